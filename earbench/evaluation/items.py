@@ -41,13 +41,15 @@ class Output:
     """What a condition made of an item, with its delay left in.
 
     Without delay, the item's reference begins at sample `start`. The delay is `declared_delay_samples`, or
-    else is sought against `fed`, the condition's input, or else against the reference.
+    else is sought against `fed`, the condition's input, or else against the reference. `notes` say what
+    was converted on the way.
     """
 
     signal: Signal
     start: int = 0
     fed: Signal | None = None
     declared_delay_samples: int | None = None
+    notes: tuple[str, ...] = ()
     inversion: Callable[[], Inversion] | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
 

@@ -154,6 +154,7 @@ class OutputScorer:
             fed,
             output.start,
             output.declared_delay_samples,
+            *output.notes,
         ]
 
     @cached_property

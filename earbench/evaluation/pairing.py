@@ -37,7 +37,7 @@ def channel_names(reference: Signal, processed: Signal) -> tuple[str, ...]:
 
 def pair_up(reference: Signal, output: Output, *, align: bool) -> Pairing:
     """Remove the delay, unless `align` is false, and convert the output to the reference's rate."""
-    processed, notes = output.signal, []
+    processed, notes = output.signal, list(output.notes)
     names = channel_names(reference, processed)
     check_duration(reference, "The reference")
     check_duration(processed, "The processed signal")

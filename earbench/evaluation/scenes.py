@@ -152,6 +152,7 @@ class SceneItem:
             start=self._scene.scored[0],
             fed=self._scene.heard(),
             declared_delay_samples=stimulus.declared_delay_samples,
+            notes=stimulus.conversions,
             inversion=partial(self._inversion, self.renderings[case], stimulus),
             columns={"stimulus_hash": stimulus.hash},
         )

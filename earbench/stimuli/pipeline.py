@@ -73,7 +73,7 @@ class Stimulus:
     signal: Signal
     hash: str
     declared_delay_samples: int | None
-    provenance: tuple[str, ...]
+    conversions: tuple[str, ...]
 
 
 def render(scene: Scene, condition: Condition, cache: Path | None = None) -> Stimulus:
@@ -99,7 +99,7 @@ def render(scene: Scene, condition: Condition, cache: Path | None = None) -> Sti
         if file:
             _keep(file, signal, steps)
     return Stimulus(
-        signal, signal.content_hash(), condition.declared_delay_samples(signal.rate_hz), tuple(steps)
+        signal, signal.content_hash(), condition.declared_delay_samples(signal.rate_hz), ()
     )
 
 
