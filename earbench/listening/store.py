@@ -1,4 +1,4 @@
-"""One SQLite file per listener. A trial is on disk before the next begins, and no trial is ever changed."""
+"""One SQLite file per listener. A trial is on disk before the next begins, and no answer is ever changed."""
 
 import json
 import sqlite3
@@ -138,6 +138,18 @@ class Store:
             if record.void:
                 _insert_voids(database, [number], record.void)
         return number
+
+    def settle(self, number: int, record: Record | None) -> None:
+        """Give a trial that was stored ahead of its sound its outcome; None takes back one that never sounded."""
+        with self._writing() as database:
+            database.execute("DELETE FROM voids WHERE trial = ?", (number,))
+            if record is None:
+                database.execute("DELETE FROM trials WHERE id = ?", (number,))
+                return
+            row = (now(), json.dumps(asdict(record.answer)), number)
+            database.execute("UPDATE trials SET time = ?, answer = ? WHERE id = ?", row)
+            if record.void:
+                _insert_voids(database, [number], record.void)
 
     def void(self, numbers: list[int], void: Void) -> None:
         """Take trials out of the results. They stay in the file."""
