@@ -5,7 +5,6 @@ import io
 import math
 import re
 import unicodedata
-import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,9 +14,10 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
-from bs4.dammit import UnicodeDammit
 
 from earbench.errors import EarbenchError, suggest
+from earbench.files import replacing
+from earbench.text_files import read_text
 
 MOST_BYTES = 200_000_000
 _HEADER_SEARCH_ROWS = 50
@@ -27,6 +27,12 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _MISSING = {"", "-", ".", "na", "n/a", "#n/a", "nan", "none", "null"}
 _MINUS_SIGNS = str.maketrans("−–—", "---")
+_MARKUP = re.compile(r"\s*<(\?xml|!doctype|!--|html|(?P<root>[\w:.-]+)[\s>].*</(?P=root)>\s*$)", re.I | re.S)
+_SUMMARY = (
+    r"((grand|group|overall|sample)[ _])?(means?|averages?|avg|median|total|sum|std|stdev|standard deviation"
+    r"|mittelwerte?|durchschnitt)(\b|_).*"
+)
+_MAYBE_INITIALS = r"(m|mw|n|sd|se|sem|ci|iqr|range|min|minimum|max|maximum|var|count|95 ?%)\b.*"
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""
@@ -140,6 +146,18 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     return values.reindex(table.index)
 
 
+def summary_rows(names: pd.Series) -> pd.Series:
+    """Which cells of a column of listeners name a row of means or the like.
+
+    `SD` or `N` may be initials, so they count only below such a row, and `M` also directly above `SD`.
+    """
+    is_summary = names.str.fullmatch(_SUMMARY, case=False)
+    labels = names[names != names.shift()].str.casefold()
+    is_summary |= names.index.isin(labels.index[(labels == "m") & (labels.shift(-1) == "sd")])
+    is_summary |= is_summary.cummax() & names.str.fullmatch(_MAYBE_INITIALS, case=False)
+    return is_summary & (not is_summary.all())
+
+
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a CSV file, whole or not at all.
 
@@ -150,13 +168,8 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     for column in guarded.columns:
         if not pd.api.types.is_numeric_dtype(guarded[column]):
             guarded[column] = guarded[column].astype(object).map(_guarded)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with replacing(path) as partial:
         guarded.to_csv(partial, index=False, encoding="utf-8", lineterminator="\r\n")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _looks_like_formula(text: str) -> bool:
@@ -168,7 +181,8 @@ def _guarded(cell: object) -> object:
 
 
 def _clean(cell: str) -> str:
-    text = unicodedata.normalize("NFC", cell.strip())
+    # Files that were joined end to end hold a byte order mark at each joint.
+    text = unicodedata.normalize("NFC", cell.lstrip("\ufeff").strip())
     return text[1:] if text.startswith("'") and _looks_like_formula(text[1:]) else text
 
 
@@ -189,9 +203,11 @@ def _hits(cells: list[str], expected: set[str]) -> int:
 
 
 def _text_rows(path: Path, expected: set[str]) -> list[Row]:
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
-        raise EarbenchError(f"{path} is not a text table. Save it as CSV (UTF-8) or as xlsx.")
+    text = read_text(path, "Save it as xlsx, or as CSV with the encoding UTF-8 (in Excel: “CSV UTF-8”).")
+    if _MARKUP.match(text):
+        raise EarbenchError(
+            f"{path} is XML or HTML, which earbench does not read. Export a CSV or xlsx table."
+        )
 
     def fit(separator: str) -> tuple[int, int, bool]:
         try:
@@ -275,8 +291,15 @@ def _header_position(rows: list[Row], expected: set[str]) -> int:
         # R and pandas leave the name of their row-number column empty.
         has_row_numbers = not cells[0] and any(below[0] for _, below in rows[position + 1 : position + 2])
         if filled[position] + has_row_numbers >= usual:
-            return position
+            return position - (position > 0 and _names_the_numbers(rows[position - 1][1], cells))
     return 0
+
+
+def _names_the_numbers(above: list[str], cells: list[str]) -> bool:
+    """A header may leave columns of labels unnamed. Unlike a title, it names a run of the numbers beneath it."""
+    numeric = [n for n, cell in enumerate(cells) if _NUMBER.fullmatch(cell.translate(_MINUS_SIGNS))]
+    named = [n for n in numeric if any(above[n : n + 1])]
+    return bool(named) and named == numeric[-len(named) :] and len(named) >= min(len(numeric), 2)
 
 
 def _as_frame(path: Path, header: Row, body: list[Row]) -> pd.DataFrame:

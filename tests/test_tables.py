@@ -22,7 +22,7 @@ def table_of(tmp_path, text, encoding="utf-8", **options):
     ("text", "encoding"),
     [
         ("listener,aid,score\n01,NA,-1.5\nJörg,off,2\n", "utf-8"),
-        ("Listener;Aid;Score\r\n01;NA;-1,5\r\nJörg;off;2\r\n", "cp1252"),
+        ("Listener;Aid;Score\r\n01;NA;-1,5\r\nJörg;off;2\r\n", "utf-8-sig"),
         ("listener\taid\tscore\n01\tNA\t−1.5\nJörg\toff\t2", "utf-16"),
         ('My study\n\n,listener, aid ,score,\n,01 , "NA",-1.5,\n,,,,\n,Jörg,off,2,\n', "utf-8-sig"),
         (",listener,aid,score\n0,01,NA,-1.5\n1,Jörg,off,2\n", "utf-8"),
@@ -88,3 +88,40 @@ def test_written_text_reads_back(tmp_path_factory, texts):
     path = tmp_path_factory.mktemp("table") / "t.csv"
     write_table(pd.DataFrame({"name": texts, "value": 1}), path)
     assert list(read_table(path, expect=["name"])["name"]) == texts
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_keeps_its_letters(tmp_path, encoding):
+    assert table_of(tmp_path, "word,list\nŁódź,1\n", encoding)["word"].tolist() == ["Łódź"]
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("Łódź", "cp1250"), ("Jörg", "cp1252"), ("дом", "cp1251"), ("音", "shift_jis")]
+)
+def test_a_legacy_code_page_is_refused_with_its_line(tmp_path, word, encoding):
+    with pytest.raises(EarbenchError, match=r"line 3: the text is not UTF-8.*CSV UTF-8"):
+        table_of(tmp_path, f"word,list\r\ncat,1\r\n{word},1\r\n", encoding)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "cause"),
+    [
+        ("a,b\n1,2\n", "utf-16-le", "another kind of file"),
+        ("a,b\n1,2\n", "utf-32", "another kind of file"),
+        ('<?xml version="1.0"?>\n<a>\n<b>one, two</b>\n</a>', "utf-8", "XML"),
+        ("<a>\n<b>one, two</b>\n</a>\n", "utf-16", "XML"),
+    ],
+)
+def test_other_kinds_of_file_are_called_that(tmp_path, text, encoding, cause):
+    with pytest.raises(EarbenchError, match=cause):
+        table_of(tmp_path, text, encoding)
+
+
+@pytest.mark.parametrize("title", ["", "Ratings,,,,\n", "Year,2020,,,\n", ",,,,Draft\n"])
+@pytest.mark.parametrize("header", [",,off,mild,strong", "who,,off,mild,strong", ",,-5,0,5", "a,b,-5,0,5"])
+@pytest.mark.parametrize("second", ["f", "34"])
+def test_a_header_may_leave_columns_of_labels_unnamed(tmp_path, title, header, second):
+    body = "".join(f"P{n},{second},5{n},6{n},7{n}\n" for n in range(5))
+    table = table_of(tmp_path, f"{title}{header}\n{body}")
+    assert list(table.columns[2:]) == header.split(",")[2:]
+    assert table.iloc[:, 0].tolist() == ["P0", "P1", "P2", "P3", "P4"]

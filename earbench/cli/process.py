@@ -29,6 +29,7 @@ def process(
     full_scale_db_spl: Annotated[
         float | None, typer.Option(help="The level of a signal whose RMS is 1.")
     ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")] = False,
 ) -> None:
     """Process files, keeping their length and rate, and the delay."""
     with warnings.catch_warnings(record=True) as cautions:
@@ -40,6 +41,7 @@ def process(
             audiogram=audiogram,
             listener=listener,
             full_scale_db_spl=full_scale_db_spl,
+            overwrite=overwrite,
         )
     for caution in cautions:
         typer.echo(f"Caution: {caution.message}", err=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.items import Case, Output
+from earbench.evaluation.pairs import LONGEST_S
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, only_file, read_audio
 from earbench.stimuli.signal import Signal
 
@@ -51,4 +52,4 @@ class FileItem:
 def _read(source: Source) -> Signal:
     if isinstance(source, EarbenchError):
         raise source
-    return read_audio(Path(source), UNIT_FULL_SCALE_DB_SPL)
+    return read_audio(Path(source), UNIT_FULL_SCALE_DB_SPL, LONGEST_S)

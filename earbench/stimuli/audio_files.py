@@ -1,15 +1,17 @@
 """Audio files in and out: one of the two places where digital full scale exists."""
 
-import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
 from earbench.errors import EarbenchError
-from earbench.stimuli.signal import Signal, db_spl_of, pascals_at
+from earbench.files import replacing
+from earbench.stimuli.signal import Signal, db_spl_of, default_channels, pascals_at
 
 UNIT_FULL_SCALE_DB_SPL = db_spl_of(1.0)
 """The calibration at which a sample of 1 is 1 Pa, for work that does not depend on level."""
@@ -24,15 +26,40 @@ _WRITTEN_AS = {
     ".ogg": ("OGG", "VORBIS"),
     ".mp3": ("MP3", "MPEG_LAYER_III"),
 }
-_WRITE_BLOCK = 65536  # libsndfile's Vorbis encoder overflows the stack on long blocks
+_BLOCK = 65536  # libsndfile's Vorbis encoder overflows the stack on long blocks
+_UNKNOWN_FRAMES = 2**63 - 1
+# libsndfile reads what there is of a file that was cut short, and tells only its log.
+_LOGGED_SIZES = re.compile(r"^ *(?:data|SSND|riff|Riff size) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_LOGGED_BROKEN_PAGE = "Junk after the last page"
+_LOGGED_NO_END = "lacks an end-of-stream bit"
+# A program that writes to a pipe gives about 2 or 4 GB for the size that it cannot know.
+_PIPE_SIZES = (range(0x7F000000 - 2**16, 0x80000000 + 2**16), range(2**32 - 2**16, 2**64))
+_CHUNK_OR_PADDING = re.compile(rb"\0?(?:[A-Za-z_][\w ]{3}|ID3|TAG)")
+_MOST_PADDING_BYTES = 4096
+_MOST_MISCOUNTED_BYTES = 64
+
+
+class _Stream(soundfile.SoundFile):
+    """Is read from front to back: seeking fails in a FLAC file that does not state its length."""
+
+    def seekable(self) -> bool:
+        return False
 
 
 @contextmanager
 def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
     """Open a file of any name for reading, and explain a failure."""
     try:
-        with path.open("rb") as stream, soundfile.SoundFile(stream) as audio:
-            yield audio
+        with path.open("rb") as stream:
+            _check_wav_was_closed(stream, path)
+            stream.seek(0)
+            with _Stream(stream) as audio:
+                if _is_cut_short(audio.extra_info):
+                    raise _cut_short(path)
+                try:
+                    yield audio
+                except soundfile.LibsndfileError as error:
+                    raise _cut_short(path) from error
     except OSError as error:
         raise EarbenchError(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
     except soundfile.LibsndfileError as error:
@@ -41,19 +68,79 @@ def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
         ) from error
 
 
-def read_audio(path: Path, full_scale_db_spl: float) -> Signal:
+def duration_s(path: Path) -> float:
+    """From the header where that states it, and else by counting."""
+    with open_audio(path) as audio:
+        frame_count = audio.frames
+        if frame_count == _UNKNOWN_FRAMES:
+            frame_count = sum(iter(lambda: len(audio.read(_BLOCK, "int16")), 0))
+        return frame_count / audio.samplerate
+
+
+def read_audio(path: Path, full_scale_db_spl: float, longest_s: float = MAX_DURATION_S) -> Signal:
     """Read a file at its own rate, with all its channels.
 
-    `full_scale_db_spl` is the level of a signal whose RMS is 1.
+    `full_scale_db_spl` is the level of a signal whose RMS is 1. A longer file than `longest_s` is refused unread.
     """
     with open_audio(path) as audio:
-        if audio.frames > min(MAX_DURATION_S * audio.samplerate, MAX_SAMPLES // audio.channels):
+        rate_hz, frame_count = audio.samplerate, audio.frames
+        if frame_count == _UNKNOWN_FRAMES:
+            frame_count = round(duration_s(path) * rate_hz)
+        most_frames = min(longest_s * rate_hz, MAX_SAMPLES // audio.channels)
+        if frame_count > most_frames:
             raise EarbenchError(
-                f"{path} is too long: the limits are {MAX_DURATION_S // 60} minutes and "
-                f"{MAX_SAMPLES:,} samples in all channels together. Cut it into shorter files."
+                f"{path} is too long: {frame_count / rate_hz / 60:.1f} minutes, where the limit is "
+                f"{most_frames / rate_hz / 60:.3g}. Cut it into shorter files."
             )
-        samples = audio.read(dtype="float64", always_2d=True)
-        return Signal(samples.T * pascals_at(full_scale_db_spl), audio.samplerate)
+        samples = audio.read(frame_count, "float64", always_2d=True)
+        if len(samples) < frame_count and (audio.format != "MP3" or _mp3_states_length(path)):
+            raise _cut_short(path)
+        samples *= pascals_at(full_scale_db_spl)
+        return Signal(samples.T, rate_hz, default_channels(audio.channels))
+
+
+def _cut_short(path: Path) -> EarbenchError:
+    return EarbenchError(
+        f"{path} is cut short or damaged: a part of its sound is missing. Copy or write it anew."
+    )
+
+
+def _is_cut_short(log: str) -> bool:
+    sizes = [(int(stated), int(found)) for stated, found in _LOGGED_SIZES.findall(log)]
+    # Some writers count the header in, or a last byte of padding that they leave out.
+    return (_LOGGED_NO_END in log and _LOGGED_BROKEN_PAGE in log) or any(
+        stated > found + _MOST_MISCOUNTED_BYTES and not any(stated in pipe for pipe in _PIPE_SIZES)
+        for stated, found in sizes
+    )
+
+
+def _mp3_states_length(path: Path) -> bool:
+    """Without a Xing or Info frame at its start, the length of an MP3 file is only an estimate."""
+    with path.open("rb") as stream:
+        tag = stream.read(10)
+        tag_bytes = sum(byte << 7 * n for n, byte in enumerate(tag[:5:-1])) if tag.startswith(b"ID3") else 0
+        stream.seek(tag_bytes)
+        return re.search(rb"Xing|Info", stream.read(64)) is not None
+
+
+def _check_wav_was_closed(stream: BinaryIO, path: Path) -> None:
+    """A writer that was killed leaves sound beyond the size in the header, which libsndfile would drop."""
+    if not re.fullmatch(rb"RIFF....WAVE", stream.read(12), re.DOTALL):
+        return
+    while header := stream.read(8):
+        size = int.from_bytes(header[4:], "little")
+        stream.seek(size + size % 2 * (not header.startswith(b"data")), 1)
+        if header.startswith(b"data"):
+            beyond = stream.read(_MOST_PADDING_BYTES)
+            is_sound = len(beyond) == _MOST_PADDING_BYTES or not size
+            if beyond and is_sound and not _CHUNK_OR_PADDING.match(beyond):
+                raise EarbenchError(
+                    f"{path} was not finished: its header states {size:,} bytes of sound, but more follow. "
+                    "Have the program that writes it close the file, or save it anew from an audio editor."
+                )
+            return
+        if not _CHUNK_OR_PADDING.match(header):
+            return
 
 
 def write_audio(path: Path, signal: Signal, full_scale_db_spl: float) -> None:
@@ -70,22 +157,18 @@ def write_audio(path: Path, signal: Signal, full_scale_db_spl: float) -> None:
             f"{path} was not written: it would clip, by {20 * np.log10(peak):.1f} dB. "
             "Write a .wav file, which holds any level."
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.partial")
     try:
         with (
+            replacing(path) as partial,
             partial.open("w+b") as stream,
             soundfile.SoundFile(
                 stream, "w", signal.rate_hz, samples.shape[1], encoding, format=container
             ) as audio,
         ):
-            for start in range(0, len(samples), _WRITE_BLOCK):
-                audio.write(samples[start : start + _WRITE_BLOCK])
-        partial.replace(path)
+            for start in range(0, len(samples), _BLOCK):
+                audio.write(samples[start : start + _BLOCK])
     except soundfile.LibsndfileError as error:
         raise EarbenchError(f"{path} was not written: {error.error_string} Write a .wav file.") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def find_audio(path: Path) -> dict[str, list[Path]]:

@@ -9,6 +9,7 @@ from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.audiogram_notation import EAR_WORDS, EARS, Entry, hearing_from
 from earbench.stimuli.audiogram_table import table_entries
 from earbench.tables import MOST_BYTES
+from earbench.text_files import read_text
 
 # Bisgaard, Vlaming and Dahlquist (2010), Trends in Amplification 14(2), 113–120.
 _STANDARD_HZ = (250, 375, 500, 750, 1000, 1500, 2000, 3000, 4000, 6000)
@@ -128,7 +129,9 @@ def _clarity_entries(path: Path) -> dict[str, list[Entry]]:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise ValueError(f"the limit is {MOST_BYTES / 1e6:.0f} MB")
-        listeners = json.loads(path.read_bytes(), object_pairs_hook=without_repeats)
+        listeners = json.loads(
+            read_text(path, "Save it with the encoding UTF-8."), object_pairs_hook=without_repeats
+        )
     except (OSError, ValueError, RecursionError) as error:
         raise EarbenchError(f"{path} cannot be read as Clarity's listeners.json: {error}.") from None
     if not isinstance(listeners, dict):

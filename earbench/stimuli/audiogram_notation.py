@@ -20,7 +20,7 @@ NOT_AIR_WORDS = {
 }
 NO_RESPONSE_WORDS = r"n\.?/?r\.?|no[ _]?response|keine antwort"
 
-_NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)"
+_NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?"
 _LEVEL = rf"({_NUMBER})\s*(?:db\s*(?:hl)?)?"
 _MARK = rf"(?:{NO_RESPONSE_WORDS}|[↓↘↙])"
 _NO_RESPONSE = re.compile(rf"{_MARK}(?:\s*{_LEVEL})?|(?:>=?|≥)\s*{_LEVEL}|{_LEVEL}\s*(?:\+|\(?{_MARK}\)?)")
@@ -81,11 +81,16 @@ def _threshold_db_hl(entry: Entry) -> float | None:
     if _NO_RESPONSE.fullmatch(text):
         return None
     match = re.fullmatch(_LEVEL, text)
+    if not match:
+        raise EarbenchError(
+            f"{entry.where}: '{entry.threshold}' is not a threshold. Write a number in dB HL, NR for no "
+            "response, or nothing where none was measured."
+        )
+    # Tables converted from SAS hold 5.4e-79 for zero.
+    value = round(float(match[1].replace(",", ".")), 20)
     # "4,000" is a frequency with a thousands separator.
-    if match and not re.fullmatch(r"[1-9][.,]\d{3}", match[1]):
-        value = float(match[1].replace(",", "."))
-        if LOWEST_DB_HL <= value <= HIGHEST_DB_HL:
-            return value
+    if LOWEST_DB_HL <= value <= HIGHEST_DB_HL and not re.fullmatch(r"[1-9][.,]\d{3}", match[1]):
+        return value
     raise EarbenchError(
         f"{entry.where}: '{entry.threshold}' is not a threshold in dB HL, which lies between {LOWEST_DB_HL} "
         f"and {HIGHEST_DB_HL}. Were frequencies given as thresholds? For no response, write NR."

@@ -20,12 +20,12 @@ from earbench.stimuli.audiogram_notation import (
     without_digit_gaps,
     words,
 )
-from earbench.tables import optional_column, read_table
+from earbench.tables import optional_column, read_table, summary_rows
 
 _PEOPLE = ("listener", "subject", "participant", "patient", "client", "proband", "subj", "vp")
 _LISTENER = (
     *(person + ending for person in _PEOPLE for ending in ("_id", "id", "", "_code", "_no", "_number")),
-    *("pseudonym", "id", "pid", "record_id", "code", "name"),
+    *("pseudonym", "id", "pid", "record_id", "seqn", "code", "name"),
 )
 _EAR = ("ear", "side", "ohr", "seite", "test_ear")
 _KIND = ("conduction", "transducer", "leitung", "pathway")
@@ -67,6 +67,8 @@ def table_entries(path: Path) -> dict[str, list[Entry]]:
             "columns by frequency (500, 1k, L500), or use 'ear', 'frequency_hz' and 'threshold_db_hl'."
         )
     listener = optional_column(table, *_LISTENER) or next(filter(_is_listener_column, table), None)
+    # Without IDs, a row of means is named in the first column.
+    table = table[~summary_rows(_filled_down(table[listener or table.columns[0]]))]
     labels = table.drop(columns=[listener, frequency, *(found.column for found in columns)], errors="ignore")
     ear = optional_column(labels, *_EAR) or _column_of(labels, lambda cell: bool(ears_named(cell)))
     if not ear and len({bool(found.ears) for found in columns}) > 1:

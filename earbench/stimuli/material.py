@@ -7,7 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, find_audio, only_file, open_audio, read_audio
+from earbench.stimuli.audio_files import (
+    UNIT_FULL_SCALE_DB_SPL,
+    duration_s,
+    find_audio,
+    only_file,
+    open_audio,
+    read_audio,
+)
 from earbench.stimuli.levels import active_level_db_spl
 from earbench.stimuli.signal import Signal
 
@@ -34,8 +41,7 @@ class Recording:
 
     @property
     def duration_s(self) -> float:
-        with open_audio(self.path) as audio:
-            return audio.frames / audio.samplerate
+        return duration_s(self.path)
 
     def load(self, rate_hz: int) -> Signal:
         """Read the recording at a rate. Its level means nothing until a scene sets it."""

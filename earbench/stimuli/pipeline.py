@@ -98,9 +98,7 @@ def render(scene: Scene, condition: Condition, cache: Path | None = None) -> Sti
             raise EarbenchError(f"Condition '{condition.name}': {error}") from error
         if file:
             _keep(file, signal, steps)
-    return Stimulus(
-        signal, signal.content_hash(), condition.declared_delay_samples(signal.rate_hz), ()
-    )
+    return Stimulus(signal, signal.content_hash(), condition.declared_delay_samples(signal.rate_hz), ())
 
 
 def probed(condition: Condition, scene: Scene) -> Condition:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earbench.errors import EarbenchError
+from earbench.errors import EarbenchError, listing
 from earbench.progress import with_progress
 from earbench.stimuli.audio_files import (
     AUDIO_SUFFIXES,
@@ -38,6 +38,7 @@ def process(
     audiogram: str | Path | None = None,
     listener: str | None = None,
     full_scale_db_spl: float | None = None,
+    overwrite: bool = False,
 ) -> dict[str, str]:
     """Pass a file, or a folder of files, through one processor.
 
@@ -57,6 +58,8 @@ def process(
         Whose audiogram or gain table to take, from a file that holds several.
     full_scale_db_spl
         The level of a signal whose RMS is 1. A processor that depends on level requires it.
+    overwrite
+        Replace output files that exist. Without it, nothing is written if one does.
 
     Returns
     -------
@@ -78,11 +81,17 @@ def process(
     calibration_db_spl = _calibration_db_spl(step, full_scale_db_spl)
     items = find_audio(source)
     outputs = _output_files(source, target, items)
+    if not overwrite and (existing := [file for file in outputs.values() if file.exists()]):
+        raise EarbenchError(
+            f"This would replace {listing(existing, 3)}. Write to another place, or add --overwrite."
+        )
     problems, peak_pascals = {}, 0.0
     for item in with_progress(items, "Processing"):
         try:
             file = only_file(items[item])
             signal = read_audio(file, calibration_db_spl)
+            if not signal.sample_count:
+                raise EarbenchError(f"{file} holds no samples. Check what produced it.")
             if not np.isfinite(signal.pascals).all():
                 raise EarbenchError(f"{file} holds NaN or infinity. Check what produced it.")
             output = run_chain(condition.chain, signal, Context())[0]

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 Samples = NDArray[np.float64]
 
 REFERENCE_PASCALS = 20e-6
+_MOST_UNNAMED_CHANNELS = 64  # of a signal that has fewer samples than channels
 
 
 def pascals_at(level_db_spl: float) -> float:
@@ -50,6 +51,11 @@ class Signal:
 
     def __init__(self, pascals: ArrayLike, rate_hz: int, channels: tuple[str, ...] | None = None) -> None:
         samples = np.array(pascals, dtype=np.float64, ndmin=2, order="C")
+        if not channels and len(samples) > max(samples.shape[1], _MOST_UNNAMED_CHANNELS):
+            raise ValueError(
+                f"Samples of shape {samples.shape} would be {len(samples)} channels. A Signal has the layout "
+                "(channels, samples), so transpose an array of (samples, channels) with .T."
+            )
         names = channels or default_channels(len(samples))
         if samples.ndim != 2 or len(names) != len(samples):
             raise ValueError(f"Samples of shape {samples.shape} do not fit the channels {names}.")

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from earbench.errors import EarbenchError
 from earbench.stimuli.settings import explain
 from earbench.study.schema import StudyFile
+from earbench.text_files import read_text
 
 MOST_BYTES = 1_000_000
 _MOST_FINDINGS = 5
@@ -21,13 +22,10 @@ def read_study_file(path: Path) -> tuple[StudyFile, str]:
         raise EarbenchError(f"There is no study file {path}. `earbench init DIR` writes one.")
     if path.stat().st_size > MOST_BYTES:
         raise EarbenchError(f"{path} is larger than {MOST_BYTES // 10**6} MB, so it is no study file.")
+    text = read_text(path, "Save it as plain text with the encoding UTF-8.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:
-        text = path.read_text(encoding="utf-8-sig")
         return StudyFile.model_validate(tomllib.loads(text)), text
-    except UnicodeDecodeError as error:
-        raise EarbenchError(
-            f"{path} is not UTF-8 text, as TOML must be. Save it with the encoding UTF-8."
-        ) from error
     except tomllib.TOMLDecodeError as error:
         raise EarbenchError(
             f"{path} is not valid TOML: {error}.\nPut text in straight quotes, write decimals with a point, "

@@ -9,7 +9,7 @@ import numpy as np
 
 from earbench.errors import EarbenchError, listing
 from earbench.progress import with_progress
-from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, find_audio, only_file, open_audio, read_audio
+from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, duration_s, find_audio, only_file, read_audio
 from earbench.stimuli.processors.dnn_features import BANK, Floats
 from earbench.wording import counted
 
@@ -70,8 +70,7 @@ def _files_in(folder: Path) -> dict[str, Path]:
     files = {item: only_file(found) for item, found in find_audio(folder).items()}
     hours = 0.0
     for file in files.values():
-        with open_audio(file) as audio:
-            hours += audio.frames / audio.samplerate / 3600
+        hours += duration_s(file) / 3600
         if hours > MAX_HOURS:
             raise EarbenchError(f"{folder} holds more than {MAX_HOURS} hours of sound. Give a part of it.")
     return files
