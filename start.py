@@ -15,9 +15,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
-# For the tests that open a window and record sound, and the one that compiles a table.
+# For the tests that open a window or a browser and record sound, and the one that compiles a table.
 DEBIAN_PACKAGES = """xvfb xauth xdotool imagemagick libgl1 libgl1-mesa-dri libglu1-mesa libglx-mesa0 fontconfig
-    fonts-dejavu-core pulseaudio pulseaudio-utils libasound2-plugins libportaudio2 texlive-latex-recommended"""
+    fonts-dejavu-core pulseaudio pulseaudio-utils libasound2-plugins libportaudio2 texlive-latex-recommended
+    chromium"""
 
 
 def run(*command, **options):

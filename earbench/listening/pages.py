@@ -101,8 +101,9 @@ class SentencePage:
     - "typed": the listener types what they heard, which may be nothing. Values: `typed`.
     - "marked": the listener repeats it, and the experimenter marks `spoken`. Values: `marks`, a bool each.
 
-    `plays` is also a value: more than 1 if a pause cut the sound short. `spoken` never shows on the
-    listener's screen. `clean` is the speech alone, in time with `signal`, for simulated listeners.
+    It never plays again: if a pause cuts it short, the page is withdrawn. So `plays`, also a value, is 1.
+    `spoken` never shows on the listener's screen. `clean` is the speech alone, in time with `signal`, for
+    simulated listeners.
 
     Over loudspeakers, `signal` is the speech alone. The `noise` runs on from page to page, and has run for
     `settle_s` before a sentence starts.
@@ -164,12 +165,18 @@ class Answer:
     underruns: int = 0
 
 
-class SessionStopped(Exception):
+class PageLeft(Exception):
+    """A page ended without its answer. `unheard`: the front end is sure that its sentence had not begun."""
+
+    unheard = False
+
+
+class SessionStopped(PageLeft):
     """The listener or the experimenter ended the session early. Nothing is lost; it can resume."""
 
 
-class PageWithdrawn(Exception):
-    """The experimenter voided a trial, so the page that is showing may no longer be the right one."""
+class PageWithdrawn(PageLeft):
+    """The page may no longer be the right one: a trial was voided, or a pause cut its sentence short."""
 
 
 class SoundRefused(EarbenchError):
@@ -180,5 +187,5 @@ class FrontEnd(Protocol):
     """A person at a screen, or a simulated listener."""
 
     def present(self, page: Page) -> Answer:
-        """Show a page until it is answered, or raise one of the three exceptions above."""
+        """Show a page until it is answered, or raise `SessionStopped`, `PageWithdrawn` or `SoundRefused`."""
         ...

@@ -10,11 +10,15 @@ from earbench.listening.pages import (
     DevicePage,
     FrontEnd,
     MessagePage,
+    MushraPage,
     Page,
+    PageLeft,
     PageWithdrawn,
+    PairPage,
     QuestionPage,
     SentencePage,
     SoundRefused,
+    TonePage,
 )
 from earbench.listening.personal import LEARNED
 from earbench.listening.procedures.interludes import device_change
@@ -25,10 +29,15 @@ from earbench.listening.trials import History, Prepared, Procedure, Record, Tria
 
 MOST_UNDERRUNS_IN_A_ROW = 5
 _UNDERRUN = Void("underrun", "the sound broke up")
+_INTERRUPTED = Void("interrupted", "the sentence was interrupted before it had its answer")
+_OVERTAKEN = Void("trial", "answered while an earlier trial was voided")
 
 
 class Session:
     """Goes on from the stored answers, storing each trial before the next.
+
+    A sentence is stored even before it plays, as interrupted, and its answer then settles that row. However
+    the session ends, a sentence that may have been heard is thus used up. `unsettled` is that row's number.
 
     `after_trial` is called once a trial is stored. `ahead` renders while the listener is busy.
     """
@@ -43,6 +52,8 @@ class Session:
     ) -> None:
         self.tests, self.store, self.desk = tests, store, desk or Desk()
         self.current: tuple[Procedure, Trial] | None = None
+        self.unsettled: int | None = None
+        self._underruns_in_a_row = 0
         self._texts, self._ahead = texts, ahead
         self._device: DevicePage | None = None
         self._reload()
@@ -61,23 +72,52 @@ class Session:
         while current := self.upcoming():
             self.current = test, trial = current
             prepared = self._prepare(test, trial)
+            record, is_sentence = (
+                Record(trial, prepared.played, Answer()),
+                isinstance(prepared.page, SentencePage),
+            )
             try:
                 if prepared.device and prepared.device != self._device:
                     self._set_up(prepared.device, front_end, visit, test, trial)
+                if is_sentence:
+                    self._store_ahead(visit, test, record)
                 answer = front_end.present(prepared.page)
-            except PageWithdrawn:
-                self._reload()
+            except PageLeft as left:
+                self._abandon(left)
+                if not isinstance(left, PageWithdrawn):
+                    raise
                 continue
             except SoundRefused as refusal:
-                self._note_refusal(visit, test, Record(trial, prepared.played, Answer()), refusal)
+                self._note_refusal(visit, test, record, refusal)
                 continue
-            heard_once = isinstance(prepared.page, SentencePage)
-            void = _UNDERRUN if answer.underruns and heard_once else None
-            number = self._add(visit, test, Record(trial, prepared.played, answer, void))
+            if isinstance(prepared.page, SentencePage | MushraPage | PairPage | TonePage):
+                self._underruns_in_a_row = self._underruns_in_a_row + 1 if answer.underruns else 0
+            gives_up = self._underruns_in_a_row >= MOST_UNDERRUNS_IN_A_ROW
+            void = _UNDERRUN if gives_up or (answer.underruns and is_sentence) else None
+            number = self._add(visit, test, replace(record, answer=answer, void=void))
             after_trial()
+            if gives_up:
+                raise EarbenchError(
+                    f"The sound broke up in {MOST_UNDERRUNS_IN_A_ROW} trials in a row. Close other programs or "
+                    "use another device, then run the same command again. No answer is lost."
+                )
             if answer.underruns and trial.block:
-                self._offer_again(front_end, test, number, heard_once)
+                self._offer_again(front_end, number, is_sentence)
         self.current = None
+
+    def run_to_close(
+        self, front_end: FrontEnd, visit: int, closing: Page, after_trial: Callable[[], None] = lambda: None
+    ) -> None:
+        """Run, then show `closing`, which stands only for as long as no trial is owed."""
+        while True:
+            self.run(front_end, visit, after_trial)
+            try:
+                front_end.present(closing)
+            except PageWithdrawn:
+                self._reload()
+            else:
+                if not self.upcoming():
+                    return
 
     def show(self, front_end: FrontEnd, page: Page) -> Answer:
         """Present a page that is no trial, and so cannot be withdrawn."""
@@ -92,8 +132,9 @@ class Session:
     ) -> None:
         self._device = None  # Until it is confirmed, nobody knows how far the change has got.
         change = device_change(len(self.histories[test.name].records), trial, page)
-        self._add(visit, test, Record(change, {}, front_end.present(page)))
-        self._device = page
+        record = Record(change, {}, front_end.present(page))
+        self.store.add(visit, test.name, test.settings.type, record)
+        self.histories[test.name], self._device = self.histories[test.name].plus(record), page
 
     def _reload(self) -> None:
         with self.store.lock:
@@ -108,11 +149,29 @@ class Session:
             return self._ahead.prepare(test, trial, self.listener, self.histories[test.name])
         return test.prepare(trial, self.listener)
 
+    def _store_ahead(self, visit: int, test: Procedure, record: Record) -> None:
+        with self.store.lock:
+            interrupted = replace(record, void=_INTERRUPTED)
+            self.unsettled = self.store.add(visit, test.name, test.settings.type, interrupted)
+
+    def _abandon(self, left: PageLeft) -> None:
+        with self.store.lock:
+            if self.unsettled and left.unheard:
+                self.store.settle(self.unsettled, None)
+            self.unsettled = None
+        self._reload()
+
     def _add(self, visit: int, test: Procedure, record: Record) -> int:
         with self.store.lock:
-            if self.desk.withdrawn.is_set() and self.upcoming() != (test, record.trial):
-                record = replace(record, void=Void("trial", "answered while an earlier trial was voided"))
-            number = self.store.add(visit, test.name, test.settings.type, record)
+            is_in_doubt = self.desk.withdrawn.is_set() and not record.void
+            if number := self.unsettled:
+                record = replace(record, void=_OVERTAKEN) if is_in_doubt else record
+                self.store.settle(number, record)
+                self.unsettled = None
+            else:
+                if is_in_doubt and self.upcoming() != (test, record.trial):
+                    record = replace(record, void=_OVERTAKEN)
+                number = self.store.add(visit, test.name, test.settings.type, record)
         self.histories[test.name] = self.histories[test.name].plus(record)
         if LEARNED in record.trial.plan:
             self.listener = as_known_from(self.store.listener, self.store.trials())
@@ -125,14 +184,8 @@ class Session:
         if following and following[1].plan == record.trial.plan:
             raise refusal
 
-    def _offer_again(self, front_end: FrontEnd, test: Procedure, number: int, heard_once: bool) -> None:
-        latest = self.histories[test.name].records[-MOST_UNDERRUNS_IN_A_ROW:]
-        if sum(record.void == _UNDERRUN for record in latest) == MOST_UNDERRUNS_IN_A_ROW:
-            raise EarbenchError(
-                f"The sound broke up in {MOST_UNDERRUNS_IN_A_ROW} trials in a row. Close other programs or use "
-                "another device, then run the same command again. No answer is lost."
-            )
-        if heard_once:
+    def _offer_again(self, front_end: FrontEnd, number: int, is_sentence: bool) -> None:
+        if is_sentence:
             self.show(front_end, MessagePage("sound_interrupted"))
             return
         options = (self._texts["repeat_yes"], self._texts["repeat_no"])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from earbench.errors import EarbenchError
+from earbench.listening.procedures.interludes import question_value
 from earbench.listening.session import Session
 from earbench.listening.store import StoredTrial, history_of
 from earbench.listening.trials import Void
@@ -20,7 +21,9 @@ class Supervisor:
         self._heading, self._dose_percent = heading, dose_percent
 
     def snapshot(self) -> dict[str, Any]:
-        listener, trials, current = self._store.listener, self._store.trials(), self._session.current
+        listener, current = self._store.listener, self._session.current
+        with self._store.lock:
+            trials = [stored for stored in self._store.trials() if stored.id != self._session.unsettled]
         tests = []
         for test in self._session.tests:
             done, total = test.progress(listener, history_of(trials, test.name))
@@ -87,6 +90,11 @@ class Supervisor:
 
 def _row(stored: StoredTrial) -> dict[str, Any]:
     trial, answer, void = stored.record.trial, stored.record.answer, stored.record.void
+    values = (
+        [question_value(stored.record)]
+        if "options" in trial.plan
+        else [value for key, value in answer.values.items() if key != "plays"]
+    )
     return {
         "id": stored.id,
         "test": stored.test,
@@ -94,7 +102,7 @@ def _row(stored: StoredTrial) -> dict[str, Any]:
         "condition": trial.condition,
         "key": trial.key,
         "snr_db": None if trial.plan.get("snr_db") == math.inf else trial.plan.get("snr_db"),
-        "answer": " ".join(_worded(value) for key, value in answer.values.items() if key != "plays"),
+        "answer": _worded(values),
         "underruns": answer.underruns,
         "void": void.reason if void else "",
     }

@@ -49,15 +49,19 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Void:
-    """Why a trial does not count: the experimenter voided it or its block, or the sound broke up or was refused."""
+    """Why a trial does not count.
 
-    kind: Literal["trial", "block", "underrun", "refused"]
+    The experimenter voided it or its block; the sound broke up or was refused; or a sentence was interrupted
+    before it had its answer.
+    """
+
+    kind: Literal["trial", "block", "underrun", "refused", "interrupted"]
     reason: str
 
 
 @dataclass(frozen=True)
 class Record:
-    """A trial that took place. One whose sound was refused has an empty answer."""
+    """A trial that took place. One that was refused or interrupted has an empty answer."""
 
     trial: Trial
     played: dict[str, Any]

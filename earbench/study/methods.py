@@ -19,6 +19,7 @@ _VOID_CAUSES = {
     "trial": "voided by the experimenter",
     "block": "in blocks that the experimenter voided",
     "underrun": "in which the sound broke up",
+    "interrupted": "in which a sentence was interrupted before it had its answer",
     "refused": "not played, being above the level ceiling",
 }
 
@@ -114,7 +115,7 @@ def listeners_paragraph(study: Study, members: Sequence[Member], pool: Pool) -> 
     causes = Counter(voided_table(members)["kind"])
     if causes:
         sentences.append(
-            "Trials that do not count, and were replaced: "
+            "Trials that do not count: "
             f"{'; '.join(f'{count} {_VOID_CAUSES[kind]}' for kind, count in causes.items())}."
         )
     return " ".join(sentences)

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
 from earbench.listening.pages import MessagePage, SessionStopped, SoundRefused, VolumePage
 from earbench.listening.panel import Panel, pool_for
-from earbench.listening.playback.dose import weekly_share
+from earbench.listening.playback.dose import weekly_percent
 from earbench.listening.playback.levels import LevelPolicy, level_policy
 from earbench.listening.render_ahead import RenderAhead
 from earbench.listening.screens.fonts import check_texts
@@ -159,7 +158,7 @@ def _sit(
     due = [test for test in tests if test.settings.visit <= visit]
     check_texts(study.texts, (word for test in due for word in test.shown_words()))
     volume_page = _rehearse(_unfinished(due, store), as_known_from(store.listener, store.trials()), levels)
-    earlier_pa2h, notices = _dose_of_the_week_pa2h(store), levels.notices()
+    earlier, notices = store.visits(), levels.notices()
     for notice in notices:
         print(notice, file=sys.stderr)
     heading = {
@@ -174,8 +173,7 @@ def _sit(
         with open_front_end(levels=levels, texts=study.texts, desk=session.desk, **window) as front_end:
 
             def dose_percent() -> float | None:
-                dose_pa2h = front_end.exposure.dose_pa2h
-                return None if dose_pa2h is None else 100 * weekly_share(earlier_pa2h + dose_pa2h)
+                return weekly_percent(earlier, front_end.exposure.dose_pa2h)
 
             def log_exposure() -> None:
                 store.log_exposure(sitting, front_end.exposure.sound_s, front_end.exposure.dose_pa2h)
@@ -187,13 +185,9 @@ def _sit(
                 sitting = store.begin_visit(
                     {"visit": visit, "earbench": __version__, **levels.facts(), **volume}
                 )
+                closing = MessagePage("finished" if len(due) == len(tests) else "visit_over")
                 try:
-                    # A trial that is voided while the closing page shows opens the session again.
-                    while session.upcoming():
-                        session.run(front_end, sitting, log_exposure)
-                        session.show(
-                            front_end, MessagePage("finished" if len(due) == len(tests) else "visit_over")
-                        )
+                    session.run_to_close(front_end, sitting, closing, log_exposure)
                 finally:
                     with suppress(EarbenchError):  # A full disk has been reported already.
                         log_exposure()
@@ -215,12 +209,3 @@ def _rehearse(tests: Sequence[Procedure], listener: Listener, levels: LevelPolic
                     if size_db > loudest.get(measure, (-math.inf,))[0]:
                         loudest[measure] = size_db, signal
     return VolumePage(sample, tuple(signal for _, signal in loudest.values())) if sample else None
-
-
-def _dose_of_the_week_pa2h(store: Store) -> float:
-    since = datetime.now(UTC) - timedelta(days=7)
-    return sum(
-        visit["dose_pa2h"] or 0
-        for visit in store.visits()
-        if datetime.fromisoformat(visit["started"]) > since
-    )

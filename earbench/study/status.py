@@ -11,7 +11,8 @@ from earbench.errors import listing
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer
 from earbench.listening.panel import Panel, pool_for
-from earbench.listening.playback.dose import weekly_share
+from earbench.listening.playback.dose import weekly_percent
+from earbench.listening.store import history_of
 from earbench.listening.trials import History, Procedure, Record
 from earbench.study.amendments import unrecorded_changes
 from earbench.study.enrolment import seated
@@ -36,9 +37,10 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
     in_seats = {member.listener.id for member in seated(members)}
     rows = []
     for member in members:
-        listener, doses_pa2h = member.listener, [visit["dose_pa2h"] for visit in member.visits]
+        listener, dose_percent = member.listener, weekly_percent(member.visits)
         for test in tests:
-            history = member.history(test.name)
+            # Another kind of test may have had this name before.
+            history = history_of([t for t in member.trials if t.type == test.settings.type], test.name)
             done, total = test.progress(listener, history)
             state = (
                 "finished"
@@ -58,9 +60,7 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
                     "done": done,
                     "total": total,
                     "voided": sum(record.void is not None for record in history.records),
-                    "dose_percent": None
-                    if None in doses_pa2h
-                    else round(100 * weekly_share(sum(doses_pa2h)), 1),
+                    "dose_percent": None if dose_percent is None else round(dose_percent, 1),
                     "order": "" if test.learns else ", ".join(_order(test.core, listener)),
                 }
             )

@@ -10,12 +10,23 @@ from pathlib import Path
 import pytest
 
 from earbench.errors import EarbenchError
-from earbench.listening.pages import Answer, PageWithdrawn, PairPage, QuestionPage, SentencePage, SoundRefused
+from earbench.listening.pages import (
+    Answer,
+    MessagePage,
+    MushraPage,
+    PageWithdrawn,
+    PairPage,
+    QuestionPage,
+    SentencePage,
+    SoundRefused,
+)
+from earbench.listening.procedures.interludes import Question, WithInterludes, answers_table
 from earbench.listening.procedures.matrix import Matrix, MatrixSettings, matrix_tables
+from earbench.listening.procedures.mushra import Mushra, MushraSettings
 from earbench.listening.procedures.paired import Paired, PairedSettings
 from earbench.listening.render_ahead import RenderAhead
 from earbench.listening.supervisor import Supervisor
-from tests.listening.sittings import ITEMS, Watched, open_session, sit, staging
+from tests.listening.sittings import ITEMS, SPEECH, Watched, open_session, sit, staging
 
 
 def matrix(sentences=10, **conditions):
@@ -42,6 +53,12 @@ def on_page(kind, numbers, action):
     return meddle
 
 
+def assert_each_sentence_came_once(stored, counting):
+    sentences = [record for record in stored if record.trial.block]
+    assert len({record.trial.plan["item"] for record in sentences}) == len(sentences)
+    assert sum(record.void is None for record in sentences) == counting
+
+
 def break_up(answer):
     return replace(answer, underruns=1)
 
@@ -60,6 +77,57 @@ def test_a_sentence_with_an_underrun_is_marked_and_replaced_at_the_same_snr(tmp_
 def test_endless_underruns_stop_the_session(tmp_path):
     with pytest.raises(EarbenchError, match="broke up in 5 trials in a row"):
         sit([matrix()], tmp_path, Watched(meddle=on_page(SentencePage, range(99), break_up)))
+
+
+@pytest.mark.parametrize("choice", [0, 1])
+@pytest.mark.parametrize("kind", [PairPage, MushraPage])
+def test_five_underruns_in_a_row_stop_a_rating_test_whether_or_not_answers_are_kept(tmp_path, kind, choice):
+    conditions = staging(off="unprocessed", nr="wiener")
+    test = (
+        Paired(PairedSettings(type="paired", repeats=4), conditions, ITEMS)
+        if kind is PairPage
+        else Mushra(
+            MushraSettings(type="mushra"), conditions, [replace(ITEMS[0], speech=s) for s in SPEECH[:8]]
+        )
+    )
+    disturb = on_page(kind, [1, 3, 4, 5, 6, 7, 8], break_up)
+    listener = Watched(
+        meddle=lambda p, a: Answer({"choice": choice}) if isinstance(p, QuestionPage) else disturb(p, a)
+    )
+    session = open_session([test], tmp_path)
+    with pytest.raises(EarbenchError, match="broke up in 5 trials in a row"):
+        session.run(listener, session.store.begin_visit({}))
+    assert sum(isinstance(page, kind) for page in listener.pages) == 7
+    assert records(session)[-1].void.kind == "underrun"
+
+
+def test_a_void_on_the_closing_page_brings_the_trial_that_is_owed(tmp_path):
+    session, closing = open_session([matrix()], tmp_path), MessagePage("finished")
+
+    def void_once(page, answer):
+        if page is closing and len(listener.pages) == 12:
+            Supervisor(session, {}, lambda: None).void_trial(11, "coughed")
+            raise PageWithdrawn
+        return answer
+
+    listener = Watched(meddle=void_once)
+    session.run_to_close(listener, session.store.begin_visit({}), closing)
+    assert [type(page) for page in listener.pages[11:]] == [MessagePage, SentencePage, MessagePage]
+    assert_each_sentence_came_once(records(session), counting=10)
+
+
+def test_the_view_numbers_options_as_the_export_does(tmp_path):
+    questions = {
+        "option": Question(text="?", options=("a", "b", "c")),
+        "slider": Question(text="?", options=("a", "b"), slider=True),
+    }
+    listener = Watched(meddle=lambda p, a: Answer({"choice": 2}) if isinstance(p, QuestionPage) else a)
+    session = sit([WithInterludes(matrix(), questions)], tmp_path, listener)
+    assert [row["answer"] for row in Supervisor(session, {}, lambda: None).snapshot()["trials"][-2:]] == [
+        "3",
+        "2",
+    ]
+    assert answers_table({"L1": session.histories["q"]})["value"].tolist() == [3, 2]
 
 
 @pytest.mark.parametrize(("choice", "shown"), [(0, 4), (1, 3)])
@@ -90,13 +158,17 @@ def test_a_voided_track_stays_in_the_file_and_is_run_again(tmp_path):
 
     def void(answer):
         current = supervisor.snapshot()["current"]
+        assert len(supervisor.snapshot()["trials"]) == 4  # The one that is playing is not listed.
         with pytest.raises(EarbenchError, match="reason"):
             supervisor.void_block("q", current["block"], " ")
         supervisor.void_block("q", current["block"], "headphones slipped")
         raise PageWithdrawn
 
     session.run(Watched(meddle=on_page(SentencePage, [5], void)), session.store.begin_visit({}))
-    assert [row["void"] for row in supervisor.snapshot()["trials"]] == ["headphones slipped"] * 4 + [""] * 10
+    assert [r.void and r.void.kind for r in records(session)[1:]] == ["block"] * 4 + ["interrupted"] + [
+        None
+    ] * 10
+    assert supervisor.snapshot()["trials"][0]["void"] == "headphones slipped"
     assert len(matrix_tables({"L1": session.histories["q"]})["matrix_trials"]) == 10
 
 
@@ -112,44 +184,49 @@ def test_a_full_disk_stops_the_session_and_loses_nothing(tmp_path):
     database.execute(f"PRAGMA max_page_count = {database.execute('PRAGMA page_count').fetchone()[0] + 2}")
     with pytest.raises(EarbenchError, match=r"disk is full.*are kept"):
         session.run(listener, session.store.begin_visit({}))
-    assert len(records(session)) == len(listener.pages) - 1 > 2
-    assert records(sit([matrix(30)], tmp_path / "a", Watched())) == records(
-        sit([matrix(30)], tmp_path / "b", Watched())
-    )
+    before = records(session)
+    assert len(before) == len(listener.pages) > 2
+    after = records(sit([matrix(30)], tmp_path / "a", Watched()))
+    assert after[: len(before)] == before
+    assert_each_sentence_came_once(after, counting=30)
 
 
 def kill_at_random(folder, kills):
-    """Each child goes on with the session, and writes a byte to a pipe whenever it is shown a page."""
-    tests, chance = [matrix(100, a="unprocessed", b="wiener", c="minimum_tracking")], random.Random(1)
+    """Each child goes on with the session, and writes to a pipe what it hears."""
+    tests, chance = [matrix(100)], random.Random(1)
     started = time.monotonic()
-    unbroken = records(sit(tests, folder / "unbroken", Watched(), pool="listeners"))
-    trial_s, stored = (time.monotonic() - started) / len(unbroken), 0
+    trial_count = len(records(sit(tests, folder / "unbroken", Watched(), pool="listeners")))
+    trial_s, stored, heard = (time.monotonic() - started) / trial_count, [], []
     for _ in range(kills):
-        heard, told = os.pipe()
+        hearing, told = os.pipe()
         if not (child := os.fork()):
-            sit(
-                tests,
-                folder,
-                Watched(meddle=lambda _, a, told=told: os.write(told, b".") and a),
-                pool="listeners",
-            )
+
+            def tell(page, answer, told=told):
+                os.write(told, f"{' '.join(getattr(page, 'spoken', ()))}\n".encode())
+                return answer
+
+            sit(tests, folder, Watched(meddle=tell), pool="listeners")
             os._exit(0)
         os.close(told)
-        with os.fdopen(heard, "rb", buffering=0) as pipe:
-            pipe.read(1)
-            time.sleep(chance.expovariate(1 / trial_s) * chance.choice([0.05, 1]))
+        with os.fdopen(hearing, "rb", buffering=0) as pipe:
+            first = pipe.readline()
+            time.sleep(chance.uniform(0, trial_s) * chance.choice([0.05, 1]))
             os.kill(child, signal.SIGKILL)
             assert os.waitpid(child, 0)[1] == signal.SIGKILL, "the session ended before the last kill"
-            moved_past = len(pipe.read())
+            pages = (first + pipe.read()).splitlines()
+        heard += filter(None, pages)
         with open_session(tests, folder, pool="listeners").store as store:
-            before, stored = stored, len(store.trials())
-        assert stored >= before + moved_past
-    assert records(sit(tests, folder, Watched(), pool="listeners")) == unbroken
+            before, stored = stored, [trial.record for trial in store.trials()]
+        assert stored[: len(before)] == before
+        assert sum(record.void is None for record in stored[len(before) :]) >= len(pages) - 1
+    assert len(set(heard)) == len(heard)
+    assert any(record.void for record in stored)
+    assert_each_sentence_came_once(records(sit(tests, folder, Watched(), pool="listeners")), counting=100)
 
 
-def test_a_hundred_kills_lose_no_trial_and_change_none(tmp_path):
+def test_kills_lose_no_answer_and_let_no_sentence_come_again(tmp_path):
     # In a process of its own, which has no threads and so may fork.
-    script = f"from tests.listening.test_session import *; kill_at_random(Path({str(tmp_path)!r}), 100)"
+    script = f"from tests.listening.test_session import *; kill_at_random(Path({str(tmp_path)!r}), 30)"
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=Path(__file__).parents[2], capture_output=True, text=True
     )

@@ -1,6 +1,9 @@
 """Sound dose, following WHO-ITU H.870: A-weighted squared pressure, summed over time."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -25,6 +28,19 @@ class Exposure:
 def weekly_share(dose_pa2h: float) -> float:
     """Return a dose as a fraction of an adult's allowance for seven days."""
     return dose_pa2h / WEEKLY_ALLOWANCE_PA2H
+
+
+def weekly_percent(sittings: Iterable[Mapping[str, Any]], running_pa2h: float | None = 0.0) -> float | None:
+    """Return the dose of the last seven days' sittings, and of one that is running, in percent of the allowance.
+
+    It is None if any of them had no calibration.
+    """
+    since = datetime.now(UTC) - timedelta(days=7)
+    recent = [sitting for sitting in sittings if datetime.fromisoformat(sitting["started"]) > since]
+    # A calibrated sitting lacks its dose only if it was killed before its first trial.
+    if running_pa2h is None or any(s["dose_pa2h"] is None and not s.get("calibration") for s in recent):
+        return None
+    return 100 * weekly_share(running_pa2h + sum(sitting["dose_pa2h"] or 0 for sitting in recent))
 
 
 def a_weighted_power(signal: Signal) -> Frames:

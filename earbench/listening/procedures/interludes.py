@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from earbench.listening.listener import Listener
 from earbench.listening.pages import DevicePage, NoticePage, QuestionPage
-from earbench.listening.trials import Histories, History, Prepared, Procedure, TestSettings, Trial
+from earbench.listening.trials import Histories, History, Prepared, Procedure, Record, TestSettings, Trial
 from earbench.stimuli.settings import Settings
 from earbench.stimuli.signal import Signal
 
@@ -135,14 +135,19 @@ def without_interludes(history: History) -> History:
     return History(tuple(record for record in history.records if not record.trial.key.startswith(_PREFIX)))
 
 
+def question_value(record: Record) -> int:
+    """An option's number from 1, or a slider's place."""
+    return int(record.answer.values["choice"]) + (0 if record.trial.plan["slider"] else 1)
+
+
 def answers_table(histories: Histories) -> pd.DataFrame:
-    """One row per answered question. `value` is an option's number from 1, or a slider's place."""
+    """One row per answered question."""
     rows = []
     for listener, history in histories.items():
         for key, record in history.answered.items():
             trial, plan = record.trial, record.trial.plan
             if key.startswith(_PREFIX) and "options" in plan:
-                choice = record.answer.values["choice"]
-                value, answer = (choice, "") if plan["slider"] else (choice + 1, plan["options"][choice])
+                value = question_value(record)
+                answer = "" if plan["slider"] else plan["options"][value - 1]
                 rows.append((listener, plan["name"], trial.block, trial.condition, value, answer))
     return pd.DataFrame(rows, columns=["listener", "question", "block", "condition", "value", "answer"])

@@ -2,8 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +16,15 @@ from earbench.listening.pages import DevicePage, MessagePage, SentencePage
 from earbench.listening.personal import own_condition
 from earbench.listening.presentation import MOST_DELAY_S
 from earbench.listening.procedures.item_sounds import NOISE_MARGIN_S, ItemSounds
+from earbench.listening.procedures.list_blocks import (
+    Attempt,
+    Block,
+    as_begun,
+    counted,
+    current_attempts,
+    list_records,
+    was_refused,
+)
 from earbench.listening.procedures.speech_lists import (
     BUILT_IN_NOISE,
     BUILT_IN_TABLE,
@@ -25,7 +33,6 @@ from earbench.listening.procedures.speech_lists import (
     read_speech_lists,
 )
 from earbench.listening.trials import (
-    Histories,
     History,
     Prepared,
     Procedure,
@@ -45,8 +52,6 @@ from earbench.stimuli.signal import Signal
 
 MATCHED = "matched"
 
-_Attempts = dict[str, tuple[int, list[Record]]]
-
 
 class ListTestSettings(TestSettings):
     material: str = "builtin"
@@ -59,23 +64,11 @@ class ListTestSettings(TestSettings):
     training_condition: str | None = None
 
 
-@dataclass(frozen=True)
-class Block:
-    """Lists that are heard in one go. `turn` decides which, and `facts` go into every plan."""
-
-    number: int
-    turn: int
-    condition: str
-    training: bool
-    facts: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def name(self) -> str:
-        return f"list-{self.number}"
-
-
 class ListTest(Procedure):
-    """A block ends when as many trials count as its lists have items. One that is voided whole starts anew."""
+    """A block ends when as many trials count as its lists have items. One that is voided whole starts anew.
+
+    Where the material suffices for the design, no item is heard twice: a block that runs out of them ends short.
+    """
 
     settings: ListTestSettings
     response: Literal["grid", "typed", "marked"]
@@ -169,13 +162,13 @@ class ListTest(Procedure):
     def next_trial(self, listener: Listener, history: History) -> Trial | None:
         if not any(record.trial.key == "instructions" for record in counted(history.records)):
             return Trial("instructions", {"text": f"{self.settings.type}_instructions_{self.response}"})
-        blocks, attempts = self.blocks(listener), _current_attempts(history)
+        blocks, attempts = as_begun(self.blocks(listener), history), current_attempts(history)
         for position, block in enumerate(blocks):
-            attempt, records = attempts.get(block.name, (1, []))
-            if not _is_finished(records):
+            attempt = attempts.get(block.name, Attempt())
+            if not attempt.is_over:
                 later = blocks[position + 1 :]
                 reserved = {name for other in later for name in self._lists_of(listener, other, attempts)}
-                return self._trial(listener, history, block, attempt, records, reserved)
+                return self._trial(listener, history, block, attempt, reserved)
         return None
 
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
@@ -219,16 +212,17 @@ class ListTest(Procedure):
 
     def rehearse(self, listener: Listener) -> Iterable[Signal]:
         for turn, (condition, facts) in enumerate(self.cells()):
-            trial = self._trial(listener, History(), Block(0, turn, condition, False, facts), 1, [], set())
+            trial = self._trial(
+                listener, History(), Block(0, turn, condition, False, facts), Attempt(), set()
+            )
             page = self.prepare(trial, listener).page
             assert isinstance(page, SentencePage)
             yield from filter(None, (page.signal, page.noise))
 
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:
-        done = len(
-            counted(record for _, records in _current_attempts(history).values() for record in records)
-        )
-        return done, len(self.blocks(listener)) * self.lists_per_block * self.list_length
+        blocks, attempts = as_begun(self.blocks(listener), history), current_attempts(history)
+        done = sum(len(counted(attempts[block.name].records)) for block in blocks if block.name in attempts)
+        return done, len(blocks) * self.lists_per_block * self.list_length
 
     def files(self) -> Iterable[Path]:
         yield self.material.table
@@ -240,7 +234,7 @@ class ListTest(Procedure):
         return (word for column in self.grid() for word in column)
 
     def advice(self) -> list[str]:
-        needed = len(self.blocks(Listener(""))) * self.lists_per_block
+        needed = self._lists_needed
         if needed <= len(self.lists):
             return []
         return [
@@ -260,6 +254,16 @@ class ListTest(Procedure):
         )
 
     @cached_property
+    def _lists_needed(self) -> int:
+        return len(self.blocks(Listener(""))) * self.lists_per_block
+
+    @cached_property
+    def _repeats_by_design(self) -> bool:
+        """There are too few lists, or they share recordings, so that items come again whatever happens."""
+        names = [item.recording.name for name in self.lists for item in self.material.lists[name]]
+        return self._lists_needed > len(self.lists) or len(set(names)) < len(names)
+
+    @cached_property
     def _rate_hz(self) -> int:
         return self.staging.rate_hz or self.material.rate_hz
 
@@ -271,30 +275,33 @@ class ListTest(Procedure):
         return self.material.level_db_spl(self._rate_hz)
 
     def _trial(
-        self,
-        listener: Listener,
-        history: History,
-        block: Block,
-        attempt: int,
-        records: list[Record],
-        reserved: set[str],
+        self, listener: Listener, history: History, block: Block, attempt: Attempt, reserved: set[str]
     ) -> Trial:
+        records = attempt.records
         lists = (
             records[0].trial.plan["lists"]
             if records
             else self._fresh_lists(listener, history, block, reserved)
         )
-        random = generator_for(self.staging.seed, self.name, "items", listener.seat, block.name, attempt)
+        random = generator_for(
+            self.staging.seed, self.name, "items", listener.seat, block.name, attempt.number
+        )
         planned = [
             items[position]
             for items in (self.material.lists[name] for name in lists)
             for position in random.permutation(len(items))
         ]
-        used = len(self._offered(records))
-        item = planned[used] if used < len(planned) else self._spare(history, lists, reserved)
+        offered = [record.trial.plan["item"] for record in self._offered(list_records(history))]
+        if self._repeats_by_design:
+            left = planned[len(self._offered(records)) :]
+        else:
+            left = [item for item in planned if item.recording.name not in offered]
+        item = left[0] if left else self._spare(offered, lists, reserved)
+        if item is None:
+            return attempt.closing(block)
         plan = {
             "block": block.number,
-            "attempt": attempt,
+            "attempt": attempt.number,
             "lists": lists,
             "number": len(counted(records)) + 1,
             "count": len(planned),
@@ -304,15 +311,19 @@ class ListTest(Procedure):
             **self.trial_facts(records),
         }
         return Trial(
-            f"{block.name}.{attempt}.{len(records) + 1}", plan, block.name, block.condition, block.training
+            f"{block.name}.{attempt.number}.{len(records) + 1}",
+            plan,
+            block.name,
+            block.condition,
+            block.training,
         )
 
     def _offered(self, records: Sequence[Record]) -> list[Record]:
         return [record for record in records if not was_refused(record) or self.can_retreat(record.trial)]
 
-    def _lists_of(self, listener: Listener, block: Block, attempts: _Attempts) -> list[str]:
+    def _lists_of(self, listener: Listener, block: Block, attempts: dict[str, Attempt]) -> list[str]:
         """Those with which the block began, or else is likely to."""
-        records = attempts.get(block.name, (1, []))[1]
+        records = attempts.get(block.name, Attempt()).records
         return records[0].trial.plan["lists"] if records else self._own_lists(listener, block)
 
     def _own_lists(self, listener: Listener, block: Block) -> list[str]:
@@ -325,26 +336,35 @@ class ListTest(Procedure):
     ) -> list[str]:
         """The block's own lists, unless others were heard less often."""
         begun = {
-            (r.trial.block, r.trial.plan["attempt"]): r.trial.plan["lists"] for r in _list_records(history)
+            (r.trial.block, r.trial.plan["attempt"]): r.trial.plan["lists"] for r in list_records(history)
         }
         uses, own = (
             Counter(name for lists in begun.values() for name in lists),
             self._own_lists(listener, block),
         )
         start = self.lists.index(own[0])
-        heard = {record.trial.plan["item"] for record in _list_records(history)}
+        heard = {record.trial.plan["item"] for record in list_records(history)}
         spent = {
             name for name in self.lists if any(i.recording.name in heard for i in self.material.lists[name])
         }
+        kept_for_later = set() if self._repeats_by_design else reserved
         ranked = sorted(
             self.lists[start:] + self.lists[:start],
-            key=lambda name: (uses[name], name not in own, name in reserved, name in spent),
+            key=lambda name: (
+                name in kept_for_later,
+                uses[name],
+                name not in own,
+                name in reserved,
+                name in spent,
+            ),
         )
         return ranked[: self.lists_per_block]
 
-    def _spare(self, history: History, lists: list[str], reserved: set[str]) -> Item:
-        """What makes up for a voided trial: the item heard least, from a list that is not needed if there is one."""
-        offered = [record.trial.plan["item"] for record in self._offered(_list_records(history))]
+    def _spare(self, offered: list[str], lists: list[str], reserved: set[str]) -> Item | None:
+        """What makes up for a voided trial: an unheard item from a list that is not needed.
+
+        Where items come again anyway, the one heard least will do.
+        """
         times, last_heard = Counter(offered), {name: position for position, name in enumerate(offered)}
         candidates = [(name, item) for name in self.lists for item in self.material.lists[name]]
 
@@ -352,42 +372,5 @@ class ListTest(Procedure):
             name, recording = candidate[0], candidate[1].recording.name
             return times[recording], name in reserved or name in lists, last_heard.get(recording, 0)
 
-        return min(candidates, key=cost)[1]
-
-
-def was_refused(record: Record) -> bool:
-    return record.void is not None and record.void.kind == "refused"
-
-
-def counted(records: Iterable[Record]) -> list[Record]:
-    return [record for record in records if record.void is None]
-
-
-def counted_blocks(histories: Histories) -> Iterator[tuple[str, list[Record], bool]]:
-    """Each listener's blocks: the trials that count, and whether the block is finished."""
-    for listener, history in histories.items():
-        for _, records in _current_attempts(history).values():
-            if kept := counted(records):
-                yield listener, kept, _is_finished(records)
-
-
-def _list_records(history: History) -> list[Record]:
-    """A history also holds instructions, questions and breaks."""
-    return [record for record in history.records if "lists" in record.trial.plan]
-
-
-def _current_attempts(history: History) -> _Attempts:
-    """By block: the number of its latest attempt that was not voided whole, and that attempt's records."""
-    by_block: dict[str, list[Record]] = {}
-    for record in _list_records(history):
-        by_block.setdefault(record.trial.block, []).append(record)
-    attempts = {}
-    for name, records in by_block.items():
-        voided = (r.trial.plan["attempt"] for r in records if r.void and r.void.kind == "block")
-        attempt = max(voided, default=0) + 1
-        attempts[name] = attempt, [record for record in records if record.trial.plan["attempt"] == attempt]
-    return attempts
-
-
-def _is_finished(records: list[Record]) -> bool:
-    return bool(records) and len(counted(records)) >= records[0].trial.plan["count"]
+        best = min(candidates, key=cost)
+        return best[1] if self._repeats_by_design or cost(best) == (0, False, 0) else None

@@ -7,14 +7,8 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from earbench.listening.procedures.adaptive import expected_score, fit_track, next_step_db
-from earbench.listening.procedures.list_test import (
-    MATCHED,
-    ListTest,
-    ListTestSettings,
-    counted,
-    counted_blocks,
-    was_refused,
-)
+from earbench.listening.procedures.list_blocks import counted, counted_blocks, was_refused
+from earbench.listening.procedures.list_test import MATCHED, ListTest, ListTestSettings
 from earbench.listening.procedures.matrix_grid import (
     COLUMNS,
     ROWS,

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 _BETWEEN_WORDS = re.compile(r"[\s,;./!?、。]+")
+_SCRIPTS_WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
 def folded(word: str) -> str:
@@ -25,11 +26,18 @@ def marks_of(words: Sequence[Sequence[str]], values: Mapping[str, Any]) -> list[
     if "words" in values:
         return [folded(word) in right for word, right in zip(values["words"], accepted, strict=True)]
     typed = [folded(word) for word in _BETWEEN_WORDS.split(values["typed"])]
+    if unspaced := sorted(filter(_has_no_spaces, set().union(*accepted)), key=lambda w: (-len(w), w)):
+        typed = [part for run in typed for part in re.split(f"({'|'.join(map(re.escape, unspaced))})", run)]
     # In any order, but a typed word counts only once.
     fits = np.array([[word in right for word in typed] for right in accepted])
     rows, columns = linear_sum_assignment(fits, maximize=True)
     matched = rows[fits[rows, columns]]
     return [row in matched for row in range(len(words))]
+
+
+def _has_no_spaces(word: str) -> bool:
+    """In such a script nobody types where a word ends, so it is looked for within what was typed."""
+    return any(unicodedata.name(letter, "").startswith(_SCRIPTS_WITHOUT_SPACES) for letter in word)
 
 
 def answer_text(values: Mapping[str, Any]) -> str:

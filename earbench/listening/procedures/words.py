@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import Field
 
-from earbench.listening.procedures.list_test import MATCHED, ListTest, ListTestSettings, counted_blocks
+from earbench.listening.procedures.list_blocks import counted_blocks
+from earbench.listening.procedures.list_test import MATCHED, ListTest, ListTestSettings
 from earbench.listening.procedures.word_scoring import answer_text, marks_of
 from earbench.listening.trials import Histories, Staging
 from earbench.stimuli.scene import QUIET

@@ -16,6 +16,7 @@ from earbench.listening.pages import (
     MushraPage,
     NoticePage,
     Page,
+    PageLeft,
     PageWithdrawn,
     PairPage,
     QuestionPage,
@@ -35,7 +36,7 @@ from earbench.listening.screens.message import MessageScreen, PauseScreen
 from earbench.listening.screens.mushra import MushraScreen
 from earbench.listening.screens.pair import PairScreen
 from earbench.listening.screens.question import OptionsScreen, SliderScreen
-from earbench.listening.screens.sentence import MarkedScreen, TypedScreen
+from earbench.listening.screens.sentence import MarkedScreen, SentenceScreen, TypedScreen
 from earbench.listening.screens.tone import ToneScreen
 from earbench.listening.screens.volume import VolumeScreen
 from earbench.listening.screens.widgets import PAUSE, Button, Screen
@@ -45,7 +46,7 @@ from earbench.listening.texts import Texts
 POLL_INTERVAL_S = 0.005
 FRAME_INTERVAL_S = 1 / 30
 DOUBLE_CLICK_S = 0.3
-"""A page appears no sooner than this after the last, so that a double click on Next cannot skip it."""
+"""A page appears no sooner than this after the last or a pause, so that a double click or Enter cannot skip it."""
 
 
 @contextmanager
@@ -129,11 +130,7 @@ class WindowFrontEnd:
         screen = screen_for(page, self._texts, self._player, self._desk)
         underruns_before = self._player.underruns
         # A sentence cannot be skipped, because it has to play first.
-        if not isinstance(page, SentencePage):
-            time.sleep(max(0.0, self._left_at_s + DOUBLE_CLICK_S - time.monotonic()))
-        # Input from before the page was visible is not an answer to it.
-        if any(map(self._pause.is_hit_by, self._window.events())):
-            self._desk.paused.set()
+        self._drop_input_until(0.0 if isinstance(page, SentencePage) else self._left_at_s + DOUBLE_CLICK_S)
         duration_s = 0.0
         try:
             while not screen.done:
@@ -145,11 +142,22 @@ class WindowFrontEnd:
                     screen.silence()
                     if self._desk.paused.is_set() or not screen.done:
                         self._player.stop_noise()
+                if paused and not screen.done:
+                    self._drop_input_until(time.monotonic() + DOUBLE_CLICK_S)
+        except PageLeft as left:
+            left.unheard = isinstance(screen, SentenceScreen) and not screen.has_begun
+            raise
         finally:
             self._desk.ask_for_marks(None)
             self._desk.ask_for_device(None)
         self._leave(screen)
         return Answer(screen.values(), duration_s, self._player.underruns - underruns_before)
+
+    def _drop_input_until(self, time_s: float) -> None:
+        """Input from before a page was visible is not an answer to it."""
+        time.sleep(max(0.0, time_s - time.monotonic()))
+        if any(map(self._pause.is_hit_by, self._window.events())):
+            self._desk.paused.set()
 
     def _run(self, screen: Screen, paused: bool) -> None:
         """Draw and take input until the screen is done, or a pause begins or ends."""

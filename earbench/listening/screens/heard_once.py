@@ -13,7 +13,7 @@ LEAD_IN_S = 0.3
 
 
 class HeardOnceScreen(Screen):
-    """Nothing can be handed in until the sound has ended. If a pause cuts it short, it starts again."""
+    """Nothing can be handed in until the sound has ended. A tone that a pause cuts short starts again."""
 
     def __init__(
         self,
@@ -38,6 +38,10 @@ class HeardOnceScreen(Screen):
     @property
     def answerable(self) -> bool:
         return self._heard and not self.done
+
+    @property
+    def has_begun(self) -> bool:
+        return self._plays > 0
 
     @property
     def prompt(self) -> str:

@@ -4,7 +4,7 @@ import unicodedata
 from typing import Any
 
 from earbench.listening.desk import Desk
-from earbench.listening.pages import SentencePage
+from earbench.listening.pages import PageWithdrawn, SentencePage
 from earbench.listening.playback.player import Player
 from earbench.listening.screens.geometry import Rect
 from earbench.listening.screens.heard_once import HeardOnceScreen
@@ -25,6 +25,11 @@ class SentenceScreen(HeardOnceScreen):
         super().__init__(
             texts, title, texts[f"{page.response}_prompt"], page.signal, player, page.noise, page.settle_s
         )
+
+    def tick(self, now_s: float, *, paused: bool) -> None:
+        if self.has_begun and not (self._playing or self._heard or paused):
+            raise PageWithdrawn  # A pause cut it short, and a second hearing would be an easier one.
+        super().tick(now_s, paused=paused)
 
 
 class TypedScreen(SentenceScreen):
@@ -47,7 +52,7 @@ class TypedScreen(SentenceScreen):
 
     def write(self, text: str) -> None:
         # Also while the sound is ending: someone who looks at the keys would not see "boat" become "oat".
-        if self._plays:
+        if self.has_begun:
             self._typed = unicodedata.normalize("NFC", self._typed + text)[:LONGEST_TYPED]
 
     def handle_other(self, event: Event) -> None:

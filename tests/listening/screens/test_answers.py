@@ -65,7 +65,7 @@ def test_a_right_to_left_grid_starts_on_the_right():
     assert word_rect(grid, 0, 0).left > word_rect(grid, 1, 0).right
 
 
-def test_a_sentence_plays_again_only_if_a_pause_cut_it_short():
+def test_a_pause_before_or_after_a_sentence_keeps_it():
     screen, player = sentence("typed")
     wait(screen, 0)
     screen.silence()
@@ -73,16 +73,13 @@ def test_a_sentence_plays_again_only_if_a_pause_cut_it_short():
     wait(screen, 3, 3.2)
     assert player.starts == 0
     wait(screen, 4)
-    screen.silence()
-    assert player.playing is None
-    wait(screen, 5, 6)
     player.finished = True
     screen.silence()
     wait(screen, 7, 8)
     do(screen, "enter")
     assert screen.done
-    assert screen.values() == {"typed": "", "plays": 2}
-    assert player.starts == 2
+    assert screen.values() == {"typed": "", "plays": 1}
+    assert player.starts == 1
 
 
 def test_typing_loses_no_early_letter_and_is_handed_in_after_the_sound():

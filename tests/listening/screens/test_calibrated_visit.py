@@ -18,7 +18,6 @@ from earbench.listening.screens.message import RESUME
 from earbench.listening.screens.pair import CHOICES, PLAY_BUTTONS
 from earbench.listening.screens.question import option_rect, slider_point
 from earbench.listening.screens.widgets import NEXT, STOP
-from earbench.listening.store import Store, history_of
 from tests.listening.screens.clicking import answer_sentence, arrive_at, ask_view, command, go_past, view_of
 from tests.rig import DEVICE, RATE_HZ, running, wait_for
 
@@ -187,21 +186,20 @@ def do_the_pair(display, sound_card):
 
 
 def do_the_typed_word(display, sound_card):
-    """Press Esc as it starts. Return whether that came in time to cut it short, and the levels."""
+    """Pause once it has been heard, which keeps it. Return its levels."""
 
     def respond():
-        levels = measured(sound_card.take() if was_cut else first)[1:]
+        levels = measured(sound_card.take())[1:]
+        display.press("Escape")
+        display.wait_for_title("Paused")
+        display.click(RESUME)
+        display.wait_for_title(title)
         display.type("Ba")
         display.press("BackSpace", *["adiaeresis", "r", "space", "C", "a", "f", "dead_acute", "e", "Return"])
         return levels
 
-    wait_for(lambda: sound_card.recording().any(), "the word")
-    display.press("Escape")
-    display.wait_for_title("Paused")
-    first = sound_card.take()
-    was_cut = np.count_nonzero(first[:, 0]) < 1.4 * RATE_HZ
-    display.click(RESUME)
-    return was_cut, answer_sentence(display, "Number 1 of 1: Type what you heard.", respond)
+    title = "Number 1 of 1: Type what you heard."
+    return answer_sentence(display, title, respond)
 
 
 def do_the_marked_words(display, sound_card, address):
@@ -241,7 +239,7 @@ def test_every_test_is_clicked_through_and_sounds_at_its_stored_level(
         display.drag(slider_point(20), slider_point(73))
         display.click(NEXT)
         go_past(display, "What you will do")
-        was_cut, typed_db_spl = do_the_typed_word(display, sound_card)
+        typed_db_spl = do_the_typed_word(display, sound_card)
         sound_card.forget()
         go_past(display, "What you will do")
         marked_db_spl = do_the_marked_words(display, sound_card, address)
@@ -270,9 +268,6 @@ def test_every_test_is_clicked_through_and_sounds_at_its_stored_level(
     assert typed_db_spl[0] == at_both_ears(60)
     assert max(typed_db_spl[1]) < 0
     assert table("typed/word_trials")[["answer", "marks"]].values.tolist() == [["Bär Café", "1 1"]]
-    with Store(study / "data" / "listeners" / "L01.sqlite") as store:
-        records = history_of(store.trials(), "typed").records
-    assert not was_cut or next(r for r in records if r.trial.block).answer.values["plays"] == 2
 
     assert marked_db_spl[0] == at_both_ears(65)
     assert marked_db_spl[1] == at_both_ears(65 - 5)

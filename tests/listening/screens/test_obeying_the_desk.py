@@ -37,12 +37,14 @@ def test_either_side_pauses_in_silence_and_either_side_goes_on():
         assert (booth.player.playing, booth.caption) == (None, "Paused - earbench")
         booth.desk.paused.clear()
         yield ""
+        yield ""
         yield "b"
         booth.desk.paused.set()
         yield ""
         assert booth.player.playing is None
         yield "enter"
         assert not booth.desk.paused.is_set()
+        yield "left enter"  # The rest of a double press on the pause page.
         yield "right enter"
 
     assert Booth(script).present(PAIR).values == {"choice": "b", "plays": [1, 1]}

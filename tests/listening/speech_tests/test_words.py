@@ -2,6 +2,8 @@ import math
 from collections import Counter
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
@@ -29,6 +31,53 @@ def words(conditions="a", **keys):
 def test_typed_words_count_once_in_any_order_case_and_punctuation(typed, marks):
     spoken = [["the"], ["grey", "gray"], ["cat's"], ["the"], ["café"]]
     assert marks_of(spoken, {"typed": typed}) == [mark == "1" for mark in marks]
+
+
+@pytest.mark.parametrize(
+    ("typed", "marks"), [("我喜欢猫。", "111"), ("我 喜欢 猫", "111"), ("他喜欢狗", "010"), ("猫猫喜", "001")]
+)
+def test_words_are_found_in_a_script_without_spaces(typed, marks):
+    assert marks_of([["我"], ["喜欢"], ["猫"]], {"typed": typed}) == [mark == "1" for mark in marks]
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 15), st.sampled_from(["trial", "block"]), st.floats(0, 1)), max_size=4)
+)
+@pytest.mark.parametrize("list_count", [3, 4])
+def test_no_item_comes_twice_when_voids_use_up_the_material(list_count, voids):
+    test, history = words("abc", lists=list(range(1, list_count + 1))), History()
+    for trials, kind, where in voids:
+        history = run(test, scoring(3), history, trials=trials)
+        if kept := {n: r.trial.block for n, r in enumerate(history.records) if r.trial.block and not r.void}:
+            chosen = list(kept)[int(where * (len(kept) - 1))]
+            block = [n for n in kept if kept[n] == kept[chosen]]
+            history = voided(history, kind, *(block if kind == "block" else [chosen]))
+    history = run(test, scoring(3), history)
+    assert max(Counter(plan["item"] for plan in plans(history)).values()) == 1
+    tables = words_tables({"L01": history})
+    sizes = tables["word_trials"].groupby("condition").size()
+    assert tables["word_scores"].set_index("condition")["items_total"].to_dict() == dict(sizes[sizes >= 5])
+
+
+@pytest.mark.parametrize(("lost", "totals"), [(1, [9, 10]), (5, [5, 10]), (6, [10])])
+def test_a_list_without_spares_ends_short_and_takes_nothing_from_the_next(lost, totals):
+    test = words("ab", lists=[1, 2])
+    history = run(test, scoring(3), voided(run(test, scoring(3), trials=7), "trial", *range(1, lost + 1)))
+    assert words_tables({"L01": history})["word_scores"]["items_total"].tolist() == totals
+    assert test.progress(LISTENER, history) == (20 - lost, 20)
+
+
+@pytest.mark.parametrize("amended", ["ba", "abc", "cab", "bc", "a"])
+@pytest.mark.parametrize("place", [1, 2])
+def test_after_an_amendment_each_list_keeps_its_condition_and_each_condition_gets_one(amended, place):
+    listener, test = Listener("L", place), words(amended)
+    history = run(test, scoring(3), run(words("ab"), scoring(3), listener=listener, trials=14), listener)
+    tables = words_tables({"L": history})
+    assert len({(r.trial.block, r.trial.condition) for r in history.records if r.trial.block}) == len(
+        {"a", "b", *amended}
+    )
+    assert sorted(name for name in tables["word_scores"]["condition"] if name in amended) == sorted(amended)
+    assert test.progress(listener, history) == (10 * len(amended),) * 2
 
 
 def test_each_condition_noise_and_snr_gets_a_list_and_quiet_only_one():

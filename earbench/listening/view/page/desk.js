@@ -5,8 +5,8 @@ import { showSession } from "./session.js";
 
 const DESK_EVERY_MS = 150, SESSION_EVERY_MS = 700, PATIENCE_MS = 4000;
 const VOIDING = {
-  "void-trial": "It stays in the file with your reason, but leaves the results. The listener gets a new trial.",
-  "void-block": "Its trials stay in the file with your reason, but leave the results. The block is run again.",
+  "void-trial": "It stays in the file with your reason, but leaves the results. The listener gets a new trial, if unheard material is left.",
+  "void-block": "Its trials stay in the file with your reason, but leave the results. The block is run again, if unheard material is left.",
 };
 
 let paused = false, confirmed = null, device = null;
