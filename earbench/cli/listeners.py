@@ -102,7 +102,9 @@ def amend(
 def withdraw(study: StudyPath, listener: ListenerId, pilot: Pilot = False) -> None:
     """Erase a listener, and the reports and exports that hold them."""
     folders = earbench.withdraw(study, listener, pilot=pilot)
-    typer.echo(f"Erased {listener}. Do the same in other booths, and in backups.")
+    typer.echo(
+        f"Erased {listener} wherever earbench could reach. Do the same in other booths, and in backups."
+    )
     for folder in folders:
         typer.echo(f"Deleted the report or export in {folder}; write it anew.")
 

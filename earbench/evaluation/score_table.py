@@ -1,8 +1,9 @@
 """The scores table on disk, which with its journal is also the record from which a run resumes."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from earbench.errors import EarbenchError, listing
 from earbench.evaluation.output_scorer import Row
+from earbench.files import replacing
 from earbench.tables import MOST_BYTES, numbers, read_table, write_table
 
 COLUMNS = ("item", "condition", "channel", "metric", "value", "delay_ms", "problem", "note")
@@ -88,11 +90,13 @@ def read_journal(path: Path) -> Iterator[Row]:
         return
     with journal_file(path).open("rb") as journal:
         for line in journal:
-            try:
-                rows = json.loads(line)
-            except ValueError:
-                return
-            yield from (row for row in rows if "value" in row)
+            yield from (row for row in _journal_rows(line) if "value" in row)
+
+
+def _journal_rows(line: bytes) -> list[Row]:
+    with suppress(ValueError, TypeError):
+        return [row for row in json.loads(line) if {"item", "listener", "metric"} <= set(row)]
+    return []
 
 
 def write_scores(rows: Iterable[Sequence[object]], path: Path, columns: Sequence[str]) -> pd.DataFrame:
@@ -109,17 +113,58 @@ def write_scores(rows: Iterable[Sequence[object]], path: Path, columns: Sequence
     return table
 
 
-def erase_listener(path: Path, listener: str) -> None:
-    """Take a listener's rows out of a table, its earlier scores and its journal."""
-    with alone_with_table(path):
-        for file in (path, earlier_file(path)):
-            if file.is_file() and file.stat().st_size:
+def is_intact(path: Path) -> bool:
+    """Whether a run can go on from this table, or from its absence."""
+    with suppress(EarbenchError, ValueError, KeyError):
+        if path.exists() and path.stat().st_size:
+            table = _read_text(path, COLUMNS)
+            for column in NUMERIC:
+                numbers(table[[*COLUMNS, *PROVENANCE]], column)
+        return True
+    return False
+
+
+def listeners_in(path: Path) -> set[str]:
+    """Whom a table that we have just written has rows for."""
+    if not path.is_file():
+        return set()
+    table = pd.read_csv(path, dtype=str, na_filter=False, usecols=lambda column: column == "listener")
+    return set(table.get("listener", ())) - {""}
+
+
+def erase_listener(file: Path, listener: str) -> bool:
+    """Take a listener's rows out of a file, if it is a table of scores or a journal. Say whether it had any."""
+    if file.suffix not in (".csv", ".journal") or not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        start = stream.readline(10_000)
+    is_table = all(column.encode() in start for column in ("listener", *PROVENANCE))
+    if not (
+        is_table if file.suffix == ".csv" else file.stem.startswith("scores") or start.startswith(b'[{"item"')
+    ):
+        return False
+    cell = re.compile(rb'[,;\t"]%b(?![^,;\t"\r\n])' % re.escape(listener.encode()), re.IGNORECASE)
+    if not cell.search(file.read_bytes()):
+        return False
+    with alone_with_table(file.with_name(f"{file.stem.removesuffix('.earlier')}.csv")):
+        lines = file.read_bytes().splitlines(keepends=True)
+        if file.suffix == ".journal":
+            rows = [row for line in lines for row in _journal_rows(line)]
+            others = [row for row in rows if row["listener"].lower() != listener.lower()]
+            kept = [json.dumps(others).encode() + b"\n"]
+        else:
+            try:
                 table = _read_text(file, COLUMNS)
-                if {"listener", *PROVENANCE} <= set(table):  # else it is a user's own table
-                    write_table(table[table["listener"].str.lower() != listener.lower()], file)
-        if journal_file(path).is_file():
-            others = [row for row in read_journal(path) if row["listener"].lower() != listener.lower()]
-            journal_file(path).write_text(json.dumps(others) + "\n", encoding="utf-8")
+                is_theirs = table["listener"].str.lower() == listener.lower()
+            except (EarbenchError, ValueError, KeyError):  # In a damaged table, any line with the ID goes.
+                kept = [line for line in lines if not cell.search(line)]
+            else:
+                if is_theirs.any():
+                    write_table(table[~is_theirs], file)
+                return bool(is_theirs.any())
+        with replacing(file) as partial:
+            partial.write_bytes(b"".join(kept))
+    return True
 
 
 def _read_text(path: Path, expect: Sequence[str]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from earbench.errors import EarbenchError
+from earbench.files import replacing
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer
 from earbench.listening.personal import having_learned
@@ -68,35 +69,46 @@ class Store:
 
     def __init__(self, file: Path) -> None:
         self.file, self.lock = file, threading.RLock()
-        pool = file.parent.name
         with _explaining(file):
             self._database = sqlite3.connect(
                 f"{file.resolve().as_uri()}?mode=rw", uri=True, check_same_thread=False
             )
-            # Simulated data can be made again, so it need not wait for the disk.
-            self._database.execute(f"PRAGMA synchronous = {'OFF' if pool == 'simulated' else 'EXTRA'}")
-            if self._read("PRAGMA user_version")[0][0] > FORMAT_VERSION:
-                raise EarbenchError(f"{file} was written by a newer earbench. Upgrade earbench to read it.")
-            [(own_pool, facts)] = self._read("SELECT pool, facts FROM enrolment")
-        self.enrolment = _enrolment_from(json.loads(facts))
+        try:
+            self.enrolment = self._opened()
+        except EarbenchError:
+            self._database.close()
+            raise
         self.listener = self.enrolment.listener
-        if (own_pool, self.listener.id) != (pool, file.stem):
+
+    def _opened(self) -> Enrolment:
+        file, pool = self.file, self.file.parent.name
+        # Simulated data can be made again, so it need not wait for the disk.
+        self._read(f"PRAGMA synchronous = {'OFF' if pool == 'simulated' else 'EXTRA'}")
+        if self._read("PRAGMA user_version")[0][0] > FORMAT_VERSION:
+            raise EarbenchError(f"{file} was written by a newer earbench. Upgrade earbench to read it.")
+        with _decoding(file, "the enrolment"):
+            [(own_pool, facts)] = self._read("SELECT pool, facts FROM enrolment")
+            enrolment = _enrolment_from(json.loads(facts))
+        if (own_pool, enrolment.listener.id) != (pool, file.stem):
             raise EarbenchError(
-                f"{file} holds the data of {own_pool}/{self.listener.id}.sqlite. Move it back, or remove the copy."
+                f"{file} holds the data of {own_pool}/{enrolment.listener.id}.sqlite. "
+                "Move it back, or remove the copy."
             )
+        return enrolment
 
     @staticmethod
     def create(file: Path, enrolment: Enrolment) -> None:
         """Make a listener's file, whole or not at all."""
-        partial = file.with_name(f".{file.name}")
-        file.parent.mkdir(parents=True, exist_ok=True)
-        partial.unlink(missing_ok=True)
-        with _explaining(file), closing(sqlite3.connect(partial)) as database, database:
+        with (
+            replacing(file) as partial,
+            _explaining(file),
+            closing(sqlite3.connect(partial)) as database,
+            database,
+        ):
             database.executescript(f"BEGIN; {_SCHEMA}")
             database.execute(
                 "INSERT INTO enrolment VALUES (?, ?)", (file.parent.name, json.dumps(asdict(enrolment)))
             )
-        partial.replace(file)
 
     def __enter__(self) -> Self:
         return self
@@ -106,10 +118,17 @@ class Store:
 
     def correct(self, listener: Listener) -> None:
         """Change what is known of the listener, and nothing else."""
-        enrolment = replace(self.enrolment, listener=listener)
+        self._rewrite(replace(self.enrolment, listener=listener))
+
+    def forget_predecessor(self) -> None:
+        """Take out the ID of the one whom this listener replaced."""
+        self._rewrite(replace(self.enrolment, replaces=None))
+
+    def _rewrite(self, enrolment: Enrolment) -> None:
         with self._writing() as database:
+            database.execute("PRAGMA secure_delete = ON")
             database.execute("UPDATE enrolment SET facts = ?", (json.dumps(asdict(enrolment)),))
-        self.enrolment, self.listener = enrolment, listener
+        self.enrolment, self.listener = enrolment, enrolment.listener
 
     def begin_visit(self, facts: dict[str, Any]) -> int:
         """Store how a sitting is run, and return its number."""
@@ -168,23 +187,28 @@ class Store:
         stored = []
         for number, visit, time, test, test_type, trial, played, answer, kind, reason in rows:
             void = Void(kind, reason) if kind else None
-            record = Record(
-                Trial(**json.loads(trial)), json.loads(played), Answer(**json.loads(answer)), void
-            )
+            with _decoding(self.file, f"trial {number}"):
+                asked, answered = Trial(**json.loads(trial)), Answer(**json.loads(answer))
+                record = Record(asked, {**json.loads(played)}, answered, void)
+                if not (isinstance(asked.plan, dict) and isinstance(answered.values, dict)):
+                    raise TypeError
             stored.append(StoredTrial(number, visit, time, test, test_type, record))
         return stored
 
     def visits(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "sitting": number,
-                "started": started,
-                **json.loads(facts),
-                "sound_s": sound_s,
-                "dose_pa2h": dose_pa2h,
-            }
-            for number, started, facts, sound_s, dose_pa2h in self._read("SELECT * FROM visits ORDER BY id")
-        ]
+        with _decoding(self.file, "a sitting"):
+            return [
+                {
+                    "sitting": number,
+                    "started": started,
+                    **json.loads(facts),
+                    "sound_s": sound_s,
+                    "dose_pa2h": dose_pa2h,
+                }
+                for number, started, facts, sound_s, dose_pa2h in self._read(
+                    "SELECT * FROM visits ORDER BY id"
+                )
+            ]
 
     def notes(self) -> list[dict[str, str]]:
         return [
@@ -224,11 +248,31 @@ def _enrolment_from(facts: dict[str, Any]) -> Enrolment:
     return Enrolment(**{**facts, "listener": Listener(**listener)})
 
 
+def _damaged(file: Path, cause: object) -> EarbenchError:
+    return EarbenchError(
+        f"{file} is damaged: {cause}. Restore it from a backup or from the booth; "
+        "`earbench withdraw` can still erase it."
+    )
+
+
+@contextmanager
+def _decoding(file: Path, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, KeyError) as error:
+        raise _damaged(file, f"{what} cannot be read") from error
+
+
 @contextmanager
 def _explaining(file: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
+        # A missing table is a plain SQLITE_ERROR, and text that cannot be decoded has no code.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        is_damage = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+        if is_damage and not isinstance(error, sqlite3.ProgrammingError):
+            raise _damaged(file, str(error).partition(" with text")[0]) from error
         raise EarbenchError(
             f"{file} cannot be used: {error}. Check the disk's free space and the file's rights, then run the "
             "same command again. The trials that were stored before are kept."

@@ -65,7 +65,14 @@ def enrol(
     tests = listening_tests(opened, required=True)
     protocol = protocol_of(opened, tests)
     with panel.alone_with(listener), FileLock(panel.data / panel.pool / ".enrolling.lock"):
-        members = {member.listener.id: member for member in panel.members()}
+        readable, unreadable = panel.readable()
+        members = {member.listener.id: member for member in readable}
+        if damaged := next((one for one in unreadable if one.file.stem == listener), None):
+            raise EarbenchError(damaged.problem)
+        # A damaged file may be restored, so its place stays taken.
+        absent = [
+            one.label.listener for one in unreadable if one.label and one.label.listener.id == one.file.stem
+        ]
         if earlier := members.pop(listener, None):
             if earlier.visits:
                 if group or replaces or place:
@@ -83,19 +90,22 @@ def enrol(
         if not pilot:
             refuse_unrecorded_changes(opened, protocol, list(members.values()))
         if replaces:
-            group, place = _vacated(replaces, members, group, place)
+            group, place = _vacated(replaces, members, absent, group, place)
         group = _group(opened, group)
         if earlier and place is None and group == earlier.listener.group:
             place = earlier.listener.place
-        place = _free_place(
-            [m.listener for m in seated(list(members.values())) if m.listener.id != replaces], group, place
-        )
+        gone = {replaces, *(member.enrolment.replaces for member in readable)}
+        present = [member.listener for member in seated(list(members.values()))]
+        place = _free_place([other for other in (*present, *absent) if other.id not in gone], group, place)
         entry = Listener(listener, place, group, hearing, discomfort_db_spl)
         gains: dict[str, list[str]] = {}
         for test in tests:  # Refuses a listener whom a condition cannot be fitted to.
             test.staging.own_conditions(entry)
             gains |= {c.name: own for c in test.staging.conditions if (own := own_gains(c, entry))}
-        Store.create(panel.file(listener), Enrolment(entry, protocol, replaces, gains))
+        enrolment = Enrolment(entry, protocol, replaces, gains)
+        if earlier:  # A withdrawal then also holds for a booth's copy of the earlier entry.
+            enrolment = replace(enrolment, token=earlier.enrolment.token)
+        Store.create(panel.file(listener), enrolment)
     return entry
 
 
@@ -138,9 +148,10 @@ def _has_begun(listener: str) -> EarbenchError:
 
 
 def _vacated(
-    replaces: str, members: dict[str, Member], group: str | None, place: int | None
+    replaces: str, members: dict[str, Member], absent: list[Listener], group: str | None, place: int | None
 ) -> tuple[str, int]:
-    if replaces not in members:
+    known = {one.id: one for one in (*absent, *(member.listener for member in members.values()))}
+    if replaces not in known:
         raise EarbenchError(
             f"There is no listener '{replaces}' to replace. The place of a withdrawn listener is free, "
             "and goes to the next one without --replaces."
@@ -149,7 +160,7 @@ def _vacated(
         raise EarbenchError(
             f"The place of {replaces} is not free: {successor.listener.id} has taken it. Replace that listener."
         )
-    leaving = members[replaces].listener
+    leaving = known[replaces]
     if (group or leaving.group, place or leaving.place) != (leaving.group, leaving.place):
         raise EarbenchError(
             f"A replacement takes the group and place of {replaces}. Leave out --group and --place."

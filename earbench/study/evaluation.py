@@ -10,8 +10,10 @@ from earbench.evaluation.audiograms import Audiograms
 from earbench.evaluation.batch import say
 from earbench.evaluation.metrics import Metric, Needs, resolve_metrics
 from earbench.evaluation.scenes import score_scenes
+from earbench.evaluation.score_table import earlier_file, is_intact
 from earbench.listening.panel import Pool
 from earbench.stimuli.pipeline import Condition
+from earbench.study.in_use import using_listeners
 from earbench.study.manifest_scores import score_manifest
 from earbench.study.scored_listeners import (
     Audience,
@@ -70,15 +72,18 @@ def evaluate(
             f"Every condition of {opened.path} is a real device, whose sound cannot be computed. "
             "Record the devices with `earbench manikin`."
         )
-    audience = audience_of(opened, audiogram, needs_hearing=_needs_hearing(metrics, conditions))
-    if manifest is not None:
-        return score_manifest(opened, Path(manifest), metrics, audience, full_scale_db_spl, jobs, scheduler)
-    for notice in _device_notices(opened):
-        say(f"{notice} `earbench manikin` measures them.")
-    for notice in audience.notices:
-        say(notice)
-    remember_audiograms(opened, audiogram)
-    return _scored(opened, audience, opened.scores_file, jobs, scheduler)
+    with using_listeners(opened):
+        audience = audience_of(opened, audiogram, needs_hearing=_needs_hearing(metrics, conditions))
+        for notice in (*audience.left_out, *audience.notices):
+            say(notice)
+        if manifest is not None:
+            return score_manifest(
+                opened, Path(manifest), metrics, audience, full_scale_db_spl, jobs, scheduler
+            )
+        for notice in _device_notices(opened):
+            say(f"{notice} `earbench manikin` measures them.")
+        remember_audiograms(opened, audiogram)
+        return _scored(opened, audience, opened.scores_file, jobs, scheduler)
 
 
 def scores_for_report(study: Study, pool: Pool) -> StudyScores | None:
@@ -89,14 +94,25 @@ def scores_for_report(study: Study, pool: Pool) -> StudyScores | None:
     if not (study.file.metrics and study.scores_file.is_file() and (conditions := _computable(study))):
         return None
     needs_hearing = _needs_hearing(_metrics(study), conditions)
-    audience = audience_of(study, remembered_audiograms(study), needs_hearing=needs_hearing)
-    out = study.scores_file
-    if pool != "listeners" and audience.has_people:
-        nobody = Audience(
-            {}, ("Objective scores are for the standard settings, without what a test would learn.",)
-        )
-        audience, out = stand_ins(study) if needs_hearing else nobody, study.cache / "stand-ins.csv"
-    return StudyScores(_scored(study, audience, out), (*_device_notices(study), *audience.notices))
+    with using_listeners(study):
+        audience = audience_of(study, remembered_audiograms(study), needs_hearing=needs_hearing)
+        if pool == "listeners" or not audience.has_people:
+            table = _scored(study, audience, study.scores_file)
+        else:
+            nobody = Audience(
+                {}, ("Objective scores are for the standard settings, without what a test would learn.",)
+            )
+            audience = stand_ins(study) if needs_hearing else nobody
+            table = _scored(study, audience, _intact(study.cache / "stand-ins.csv"))
+    return StudyScores(table, (*_device_notices(study), *audience.notices))
+
+
+def _intact(table: Path) -> Path:
+    """A table in the cache, which starts anew if it is damaged."""
+    for file in (table, earlier_file(table)):
+        if not is_intact(file):
+            file.unlink()
+    return table
 
 
 def _scored(

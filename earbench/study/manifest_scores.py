@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.batch import run_batch, say
+from earbench.evaluation.batch import run_batch
 from earbench.evaluation.items import Case, common_cases
 from earbench.evaluation.manifest import Entry, Manifest, file_items, read_manifest
 from earbench.evaluation.metrics import Metric, Needs
@@ -37,8 +37,6 @@ def score_manifest(
         _with_marks(read_manifest(path, needs_files=False), audience),
         manifest_scores_file(study, path),
     )
-    for notice in audience.notices:
-        say(notice)
     if manifest.entries[0].reference:
         refuse_inversion([metric.name for metric in metrics if Needs.SPEECH_AND_NOISE in metric.needs])
         check_level(metrics, full_scale_db_spl)

@@ -11,16 +11,17 @@ from earbench.analysis.report.parts import Finding, Report, Table
 from earbench.analysis.results import Measurements
 from earbench.analysis.sections.measurements import measurements_section, timing_findings
 from earbench.errors import EarbenchError
+from earbench.evaluation.audiograms import is_file, named_hearings
 from earbench.evaluation.measurement.bench import Bench, why_unmeasurable
 from earbench.evaluation.measurement.suite import measure_all
-from earbench.listening.panel import Panel
 from earbench.listening.personal import TRIAL_AUDIOGRAM
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.pipeline import Condition
 from earbench.stimuli.processors.base import STAND_IN
 from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.processors.registry import SET_HINT, make_processor
-from earbench.study.outputs import writing_output
+from earbench.study.in_use import using_listeners
+from earbench.study.outputs import has_measured, note_measured, writing_output
 from earbench.study.study import Study
 
 _FOLDER = "measurements"
@@ -63,16 +64,41 @@ def measure(
         condition = Condition(str(processor), (make_processor(str(processor), settings, hint=SET_HINT),))
         if reason := why_unmeasurable(condition):
             raise EarbenchError(f"{reason} Score it as a condition in a study.")
-        title, benches, cache = str(processor), [Bench(condition, rate_hz or _DEFAULT_RATE_HZ)], None
-    else:
-        opened = Study(study)
-        title, benches = opened.file.title, _benches(opened, rate_hz)
-        # What rests on one person's hearing is not kept, as a withdrawal could not find it.
-        cache = None if audiogram or listener else opened.cache / _FOLDER
-    measured = _measured(benches, audiogram, listener, responses=True, cache=cache)
+        return _measure_processor(condition, output_folder(None, out), audiogram, listener, rate_hz)
+    opened = Study(study)
+    # What rests on one person's hearing is not kept, as a withdrawal could not find it.
+    cache = None if audiogram or listener else opened.cache / _FOLDER
+    with using_listeners(opened):
+        benches = _benches(opened, rate_hz)
+        measured = _measured(benches, audiogram, listener, responses=True, cache=cache)
+        people = (
+            [listener] if listener else named_hearings(audiogram) if audiogram and is_file(audiogram) else []
+        )
+        with writing_output(opened, output_folder(study, out), [], others=people) as folder:
+            write_report(_report(opened.file.title, benches, measured), folder)
+    if cache:
+        note_measured(opened)
+    return measured.tables
+
+
+def _measure_processor(
+    condition: Condition, out: Path, audiogram: str | Path | None, listener: str | None, rate_hz: int | None
+) -> dict[str, pd.DataFrame]:
+    benches = [Bench(condition, rate_hz or _DEFAULT_RATE_HZ)]
+    measured = _measured(benches, audiogram, listener, responses=True, cache=None)
     timing = measured.tables["timing"]
-    if study is None and timing["delay_ms"].isna().all():
+    if timing["delay_ms"].isna().all():
         raise EarbenchError(timing["problem"].iloc[0])
+    inputs = [
+        value for step in condition.chain for _, value in step if isinstance(value, Path) and value.is_file()
+    ]
+    inputs += [Path(audiogram)] if audiogram and Path(audiogram).suffix and Path(audiogram).is_file() else []
+    write_report(_report(condition.name, benches, measured), out, inputs=inputs)
+    return measured.tables
+
+
+def _report(title: str, benches: Sequence[Bench], measured: Measurements) -> Report:
+    timing = measured.tables["timing"]
     described = pd.DataFrame(
         [(bench.condition.name, bench.condition.describe()) for bench in benches],
         columns=["condition", "description"],
@@ -81,17 +107,7 @@ def measure(
         "conditions", described, shown=described.rename(columns=str.capitalize), text_columns=2
     )
     section = replace(measurements_section(measured), findings=list(map(Finding, timing_findings(timing))))
-    report = Report(f"{title}: measurements", [section], conditions=conditions)
-    if study is not None:
-        whose = [Panel(opened.data, pool).named(listener) for pool in ("listeners", "pilot") if listener]
-        with writing_output(opened, output_folder(study, out), whose) as folder:
-            write_report(report, folder)
-        return measured.tables
-    steps = (step for bench in benches for step in bench.condition.chain)
-    inputs = [value for step in steps for _, value in step if isinstance(value, Path) and value.is_file()]
-    inputs += [Path(audiogram)] if audiogram and Path(audiogram).suffix and Path(audiogram).is_file() else []
-    write_report(report, output_folder(study, out), inputs=inputs)
-    return measured.tables
+    return Report(f"{title}: measurements", [section], conditions=conditions)
 
 
 def output_folder(study: str | Path | None, out: str | Path | None) -> Path:
@@ -100,8 +116,9 @@ def output_folder(study: str | Path | None, out: str | Path | None) -> Path:
 
 def measurements_for_report(study: Study) -> Measurements:
     """Delay and look-ahead, which are quick; the rest too once `measure` has run."""
-    cache = study.cache / _FOLDER
-    return _measured(_benches(study, None), None, None, responses=any(cache.glob("*.gain.json")), cache=cache)
+    return _measured(
+        _benches(study, None), None, None, responses=has_measured(study), cache=study.cache / _FOLDER
+    )
 
 
 def _benches(study: Study, rate_hz: int | None) -> list[Bench]:

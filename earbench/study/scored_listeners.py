@@ -1,21 +1,28 @@
 """Whom a study's scores are for: its listeners, audiograms that stand in for them, or those that were given."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from earbench.errors import listing
+from pydantic import TypeAdapter
+
+from earbench.errors import EarbenchError, listing
 from earbench.evaluation.audiograms import Audiograms, each_of, is_file, named_hearings
 from earbench.evaluation.scenes import ScoredListener
+from earbench.files import replacing
 from earbench.listening.listener import Listener
 from earbench.listening.panel import Panel
 from earbench.listening.personal import own_condition
 from earbench.stimuli.pipeline import Condition
 from earbench.study.enrolment import seated
+from earbench.study.in_use import unless_read_only
 from earbench.study.study import Study
+from earbench.wording import counted
 
 STAND_IN_MARK = " (stand-in)"
 """No pseudonym has a space or a bracket, so a stand-in is never taken for a person."""
+_NOTE = "scored_audiograms.json"
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,8 @@ class Audience:
 
     listeners: dict[str, Listener]
     notices: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    """A sentence for each listener's file that cannot be read."""
 
     @property
     def has_people(self) -> bool:
@@ -32,17 +41,27 @@ class Audience:
 
 def audience_of(study: Study, audiograms: Audiograms | None, *, needs_hearing: bool) -> Audience:
     """The given audiograms; else the enrolled listeners; else stand-ins."""
-    audience = _audience(study, audiograms, needs_hearing)
-    return replace(audience, notices=(*audience.notices, *_unlearned_notices(study, audience)))
+    members, unreadable = Panel(study.data, "listeners").readable()
+    enrolled = {member.listener.id: member.listener for member in seated(members)}
+    audience = _audience(study, enrolled, audiograms, needs_hearing)
+    notices = (*audience.notices, *_unlearned_notices(study, audience))
+    return replace(audience, notices=notices, left_out=tuple(one.notice for one in unreadable))
 
 
-def _audience(study: Study, audiograms: Audiograms | None, needs_hearing: bool) -> Audience:
-    enrolled = {m.listener.id: m.listener for m in seated(Panel(study.data, "listeners").members())}
+def _audience(
+    study: Study, enrolled: dict[str, Listener], audiograms: Audiograms | None, needs_hearing: bool
+) -> Audience:
     if not needs_hearing:
         named_hearings(audiograms)  # Nothing will use them, but a mistake is still one.
         return Audience(enrolled if any(listener.learned for listener in enrolled.values()) else {})
-    if each_of(audiograms):
-        return _given(each_of(audiograms), enrolled)
+    given = _given(study, each_of(audiograms), enrolled)
+    if given.listeners:
+        return given
+    usual = _enrolled_or_stand_ins(study, enrolled)
+    return replace(usual, notices=(*given.notices, *usual.notices))
+
+
+def _enrolled_or_stand_ins(study: Study, enrolled: dict[str, Listener]) -> Audience:
     measured = {name: listener for name, listener in enrolled.items() if listener.hearing}
     if not measured:
         return stand_ins(study)
@@ -97,30 +116,71 @@ def with_own_conditions(
 
 def remember_audiograms(study: Study, audiograms: Audiograms | None) -> None:
     """Note what `evaluate` was given, so that the report is about the same audiograms."""
-    given = [str(Path(one).expanduser().absolute()) if is_file(one) else one for one in each_of(audiograms)]
-    _note_file(study).unlink(missing_ok=True)
+    given = [_lasting_name(study, Path(one)) if is_file(one) else str(one) for one in each_of(audiograms)]
+    _note(study, given)
+
+
+def remembered_audiograms(study: Study) -> list[str | Path]:
+    return [study.folder / one if is_file(one) else one for one in _noted(study)]
+
+
+def forget_audiogram_file(study: Study, listener: str) -> None:
+    """A file that is called after a withdrawn listener holds nobody else, and is about to be deleted."""
+    with suppress(EarbenchError):  # No report is written while the note is damaged.
+        _note(study, [one for one in _noted(study) if not (is_file(one) and Path(one).stem == listener)])
+
+
+def _lasting_name(study: Study, file: Path) -> str:
+    """Relative where it can be, so that the study's folder can move."""
+    file = file.expanduser().resolve()
+    return (file.relative_to(study.folder) if file.is_relative_to(study.folder) else file).as_posix()
+
+
+def _noted(study: Study) -> list[str]:
+    own, of_release = study.workspace / _NOTE, study.cache / _NOTE
+    if not (file := next(filter(Path.is_file, (own, of_release)), None)):
+        return []
+    try:
+        given = TypeAdapter(list[str]).validate_json(file.read_bytes())
+    except ValueError as error:
+        raise EarbenchError(
+            f"{file} is damaged, so it is unknown which audiograms the scores are for. Run `earbench evaluate` again."
+        ) from error
+    if file == of_release:
+        with unless_read_only():
+            _note(study, given)
+    return given
+
+
+def _note(study: Study, given: list[str]) -> None:
     if given:
-        study.cache.mkdir(parents=True, exist_ok=True)
-        _note_file(study).write_text(json.dumps(given), encoding="utf-8")
+        with replacing(study.workspace / _NOTE) as partial:
+            partial.write_text(json.dumps(given), encoding="utf-8")
+    else:
+        (study.workspace / _NOTE).unlink(missing_ok=True)
+    (study.cache / _NOTE).unlink(missing_ok=True)
 
 
-def remembered_audiograms(study: Study) -> list[str]:
-    return json.loads(_note_file(study).read_bytes()) if _note_file(study).is_file() else []
-
-
-def _note_file(study: Study) -> Path:
-    return study.cache / "scored_audiograms.json"
-
-
-def _given(audiograms: list[str | Path], enrolled: dict[str, Listener]) -> Audience:
-    """A file holds people. One who is enrolled keeps what their tests have learned."""
-    typed = _standing_in([one for one in audiograms if not is_file(one)])
+def _given(study: Study, audiograms: list[str | Path], enrolled: dict[str, Listener]) -> Audience:
+    """A file holds people. One who is enrolled keeps what their tests have learned; one who withdrew is left out."""
+    typed, panel = (
+        _standing_in([one for one in audiograms if not is_file(one)]),
+        Panel(study.data, "listeners"),
+    )
+    hearings = named_hearings(filter(is_file, audiograms))
     people = {
         name: replace(enrolled.get(name, Listener(name)), hearing=hearing)
-        for name, hearing in named_hearings(filter(is_file, audiograms)).items()
+        for name, hearing in hearings.items()
+        if name in enrolled or not panel.withdrawal_mark(name).exists()
     }
-    notice = f"Objective scores are for the audiograms that `evaluate` was given: {listing(people)}."
-    return Audience(people | typed.listeners, (notice,) * bool(people) + typed.notices)
+    notices = [
+        f"Objective scores are for the audiograms that `evaluate` was given: {listing(people)}."
+    ] * bool(people)
+    if withdrawn := len(hearings) - len(people):
+        notices.append(
+            f"Objective scores leave out {counted(withdrawn, 'given audiogram')}, after a withdrawal."
+        )
+    return Audience(people | typed.listeners, (*notices, *typed.notices))
 
 
 def _standing_in(audiograms: list[str | Path]) -> Audience:
