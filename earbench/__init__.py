@@ -3,10 +3,14 @@
 Each command is also a function here. They load on first use, so that importing earbench is quick.
 """
 
+import os
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
+
+# onnxruntime calls home unless this is set before its import. The processes of users' code inherit it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 _HOMES = {
     "analyze": "earbench.analysis.analyze",

@@ -1,13 +1,17 @@
 """Files that are written whole or not at all, and known by their content."""
 
 import hashlib
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 PARTIAL_FILES = ".*.partial"
 """The pattern of what a killed command may leave half written."""
+
+_COARSEST_CLOCK_S = 2
 
 
 @contextmanager
@@ -23,11 +27,20 @@ def replacing(file: Path) -> Iterator[Path]:
 
 
 def digest_of(file: Path) -> str:
-    """The SHA-256 of a file's content."""
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    """The SHA-256 of a file's content. Large weights are read once, and again when they change."""
+    status = file.stat()
+    # Within a tick of the file system's clock, a second change would leave no trace.
+    is_settled = time.time() - max(status.st_mtime, status.st_ctime) > _COARSEST_CLOCK_S
+    stamp = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return (_digest if is_settled else _digest.__wrapped__)(file, stamp)
 
 
 def digest_of_all(files: Iterable[Path]) -> str:
     """One SHA-256 for the contents of several files, in their order."""
     return hashlib.sha256(b"".join(bytes.fromhex(digest_of(file)) for file in files)).hexdigest()
+
+
+@lru_cache(maxsize=16384)
+def _digest(file: Path, stamp: object) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

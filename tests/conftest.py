@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import earbench  # noqa: F401 (before any test imports onnxruntime, whose telemetry it turns off)
 from tests import rig
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)

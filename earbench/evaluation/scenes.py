@@ -43,6 +43,8 @@ class Rendering:
     file_stem: str | None = None
 
     def of(self, scene: Scene) -> Stimulus:
+        if self.condition.lacking:
+            raise EarbenchError(self.condition.lacking)
         return render(
             replace(scene, name=self.file_stem) if self.file_stem else scene, self.condition, self.cache
         )

@@ -15,7 +15,6 @@ from earbench.stimuli.processors.base import STAND_IN, Processor
 from earbench.stimuli.processors.fitted import PerEar
 from earbench.stimuli.processors.hearing_loss import HearingLoss
 from earbench.stimuli.processors.limiter import Limiter
-from earbench.stimuli.processors.user import PythonFunction
 from earbench.stimuli.settings import explain
 
 TRIAL_AUDIOGRAM = "N3"
@@ -66,7 +65,7 @@ def having_learned(listener: Listener, plans: Iterable[Mapping[str, Any]]) -> Li
 
 
 def parameter_of(condition: Condition, key: str) -> Any:
-    return _parameters(condition.chain[_step_with(condition, key)])[key]
+    return condition.chain[_step_with(condition, key)].parameters[key]
 
 
 def with_parameters(condition: Condition, parameters: Mapping[str, Any]) -> Condition:
@@ -74,26 +73,19 @@ def with_parameters(condition: Condition, parameters: Mapping[str, Any]) -> Cond
     chain = list(condition.chain)
     for step in {_step_with(condition, key) for key in parameters}:
         processor = chain[step]
-        changes = {key: value for key, value in parameters.items() if key in _parameters(processor)}
-        if isinstance(processor, PythonFunction):
-            changes = {"settings": processor.settings | changes}
-        given = {key: getattr(processor, key) for key in processor.model_fields_set}
+        changes = {key: value for key, value in parameters.items() if key in processor.parameters}
         try:
-            chain[step] = type(processor).model_validate(given | changes)
+            chain[step] = processor.with_parameters(changes)
         except ValidationError as error:
             keys, message = explain(error)[0]
             raise EarbenchError(f"{'.'.join(map(str, (processor.name, *keys)))}: {message}") from error
     return replace(condition, chain=tuple(chain))
 
 
-def _parameters(processor: Processor) -> dict[str, Any]:
-    return processor.settings if isinstance(processor, PythonFunction) else dict(processor)
-
-
 def _step_with(condition: Condition, key: str) -> int:
-    steps = [step for step, processor in enumerate(condition.chain) if key in _parameters(processor)]
+    steps = [step for step, processor in enumerate(condition.chain) if key in processor.parameters]
     if not steps:
-        known = (name for processor in condition.chain for name in _parameters(processor))
+        known = (name for processor in condition.chain for name in processor.parameters)
         raise EarbenchError(
             f"the condition '{condition.name}' has no parameter '{key}'. {suggest(key, known)}"
         )

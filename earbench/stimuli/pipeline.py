@@ -1,10 +1,10 @@
-"""The only way to a stimulus: a scene and a condition in; audio, hash and provenance out."""
+"""The only way to a stimulus: a scene and a condition in; audio, hash and conversions out."""
 
 import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -15,28 +15,43 @@ from earbench.errors import EarbenchError
 from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.processors.base import BandProcessor, Context, Processor, Unprocessed, run_in_one_bank
 from earbench.stimuli.processors.device import RealDevice
+from earbench.stimuli.processors.user import UsersCode
 from earbench.stimuli.scene import TAIL_S, Scene
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.receivers import MICROPHONES, Pickup, as_heard, at_receivers, picked
-
-RANDOM = "random"
+from earbench.stimuli.stimulus_cache import keep, kept
+from earbench.stimuli.users_code.identity import Identity, digests, users_own
+from earbench.wording import counted
 
 
 @dataclass(frozen=True)
 class Condition:
-    """A name and a chain of processors. `behaviour` is set by `probed`.
+    """A name and a chain of processors. A study sets the `identity` of one that holds a user's code.
 
     With `all_microphones`, a user's function or command hears all four of a spatial scene, not the front two.
     """
 
     name: str
     chain: tuple[Processor, ...]
-    behaviour: str = ""
+    identity: Identity = field(default_factory=Identity, hash=False)
     all_microphones: bool = False
 
     @property
     def foreign(self) -> bool:
         return any(processor.foreign for processor in self.chain)
+
+    @property
+    def behaviour(self) -> str:
+        return self.identity.key
+
+    @property
+    def users_code(self) -> list[UsersCode]:
+        return [step for step in self.chain if isinstance(step, UsersCode)]
+
+    @property
+    def lacking(self) -> str:
+        """Why its sound will do for a trial run, but for no score; empty for a whole condition."""
+        return next((step.lacking for step in self.chain if step.lacking), "")
 
     @property
     def needs_hearing(self) -> bool:
@@ -67,7 +82,8 @@ class Condition:
 class Stimulus:
     """A condition's output: as long as its scene and at its rate, with the delay left in.
 
-    For a spatial scene it has two channels, left and right.
+    For a spatial scene it has two channels, left and right. `conversions` say what earbench did to the sound
+    around the steps.
     """
 
     signal: Signal
@@ -84,57 +100,42 @@ def render(scene: Scene, condition: Condition, cache: Path | None = None) -> Sti
     """
     mixture = scene.mixture()
     file = _cache_file(cache, scene, condition) if cache and condition.foreign else None
-    if file and file.is_file():
-        with np.load(file) as kept:
-            signal = Signal(kept["pascals"], mixture.rate_hz, tuple(kept["channels"].tolist()))
-            steps = kept["steps"].tolist()
-    else:
+    made = kept(file, mixture.rate_hz) if file else None
+    if made is None:
         try:
-            context = Context(scene.speech, scene.file_stem, scene.head)
-            signal, steps = run_chain(
-                condition.chain, mixture, context, all_microphones=condition.all_microphones
-            )
+            context = Context(scene.speech, scene.file_stem, scene.head, scratch=cache)
+            condition.identity.check()
+            made = run_chain(condition.chain, mixture, context, all_microphones=condition.all_microphones)
+            condition.identity.check()
         except EarbenchError as error:
             raise EarbenchError(f"Condition '{condition.name}': {error}") from error
         if file:
-            _keep(file, signal, steps)
-    return Stimulus(signal, signal.content_hash(), condition.declared_delay_samples(signal.rate_hz), ())
-
-
-def probed(condition: Condition, scene: Scene) -> Condition:
-    """Note what a user's algorithm does to one scene, as part of the key of its cached output.
-
-    Its own file does not show a change to the modules, weights or programs that it uses; its output does.
-    """
-    if not condition.foreign:
-        return condition
-    try:
-        first, second = (render(scene, condition).hash for _ in range(2))
-    except EarbenchError as error:
-        return replace(condition, behaviour=str(error))
-    return replace(condition, behaviour=first if first == second else RANDOM)
+            keep(file, *made, _loaded_later(condition))
+    signal, conversions = made
+    delay_samples = condition.declared_delay_samples(signal.rate_hz)
+    return Stimulus(signal, signal.content_hash(), delay_samples, tuple(conversions))
 
 
 def run_chain(
     chain: Sequence[Processor], signal: Signal, context: Context, *, all_microphones: bool = False
 ) -> tuple[Signal, list[str]]:
-    """Return the chain's output, and the steps that were taken."""
+    """Return the chain's output, and a sentence for each conversion that was made around its steps."""
     if not np.isfinite(signal.pascals).all():
         raise EarbenchError("the input holds NaN or infinity.")
-    steps: list[str] = []
-    for group in _groups(chain):
+    conversions: list[str] = []
+    for place, group in enumerate(_groups(chain)):
         if context.head:
-            pickup = _pickup(group, signal, all_microphones, is_first=not steps)
+            pickup = _pickup(group, signal, all_microphones, is_first=not place)
             signal = picked(signal, pickup)
             context = replace(context, speech=context.speech and picked(context.speech, pickup))
-        banded = [processor for processor in group if isinstance(processor, BandProcessor)]
-        output = run_in_one_bank(banded, signal, context) if banded else group[0].apply(signal, context)
-        steps += [processor.describe() for processor in group]
-        signal = _conformed(output, signal, steps)
+        if banded := [processor for processor in group if isinstance(processor, BandProcessor)]:
+            signal = _finite(run_in_one_bank(banded, signal, context), banded[-1])
+        else:
+            signal = _converted_around(group[0], signal, context, conversions)
         if context.head and len(signal.channels) == len(MICROPHONES):
             signal = Signal(signal.pascals, signal.rate_hz, MICROPHONES)  # A file does not name its channels.
         context = replace(context, speech=None)
-    return as_heard(signal) if context.head else signal, steps or [Unprocessed.name]
+    return as_heard(signal) if context.head else signal, conversions
 
 
 def _pickup(group: Sequence[Processor], signal: Signal, all_microphones: bool, *, is_first: bool) -> Pickup:
@@ -158,20 +159,38 @@ def _groups(chain: Sequence[Processor]) -> Iterator[list[Processor]]:
         yield from [neighbours] if banded else ([processor] for processor in neighbours)
 
 
-def _conformed(output: Signal, given: Signal, steps: list[str]) -> Signal:
-    if not np.isfinite(output.pascals).all():
-        raise EarbenchError(f"the output of {steps[-1]} holds NaN or infinity.")
+def _converted_around(step: Processor, signal: Signal, context: Context, conversions: list[str]) -> Signal:
+    """Give a step its own rate, and bring what it returns back to the rate and length of `signal`."""
+    given = signal.resampled(step.own_rate_hz or signal.rate_hz)
+    output = _finite(step.apply(given, context), step)
     if abs(output.duration_s - given.duration_s) > TAIL_S:
         raise EarbenchError(
-            f"the output of {steps[-1]} lasts {output.duration_s:.2f} s, but its input {given.duration_s:.2f} s. "
-            "Return the whole signal, with the noise before the speech."
+            f"the output of {step.describe()} lasts {output.duration_s:.2f} s, but its input {given.duration_s:.2f} s. "
+            "Return the whole signal at the rate that it came in, with the noise before the speech."
         )
-    if output.rate_hz != given.rate_hz:
-        steps.append(f"resampled from {output.rate_hz} Hz")
-        output = output.resampled(given.rate_hz)
-    if output.sample_count != given.sample_count:
-        steps.append(f"end moved by {given.sample_count - output.sample_count} samples")
-        output = output.excerpt(0, given.sample_count)
+    its = f"The {step.name} step's"
+    if given.rate_hz != signal.rate_hz:
+        conversions.append(f"{its} input was resampled from {signal.rate_hz} to {given.rate_hz} Hz.")
+    if output.rate_hz != signal.rate_hz:
+        conversions.append(f"{its} output was resampled from {output.rate_hz} to {signal.rate_hz} Hz.")
+    excess = output.sample_count - given.sample_count * output.rate_hz / given.rate_hz
+    if abs(excess) >= 1:
+        length, repair = ("longer", "cut") if excess > 0 else ("shorter", "padded with silence")
+        conversions.append(
+            f"{its} output was {counted(round(abs(excess)), 'sample')} {length} than its input, and was {repair} "
+            "at the end."
+        )
+    if len(output.channels) != len(given.channels) and not context.head:
+        conversions.append(
+            f"{its} output has {counted(len(output.channels), 'channel')}, not {len(given.channels)}."
+        )
+    output = output.resampled(signal.rate_hz)
+    return output if output.sample_count == signal.sample_count else output.excerpt(0, signal.sample_count)
+
+
+def _finite(output: Signal, step: Processor) -> Signal:
+    if not np.isfinite(output.pascals).all():
+        raise EarbenchError(f"the output of {step.describe()} holds NaN or infinity.")
     return output
 
 
@@ -180,16 +199,12 @@ def _cache_file(cache: Path, scene: Scene, condition: Condition) -> Path:
         scene.speech.content_hash(),
         scene.noise.content_hash(),
         condition.fingerprint(),
-        condition.behaviour,
+        condition.identity.key,
     ]
-    return cache / f"{hashlib.sha256(json.dumps([__version__, *parts]).encode()).hexdigest()}.npz"
+    return cache / "stimuli" / f"{hashlib.sha256(json.dumps([__version__, *parts]).encode()).hexdigest()}.npz"
 
 
-def _keep(file: Path, signal: Signal, steps: list[str]) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_suffix(f".{os.getpid()}.npz")
-    try:
-        np.savez(partial, pascals=signal.pascals, channels=signal.channels, steps=steps)
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+def _loaded_later(condition: Condition) -> dict[str, str]:
+    """Files that only this scene, or an earlier one, made the algorithm load."""
+    read = (path for step in condition.users_code for path in users_own(step.host.files_read()))
+    return digests(path for path in read if os.path.realpath(path) not in condition.identity.files)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from earbench.errors import EarbenchError, listing
+from earbench.files import replacing
 from earbench.listening.panel import Member, Panel
 from earbench.listening.personal import with_parameters
 from earbench.listening.procedures.interludes import WithInterludes
@@ -33,12 +34,9 @@ def amend(study: str | Path, reason: str) -> list[str]:
     amendment = {"format": FORMAT_VERSION, "time": now(), "reason": reason.strip(), "changes": changes}
     # A file each, so that booths merge by copying.
     file = opened.data / "amendments" / f"{str(amendment['time']).replace(':', '')}.json"
-    file.parent.mkdir(exist_ok=True)
-    partial = file.with_suffix(".partial")
-    partial.write_text(
-        json.dumps({**amendment, "protocol": protocol, "gains": gains}, indent=1), encoding="utf-8"
-    )
-    partial.replace(file)
+    with replacing(file) as partial:
+        text = json.dumps({**amendment, "protocol": protocol, "gains": gains}, indent=1)
+        partial.write_text(text, encoding="utf-8")
     return changes
 
 

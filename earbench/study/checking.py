@@ -13,7 +13,7 @@ from earbench.listening.playback.ceiling import at_the_ears, loudest_db_spl
 from earbench.listening.screens.fonts import check_texts
 from earbench.listening.trials import History, Procedure
 from earbench.progress import with_progress
-from earbench.stimuli.pipeline import render
+from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.signal import Signal
 from earbench.study.amendments import refuse_unrecorded_changes
@@ -52,12 +52,17 @@ def check(study: str | Path) -> list[str]:
             lines.append(f"Condition {name}: {condition.describe()}.")
             continue
         with opened.at("conditions", name):
-            heard = render(scene, as_tried(condition), opened.cache).signal.excerpt(*scene.scored)
+            stimulus = render(scene, as_tried(condition), opened.cache)
+            heard = stimulus.signal.excerpt(*scene.scored)
             if not heard.pascals.any():
                 raise EarbenchError(f"the output for '{scene.name}' is silent. Mend the algorithm.")
         change_db = heard.level_db_spl - scene.heard().excerpt(*scene.scored).level_db_spl
         fittings = dict.fromkeys(
-            "with the table's first listener's gains"
+            (
+                "with no gain in place of a listener's"
+                if as_tried(condition).lacking
+                else f"with the gains for {TRIAL_AUDIOGRAM}"
+            )
             if isinstance(step, GainTable)
             else f"fitted to the audiogram {TRIAL_AUDIOGRAM}"
             for step in condition.chain
@@ -67,6 +72,7 @@ def check(study: str | Path) -> list[str]:
         lines.append(
             f"Condition {name}: {condition.describe()}{fitted or ';'} changes the level by {change_db:+.1f} dB."
         )
+        lines += (f"  {line}" for line in (*stimulus.conversions, *_code_lines(condition)))
     tests = listening_tests(opened)
     for test in tests:
         with opened.at("tests", test.name):
@@ -78,6 +84,13 @@ def check(study: str | Path) -> list[str]:
     for member in seated(members):
         _check_next_visit(opened, tests, member)
     return [*lines, "The study is ready."]
+
+
+def _code_lines(condition: Condition) -> Iterator[str]:
+    if names := condition.identity.files_by_name:
+        yield f"It is known by the content of {listing(names, most=20)}."
+    if condition.foreign and not condition.identity.output:
+        yield "Its output differs from run to run. If it is not meant to be random, reset its state in each call."
 
 
 def _check_next_visit(study: Study, tests: Sequence[Procedure], member: Member) -> None:
@@ -111,7 +124,7 @@ def _test_lines(study: Study, test: Procedure) -> Iterator[str]:
     listeners = list({listener.hearing: listener for listener in panel}.values()) if is_fitted else panel[:1]
     if any(condition.device for condition in test.staging.conditions):
         listeners = [replace(listener, simulated=False) for listener in listeners]  # as in the ring
-    levels_db_spl = []
+    levels_db_spl, rates_hz = [], set()
     for listener in listeners:
         for signal in test.rehearse(listener):
             if (excess_db := loudest_db_spl(signal) - study.file.listening.ceiling_db_spl) > 0:
@@ -119,8 +132,10 @@ def _test_lines(study: Study, test: Procedure) -> Iterator[str]:
                     f"a sound passes listening.ceiling_db_spl by {excess_db:.1f} dB, and would not be played. "
                     "Lower its level or its condition's gain, or end the chain with a limiter."
                 )
+            rates_hz.add(signal.rate_hz)
             levels_db_spl.append(Signal(at_the_ears(signal), signal.rate_hz).level_db_spl)
     trials = counted(test.progress(listeners[0], History())[1], "trial")
     heard = f" at {min(levels_db_spl):.0f} to {max(levels_db_spl):.0f} dB SPL" if levels_db_spl else ""
+    heard += f", sampled at {listing(sorted(rates_hz))} Hz" if rates_hz - {study.rate_hz} else ""
     yield f"Test {test.name} ({test.settings.type}, visit {test.settings.visit}): {trials}{heard}."
     yield from (f"  Note: {advice}" for advice in test.advice())

@@ -81,13 +81,16 @@ def _staging(study: Study, name: str, settings: TestSection) -> Staging:
             if condition not in known:
                 raise EarbenchError(f"there is no condition '{condition}'. {suggest(condition, known)}")
     played = () if isinstance(settings, PagesSettings) else settings.conditions or known
+    conditions = tuple(known[condition] for condition in dict.fromkeys(played))
+    # Code that declares no rate sees only the study's, and the test's other conditions keep the same bandwidth.
+    is_bound = any(step.rate_hz is None for condition in conditions for step in condition.users_code)
     return Staging(
         name=name,
-        conditions=tuple(known[condition] for condition in dict.fromkeys(played)),
+        conditions=conditions,
         seed=study.file.seed,
         order=study.file.listening.order,
         lead_in_s=study.file.scenes.lead_in_s,
-        rate_hz=study.file.material.rate_hz,
+        rate_hz=study.rate_hz if is_bound else study.file.material.rate_hz,
         layout=study.layout,
         loudspeakers_deg=study.file.listening.loudspeakers_deg,
         cache=study.cache,

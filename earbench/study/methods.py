@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from earbench import __version__
 from earbench.analysis.report.wording import joined
-from earbench.errors import listing
+from earbench.errors import EarbenchError, listing
 from earbench.evaluation.metrics import resolve_metrics
 from earbench.listening.panel import Member, Pool
+from earbench.listening.personal import as_tried
+from earbench.stimuli.pipeline import render
 from earbench.stimuli.scene import QUIET
 from earbench.study.amendments import amendments_of
 from earbench.study.result_tables import voided_table
@@ -80,6 +83,10 @@ def conditions_paragraph(study: Study) -> str:
     paragraph = f"The study had {counted(len(described), 'condition')}: {'; '.join(texts)}."
     if fitted := [name for name, condition in study.conditions.items() if condition.needs_hearing]:
         paragraph += f" Fitted to each listener: {joined(fitted)}."
+    for name, condition in study.conditions.items():
+        with suppress(EarbenchError):  # The scores name the problem.
+            if conversions := render(study.probe, as_tried(condition), study.cache).conversions:
+                paragraph += f" In {name}, on the first scene: {' '.join(conversions)}"
     return paragraph
 
 

@@ -1,6 +1,5 @@
 """All that decides what a listener hears, as plain data that can be stored and compared."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from earbench.files import digest_of_all
 from earbench.listening.listener import Listener
 from earbench.listening.personal import as_tried
 from earbench.listening.procedures.interludes import WithInterludes
+from earbench.listening.procedures.list_test import ListTest
 from earbench.listening.procedures.personalise import Personalise
 from earbench.listening.procedures.scene_tests import SceneTest
 from earbench.stimuli.audio_files import find_audio
 from earbench.stimuli.noises import RecordedNoise
-from earbench.stimuli.pipeline import RANDOM, Condition, render
+from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.base import Processor
 from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.processors.user import ProcessedFolder
@@ -26,7 +27,7 @@ from earbench.study.study import Study
 
 Protocol = dict[str, Any]
 
-_OUTPUT = "output"
+_OUTPUT, _LOADS, _PROCESSING, _DEFAULTS = "output", "loads", "processing", "defaults"
 _PROJECTIONS = 8
 _SAME_OUTPUT = 1e-3  # Another booth's processor rounds differently; an audible change is far larger.
 _PLACES = {"material", "table", "folder", "lists"}
@@ -65,6 +66,8 @@ def differences(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[str]
     """Say what changed from one protocol to another."""
     place = ".".join(keys)
     if isinstance(old, dict) and isinstance(new, dict):
+        if len(keys) == 2 and keys[0] == "conditions":
+            old, new = _comparable(old, new)
         for key in dict.fromkeys([*old, *new]):
             yield from differences(old.get(key), new.get(key), (*keys, key))
     elif keys[-1:] == (_OUTPUT,) and isinstance(old, list) and isinstance(new, list):
@@ -77,12 +80,41 @@ def differences(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[str]
         yield f"{place} went from {before} to {after}" if is_short else f"{place} {change}"
 
 
+def _comparable(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A condition's facts, without what was not yet known of it when the older ones were stored."""
+    ignored = {_DEFAULTS} if _LOADS in old else {_DEFAULTS, _LOADS}
+    steps = old[_PROCESSING], new[_PROCESSING], new[_DEFAULTS]
+    if len(steps[0]) == len(steps[1]) and all(map(_is_same_step, *steps)):
+        ignored.add(_PROCESSING)
+    return tuple({key: value for key, value in facts.items() if key not in ignored} for facts in (old, new))  # type: ignore[return-value]
+
+
+def _is_same_step(old: str, new: str, defaults: list[str]) -> bool:
+    """A fingerprint holds the settings as JSON. One that a processor has gained since may stand at its default."""
+    try:
+        (*around_old, before), (*around_new, after) = _settings_in(old), _settings_in(new)
+    except ValueError:
+        return old == new
+    return around_old == around_new and before == {
+        key: value for key, value in after.items() if key in before or key not in defaults
+    }
+
+
+def _settings_in(fingerprint: str) -> tuple[str, str, dict[str, Any]]:
+    start = fingerprint.index("{")
+    settings, stop = json.JSONDecoder().raw_decode(fingerprint, start)
+    return fingerprint[:start], fingerprint[stop:], settings
+
+
 def _test(study: Study, test: WithInterludes) -> dict[str, Any]:
     # Defaults are left out, so that a key that a later earbench adds is no change.
     facts = test.settings.model_dump(exclude={"visit", "conditions", *_PLACES}, exclude_defaults=True)
     facts["conditions"] = [condition.name for condition in test.staging.conditions]
     facts["questions"] = {name: question.model_dump() for name, question in test.questions.items()}
     facts["recordings"] = _hash_of(test.files())
+    if isinstance(test.core, ListTest) and not study.file.material.rate_hz:
+        is_converted = test.staging.rate_hz not in (None, test.core.material.rate_hz)
+        facts["rate_hz"] = test.staging.rate_hz if is_converted else None
     wanted = getattr(test.settings, "noise", None) or ()
     noises = [wanted] if isinstance(wanted, str) else list(wanted)
     if isinstance(test.core, SceneTest | Personalise):
@@ -106,14 +138,22 @@ def _noise(study: Study, name: str) -> str:
 
 
 def _condition(study: Study, condition: Condition) -> dict[str, Any]:
-    facts: dict[str, Any] = {"processing": condition.fingerprint()}
+    facts: dict[str, Any] = {_PROCESSING: condition.fingerprint()}
+    facts[_DEFAULTS] = [[]] * condition.all_microphones + [
+        sorted(step.model_dump().keys() - step.model_dump(exclude_defaults=True).keys())
+        for step in condition.chain
+    ]
     for processor in condition.chain:
         if isinstance(processor, ProcessedFolder):
             facts["files"] = _hash_of(
                 file for files in find_audio(processor.folder).values() for file in files
             )
-    if condition.foreign and condition.behaviour != RANDOM:
-        # Whose gains stand first in a table may change, and says nothing of the user's algorithm.
+    if condition.foreign:
+        # Packages differ from booth to booth, so they count only where no output can speak for them.
+        identity = condition.identity
+        facts[_LOADS] = identity.files_by_name | ({} if identity.output else dict(identity.packages))
+    if condition.foreign and (condition.identity.output or condition.identity.refusal):
+        # A table of gains grows, and says nothing of the user's algorithm.
         common = replace(condition, chain=tuple(s for s in condition.chain if not _is_by_listener(s)))
         output = render(study.probe, as_tried(common), study.cache).signal.pascals.ravel()
         facts[_OUTPUT] = [
@@ -127,8 +167,4 @@ def _is_by_listener(step: Processor) -> bool:
 
 
 def _hash_of(files: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for file in dict.fromkeys(files):
-        with file.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()
+    return digest_of_all(dict.fromkeys(files))

@@ -8,6 +8,7 @@ from earbench.listening.procedures.scene_tests import SceneTest
 from earbench.progress import with_progress
 from earbench.stimuli.processors.user import EXCHANGE_FULL_SCALE_DB_SPL, write_for_exchange
 from earbench.stimuli.spatial.receivers import MICROPHONES, picked
+from earbench.stimuli.written_scenes import WrittenScene, note_written
 from earbench.study.listening_tests import listening_tests
 from earbench.study.study import Study
 
@@ -27,7 +28,7 @@ def scenes(
     for test in listening_tests(opened):
         if isinstance(test.core, SceneTest | Personalise):
             recipes |= test.core.items
-    written = []
+    written, notes = [], {}
     for recipe in with_progress(recipes.values(), "Writing scenes"):
         scene = recipe.build()
         inverted = recipe.noise and "sii_snr" in opened.file.metrics
@@ -36,4 +37,7 @@ def scenes(
             has_pairs = set(MICROPHONES) <= set(take.speech.channels)
             mixture = picked(take.mixture(), "all" if has_pairs else "front")
             write_for_exchange(written[-1], mixture, full_scale_db_spl)
+            heard = picked(take.mixture(), "front")
+            notes[take.file_stem] = WrittenScene.of(written[-1], heard, full_scale_db_spl)
+    note_written(opened.written_scenes, notes)
     return written

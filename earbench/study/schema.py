@@ -16,7 +16,7 @@ from earbench.listening.procedures.mushra import HIDDEN_REFERENCE, PASS_EDGES_HZ
 from earbench.listening.procedures.paired import PairedSettings
 from earbench.listening.procedures.personalise import PersonaliseSettings
 from earbench.listening.procedures.words import WordsSettings
-from earbench.stimuli.processors.user import EXCHANGE_FULL_SCALE_DB_SPL
+from earbench.stimuli.processors.user import DEFAULT_TIMEOUT_S, EXCHANGE_FULL_SCALE_DB_SPL
 from earbench.stimuli.scene import QUIET
 from earbench.stimuli.settings import OneOrMore, Settings
 from earbench.stimuli.spatial.heads import DEFAULT_SPACING_MM
@@ -94,7 +94,8 @@ class StepSection(Settings):
     command: tuple[str, ...] | None = Field(None, min_length=1)
     folder: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
-    timeout_s: float = Field(60.0, gt=0)
+    rate_hz: int | None = Field(None, ge=1000, le=384_000)
+    timeout_s: float = Field(DEFAULT_TIMEOUT_S, gt=0)
     delay_ms: float | None = Field(None, ge=0, le=300)
     full_scale_db_spl: float = Field(EXCHANGE_FULL_SCALE_DB_SPL, ge=0, le=200)
 
@@ -126,8 +127,8 @@ class StepSection(Settings):
 
 _KEYS_OF_KIND = {
     "processor": ("settings",),
-    "function": ("settings", "delay_ms"),
-    "command": ("timeout_s", "delay_ms", "full_scale_db_spl"),
+    "function": ("settings", "rate_hz", "timeout_s", "delay_ms"),
+    "command": ("rate_hz", "timeout_s", "delay_ms", "full_scale_db_spl"),
     "folder": ("delay_ms", "full_scale_db_spl"),
     "chain": (),
     "device": (),

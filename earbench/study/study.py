@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from earbench.listening.personal import as_tried
 from earbench.listening.texts import Texts, texts_for
 from earbench.stimuli.material import BUILT_IN_SPEECH, Recording, find_recordings
 from earbench.stimuli.noises import Babble, NoiseSource, RecordedNoise, SpeechShapedNoise
-from earbench.stimuli.pipeline import Condition, probed
+from earbench.stimuli.pipeline import Condition
+from earbench.stimuli.probing import identify
 from earbench.stimuli.processors.base import Processor
 from earbench.stimuli.processors.device import RealDevice
 from earbench.stimuli.processors.registry import make_processor
@@ -43,6 +45,7 @@ class Study:
             else self.path.with_name(f"{self.path.stem}-files")
         )
         self.data, self.cache = self.workspace / "data", self.workspace.resolve() / "cache"
+        self.written_scenes = self.data.resolve() / "scenes"
         self.scores_file = self.workspace / "scores.csv"
 
     @contextmanager
@@ -192,11 +195,11 @@ class Study:
                     else tuple(map(self._processor, section.chain or [section]))
                 )
                 conditions[name] = Condition(name, chain, all_microphones=section.microphones == "all")
-        if not any(condition.foreign for condition in conditions.values()):
-            return conditions
         return {
-            name: replace(condition, behaviour=probed(as_tried(condition), self.probe).behaviour)
-            for name, condition in conditions.items()
+            name: replace(c, identity=identify(as_tried(c), self.probe, self.folder, self._is_ours))
+            if c.foreign
+            else c
+            for name, c in conditions.items()
         }
 
     @cached_property
@@ -208,22 +211,44 @@ class Study:
         """What is rendered in a listener's sessions, apart from the rest so that it can be erased."""
         return self.cache / "listeners" / listener
 
+    def _is_ours(self, path: Path) -> bool:
+        """Whether earbench writes this file or folder, or it is the study file."""
+        return (
+            path == self.path.resolve()
+            or any(path.is_relative_to(place) for place in self._own_places)
+            or (path.parent == self.cache.parent and fnmatch(path.name, "scores*.csv"))
+        )
+
+    @cached_property
+    def _own_places(self) -> list[Path]:
+        pools = ("listeners", "pilot", "simulated", "amendments", "withdrawn", "scenes", "manikin")
+        return [
+            self.cache,
+            *(self.data.resolve() / pool for pool in pools),
+            *self.cache.parent.glob("report*/"),
+        ]
+
     def _processor(self, step: StepSection) -> Processor:
+        keys = {"rate_hz", "timeout_s", "delay_ms", "full_scale_db_spl"}
+        given = step.model_dump(include=keys, exclude_unset=True)
         if step.function:
             file, _, function = step.function.rpartition(":")
-            if not self.resolve(file).is_file():
+            if not (file.endswith(".py") and self.resolve(file).is_file()):
                 raise EarbenchError(
                     f"there is no file for '{step.function}'. Write function = \"file.py:name\", "
                     "with the path from the study's folder."
                 )
             return PythonFunction(
-                file=self.resolve(file), function=function, settings=step.settings, delay_ms=step.delay_ms
+                file=self.resolve(file),
+                function=function,
+                folder=self.folder,
+                settings=step.settings,
+                **given,
             )
-        shared = step.model_dump(include={"delay_ms", "full_scale_db_spl"})
         if step.command:
-            return Command(arguments=step.command, folder=self.folder, timeout_s=step.timeout_s, **shared)
+            return Command(arguments=step.command, folder=self.folder, **given)
         if step.folder:
-            return ProcessedFolder(folder=self.resolve(step.folder), **shared)
+            return ProcessedFolder(folder=self.resolve(step.folder), written=self.written_scenes, **given)
         return make_processor(step.processor or "", step.settings, self.folder)
 
 

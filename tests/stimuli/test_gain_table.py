@@ -80,9 +80,9 @@ def test_nobody_gets_the_gains_of_another(tmp_path):
         aid("gain_table", file=table(tmp_path, "ear,frequency,65\nleft,500,10\n"))(tone(500, 60))
 
 
-def test_a_stand_in_gets_the_first_rows(tmp_path):
+def test_a_stand_in_gets_no_persons_gains(tmp_path):
     output = aid("gain_table", who=STAND_IN, file=table(tmp_path, PANEL))(tone(5000, 60))
-    assert late_levels_db_spl(output)[1] == pytest.approx(72, abs=0.1)
+    assert late_levels_db_spl(output) == pytest.approx([60], abs=0.1)
 
 
 def test_a_fingerprint_changes_only_with_the_listeners_own_rows(tmp_path):

@@ -1,16 +1,16 @@
 """What every processor is: ours, a package's or a user's own."""
 
-import hashlib
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from threadpoolctl import ThreadpoolController
 
 from earbench.errors import EarbenchError
+from earbench.files import digest_of
 from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.filter_bank import FilterBank, Stage
 from earbench.stimuli.settings import Settings
@@ -20,7 +20,7 @@ from earbench.stimuli.spatial.pairs import check_pairs, pairs_on
 from earbench.stimuli.spatial.receivers import Pickup
 
 STAND_IN = ""
-"""In place of a pseudonym: no real listener, so that any listener's entry in a table of gains will do."""
+"""In place of a pseudonym: no real listener, who therefore gets no person's entry in a table of gains."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,14 @@ class Context:
 
     `speech` is the speech in the input, alone; `file_stem` names the scene and take; `head` is that of a
     spatial scene. `wants_cancelled_beam` tells a beamformer that a neighbour reads `Frames.cancelled`.
+    Files of the sound may lie in `scratch`, where a withdrawal finds any that a kill has left.
     """
 
     speech: Signal | None = None
     file_stem: str | None = None
     head: Head | None = None
     wants_cancelled_beam: bool = False
+    scratch: Path | None = None
 
 
 class Processor(Settings):
@@ -56,6 +58,25 @@ class Processor(Settings):
         """What it hears of a spatial scene."""
         return "front"
 
+    @property
+    def own_rate_hz(self) -> int | None:
+        """The one rate that it works at, to which the pipeline converts its input; None if it takes any."""
+        return None
+
+    @property
+    def lacking(self) -> str:
+        """What it would need to be the processing that its settings describe; empty if nothing."""
+        return ""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What a test may set for each listener."""
+        return dict(self)
+
+    def with_parameters(self, changes: Mapping[str, Any]) -> Self:
+        """A processor that is not yet fitted, with some parameters changed."""
+        return self.model_validate({key: getattr(self, key) for key in self.model_fields_set} | dict(changes))
+
     @abstractmethod
     def apply(self, signal: Signal, context: Context) -> Signal:
         """Process a whole signal from a fresh state, with the delay left in."""
@@ -72,11 +93,12 @@ class Processor(Settings):
         """Text that changes whenever the processing does."""
         # A file counts by its content, so that a study can move to another booth.
         files = {key: value for key, value in self if isinstance(value, Path)}
-        contents = (hashlib.sha256(file.read_bytes()).hexdigest() for file in files.values())
+        contents = map(digest_of, files.values())
         return " ".join([self.name, str(self.version), self.model_dump_json(exclude=set(files)), *contents])
 
     def describe(self) -> str:
         shown = {key: value.name if isinstance(value, Path) else value for key, value in self}
+        shown = {key: value for key, value in shown.items() if not type(self).model_fields[key].exclude}
         parameters = ", ".join(f"{key} = {value}" for key, value in shown.items() if value is not None)
         return f"{self.name} ({parameters})" if parameters else self.name
 

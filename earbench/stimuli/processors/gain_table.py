@@ -1,6 +1,7 @@
 """Compression after a table that the user exports, such as one of NAL-NL2 or DSL."""
 
 import hashlib
+import re
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,14 +9,24 @@ from pydantic import PrivateAttr
 
 from earbench.errors import EarbenchError, listing
 from earbench.stimuli.audiogram import Hearing
+from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.filter_bank import FilterBank
 from earbench.stimuli.processors.base import STAND_IN
 from earbench.stimuli.processors.compressor import Compressor
-from earbench.stimuli.processors.fitted import HIGHEST_AIDED_HZ, Ear, EarGains, aided_share, on_log_frequency
+from earbench.stimuli.processors.fitted import (
+    EARS,
+    HIGHEST_AIDED_HZ,
+    Ear,
+    EarGains,
+    aided_share,
+    on_log_frequency,
+)
 from earbench.stimuli.processors.gain_table_file import EarTable, read_gain_table
 from earbench.stimuli.processors.references import SPEECH_DB_SPL
 from earbench.stimuli.settings import UsersFile
 from earbench.stimuli.signal import Samples
+
+_NO_GAIN = EarTable((1000.0,), (SPEECH_DB_SPL,), ((0.0,),))
 
 
 class GainTable(Compressor):
@@ -42,7 +53,19 @@ class GainTable(Compressor):
     def fitted_to(self, hearing: Hearing, listener: str | None = None) -> Self:
         fitted = self.model_copy()
         fitted._listening = listener
+        if listener == STAND_IN:
+            standard = (name for name in self._tables if re.fullmatch(r"(?i)N[1-7]|S[1-3]|normal", name))
+            fitted._listening = next((name for name in standard if read_hearing(name) == hearing), STAND_IN)
         return fitted
+
+    @property
+    def lacking(self) -> str:
+        if self.needs_hearing and self._listening == STAND_IN:
+            return (
+                f"{self.file.name} holds each listener's own gains, and a stand-in gets nobody's. Enrol the "
+                "listeners, or add rows for a listener who is called after a standard audiogram, such as N3."
+            )
+        return ""
 
     def fingerprint(self) -> str:
         # Not the whole file, which grows as listeners join a running study.
@@ -73,7 +96,9 @@ class GainTable(Compressor):
 
     def _ears(self) -> dict[str, EarTable]:
         wanted = self.listener or self._listening
-        if "" in self._tables or wanted == STAND_IN or (wanted is None and len(self._tables) == 1):
+        if self.lacking:
+            return dict.fromkeys(EARS, _NO_GAIN)
+        if "" in self._tables or (wanted is None and len(self._tables) == 1):
             return next(iter(self._tables.values()))
         known = listing(self._tables, 30)
         if wanted is None:

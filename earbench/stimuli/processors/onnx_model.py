@@ -1,30 +1,36 @@
 """A user's ONNX model, from samples to samples. docs/dnn.md states what the model must take and give."""
 
-import glob
-from functools import lru_cache
+import json
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from earbench.errors import EarbenchError, MissingExtraError
-from earbench.stimuli.processors.base import Context, Processor
+from earbench.stimuli.processors.base import Context
+from earbench.stimuli.processors.user import UsersCode
 from earbench.stimuli.settings import UsersFile
 from earbench.stimuli.signal import Samples, Signal, pascals_at
 from earbench.stimuli.spatial.receivers import MICROPHONES, Pickup
+from earbench.stimuli.users_code import onnx_runner
+from earbench.stimuli.users_code.host import RaisedError
 from earbench.wording import counted
 
-_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 _OTHERWISE = "Export the model with its transforms inside, or call it from a Python function."
 
 
-class OnnxModel(Processor):
+class _Port(NamedTuple):
+    name: str
+    type: str
+    shape: list[Any]
+
+
+class OnnxModel(UsersCode):
     """Its first input and output are sound; any others are state, handed on from block to block."""
 
     name = "onnx"
-    causal = False  # It has made no promise.
-    foreign = True
 
     model: UsersFile
     """The .onnx file."""
@@ -34,59 +40,78 @@ class OnnxModel(Processor):
     """Feeds the model blocks of this length, not the whole signal at once."""
     full_scale_db_spl: float | None = Field(None, ge=0, le=200)
     """The level at which the model's samples have an RMS of 1. Without it they are pascals."""
-    delay_ms: float | None = Field(None, ge=0, le=300)
-    """The model's delay. Without it, it is measured."""
+
+    _sound: _Port = PrivateAttr()
 
     @model_validator(mode="after")
     def _refuse_other_models(self) -> Self:
         try:
-            _check_contract(_session_of(self.model), self.block_samples)
+            inputs, outputs = self._ports()
+            _check_contract(inputs, outputs, self.block_samples)
         except EarbenchError as error:
             raise ValueError(f"{self.model.name}: {error}") from error
+        self._sound = inputs[0]
         return self
 
     @property
     def pickup(self) -> Pickup:
-        taken = _channels_taken(_session_of(self.model).get_inputs()[0].shape)
-        return "all" if taken == len(MICROPHONES) else "front"
+        return "all" if _channels_taken(self._sound.shape) == len(MICROPHONES) else "front"
 
-    def delay_samples(self, rate_hz: int) -> int | None:
-        return None if self.delay_ms is None else round(self.delay_ms * rate_hz / 1000)
+    def named(self) -> tuple[list[Path], list[str]]:
+        return [self.model], []
 
     def apply(self, signal: Signal, context: Context) -> Signal:
-        session, given = _session_of(self.model), signal.resampled(self.rate_hz)
-        if not given.sample_count:
+        if not signal.sample_count:
             return signal
         unit = 1.0 if self.full_scale_db_spl is None else pascals_at(self.full_scale_db_spl)
-        together = _channels_taken(session.get_inputs()[0].shape)
-        if together > 1 and together != len(given.channels):
+        together = _channels_taken(self._sound.shape)
+        if together > 1 and together != len(signal.channels):
             raise EarbenchError(
-                f"{self.model.name} takes {together} channels together, but the sound has {len(given.channels)}. "
+                f"{self.model.name} takes {together} channels together, but the sound has {len(signal.channels)}. "
                 "Give it sound with as many channels."
             )
-        groups = np.split(given.pascals / unit, len(given.channels) // together)
-        output = np.concatenate([self._run(session, group) for group in groups])
-        return given.with_pascals(output.astype(np.float64) * unit)
+        groups = np.split(signal.pascals / unit, len(signal.channels) // together)
+        return signal.with_pascals(
+            np.concatenate([self._run(group) for group in groups]).astype(float) * unit
+        )
 
-    def _run(self, session: Any, samples: Samples) -> np.ndarray:
-        (sound, *states), count = session.get_inputs(), samples.shape[1]
+    def _call(self, function: str, *arguments: object) -> np.ndarray:
+        return self.host.call(
+            Path(onnx_runner.__file__),
+            function,
+            (str(self.model), *arguments),
+            {},
+            called=self.model.name,
+            folder=self.model.parent,
+            timeout_s=self.timeout_s,
+        )
+
+    def _ports(self) -> list[list[_Port]]:
+        if find_spec("onnxruntime") is None:
+            raise MissingExtraError("An ONNX model", "onnx")
+        try:
+            return [[_Port(*port) for port in side] for side in json.loads(str(self._call("ports")))]
+        except RaisedError as error:
+            raise EarbenchError(
+                f"onnxruntime cannot load it. Export it as ONNX again. It said: {error.text}"
+            ) from error
+
+    def _run(self, samples: Samples) -> np.ndarray:
+        count = samples.shape[1]
         length = self.block_samples or count
-        shape = (1, len(samples), length)[-len(sound.shape) :]
-        state = [np.zeros(_sizes(port.shape), _TYPES[port.type]) for port in states]
-        padded, blocks = np.pad(samples, ((0, 0), (0, -count % length))).astype(_TYPES[sound.type]), []
-        for start in range(0, count, length):
-            fed = [padded[:, start : start + length].reshape(shape), *state]
-            try:
-                block, *state = session.run(
-                    None, {p.name: x for p, x in zip([sound, *states], fed, strict=True)}
-                )
-            except Exception as error:  # onnxruntime's errors share no base class
-                raise EarbenchError(f"{self.model.name} failed on sound of shape {shape}: {error}") from error
-            state = state[: len(states)]
-            blocks.append(self._as_channels(block, length))
-        return np.concatenate(blocks, axis=1)[:, :count]
+        shape = (1, len(samples), length)[-len(self._sound.shape) :]
+        padded = np.pad(samples, ((0, 0), (0, -count % length)))
+        blocks = padded.reshape(len(samples), -1, length).swapaxes(0, 1).reshape(-1, *shape)
+        try:
+            outputs = self._call("run", blocks)
+        except RaisedError as error:
+            raise EarbenchError(
+                f"{self.model.name} failed on sound of shape {shape}: {error.text}"
+            ) from error
+        self._check_block(outputs[0], length)
+        return np.hstack(list(outputs.reshape(len(outputs), -1, outputs.shape[-1])))[:, :count]
 
-    def _as_channels(self, block: np.ndarray, length: int) -> np.ndarray:
+    def _check_block(self, block: np.ndarray, length: int) -> None:
         # A whole signal may come back a little short, as from a transform without padding.
         slack = 0 if self.block_samples else min(self.rate_hz // 10, length // 2)
         if (
@@ -98,30 +123,23 @@ class OnnxModel(Processor):
                 f"{self.model.name} gave the shape {block.shape} for {length} samples. Its first output must be "
                 f"sound of that length, with the samples on the last axis. {_OTHERWISE}"
             )
-        return block.reshape(-1, block.shape[-1])
-
-
-def _sizes(shape: list[Any]) -> list[int]:
-    """Free axes, which have a name or None, get the size 1."""
-    return [size if isinstance(size, int) else 1 for size in shape]
 
 
 def _channels_taken(shape: list[Any]) -> int:
-    return _sizes(shape)[1] if len(shape) == 3 else 1
+    return onnx_runner.sizes(shape)[1] if len(shape) == 3 else 1
 
 
-def _check_contract(session: Any, block_samples: int | None) -> None:
-    inputs, outputs = session.get_inputs(), session.get_outputs()
+def _check_contract(inputs: list[_Port], outputs: list[_Port], block_samples: int | None) -> None:
     if not inputs or len(outputs) < len(inputs):
         raise EarbenchError(
             f"it has {counted(len(inputs), 'input')} and {counted(len(outputs), 'output')}. The first of each must "
             "be sound, and every further input a state, with its next value as the output in the same place."
         )
     for port in [*inputs, outputs[0]]:
-        if port.type not in _TYPES:
+        if port.type not in onnx_runner.TYPES:
             raise EarbenchError(f"'{port.name}' is a {port.type}. Export it as floating-point numbers.")
     name, shape = inputs[0].name, inputs[0].shape
-    if not 1 <= len(shape) <= 3 or (len(shape) > 1 and _sizes(shape)[0] != 1):
+    if not 1 <= len(shape) <= 3 or (len(shape) > 1 and onnx_runner.sizes(shape)[0] != 1):
         raise EarbenchError(
             f"its input '{name}' has the shape {shape}. It must take sound, as (samples), (1, samples) or "
             f"(1, channels, samples). {_OTHERWISE}"
@@ -132,27 +150,3 @@ def _check_contract(session: Any, block_samples: int | None) -> None:
             f"its input '{name}' has the shape {shape}. If the last axis holds samples, set block_samples = "
             f"{shape[-1]}. If it holds a spectrum or features: {_OTHERWISE}"
         )
-
-
-def _session_of(file: Path) -> Any:
-    # Exporters put large weights beside the model, under a name that begins alike.
-    parts = [part.stat() for part in sorted(file.parent.glob(f"{glob.escape(file.stem)}.*"))]
-    return _load(file, tuple((part.st_mtime_ns, part.st_size) for part in parts))
-
-
-@lru_cache(maxsize=4)
-def _load(file: Path, versions: object) -> Any:
-    try:
-        import onnxruntime
-    except ImportError as error:
-        raise MissingExtraError("An ONNX model", "onnx") from error
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # earbench shares the cores out by scene
-    options.log_severity_level = 4  # its errors are passed on, not printed
-    try:
-        return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    except Exception as error:
-        raise EarbenchError(
-            f"onnxruntime cannot load it. Export it as ONNX again. It said: {error}"
-        ) from error

@@ -1,72 +1,97 @@
 """A user's own algorithm: a Python function, an external command, or files processed elsewhere."""
 
-import contextlib
-import hashlib
-import importlib.util
 import json
 import os
 import shutil
-import signal as os_signals
-import subprocess
-import sys
 import tempfile
-import traceback
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from pydantic import Field, PrivateAttr
 
-from earbench.errors import EarbenchError, suggest
+from earbench.errors import EarbenchError
+from earbench.files import digest_of_all
 from earbench.stimuli.audio_files import AUDIO_SUFFIXES, only_file, read_audio, write_audio
 from earbench.stimuli.processors.base import Context, Processor
 from earbench.stimuli.signal import Signal, pascals_at
+from earbench.stimuli.users_code.host import Host, ending
+from earbench.stimuli.written_scenes import written_before
 
 EXCHANGE_FULL_SCALE_DB_SPL = 100.0
 """The default level of an RMS of 1 in the files that other programs get and give."""
 
+DEFAULT_TIMEOUT_S = 60.0
+
 _MOST_CHANNELS = 64
 _ERROR_TAIL_BYTES = 400
+_CLIPPED_SAMPLES = 20
 
 
 class _UserProcessor(Processor):
     causal = False  # It has made no promise.
 
-    delay_ms: float | None = None
+    delay_ms: float | None = Field(None, ge=0, le=300)
+    """Its delay. Without it, that is measured."""
 
     def delay_samples(self, rate_hz: int) -> int | None:
         return None if self.delay_ms is None else round(self.delay_ms * rate_hz / 1000)
 
 
-class PythonFunction(_UserProcessor):
-    """`function(pascals, rate_hz, **settings)` in a user's file.
+class UsersCode(_UserProcessor):
+    """Runs in a process of its own, within a time limit."""
+
+    foreign = True
+
+    rate_hz: int | None = Field(None, ge=1000, le=384000)
+    """The rate that it was made for. Other sound is converted to it and back."""
+    timeout_s: float = Field(DEFAULT_TIMEOUT_S, gt=0, exclude=True)
+    """How long it may take for one signal."""
+
+    _host: Host = PrivateAttr(default_factory=Host)
+
+    @property
+    def host(self) -> Host:
+        return self._host
+
+    @property
+    def own_rate_hz(self) -> int | None:
+        return self.rate_hz
+
+    def named(self) -> tuple[list[Path], list[str]]:
+        """The files that it starts from, and the texts among its settings, which may name more."""
+        raise NotImplementedError
+
+    def _at_rate(self) -> str:
+        return f" at {self.rate_hz} Hz" if self.rate_hz else ""
+
+
+class PythonFunction(UsersCode):
+    """`function(pascals, rate_hz, **settings)` in a user's file. It runs in `folder`.
 
     `pascals` has the shape (samples,) for one channel, else (channels, samples).
     """
 
     name = "function"
-    foreign = True
 
     file: Path
     function: str
+    folder: Path = Path()
     settings: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     def apply(self, signal: Signal, context: Context) -> Signal:
         given = (signal.pascals[0] if len(signal.channels) == 1 else signal.pascals).copy()
-        try:
-            function = _load_function(self.file, self.function, _hash_files([self.file]))
-            returned = np.asarray(function(given, signal.rate_hz, **self.settings))
-        except EarbenchError:
-            raise
-        except (Exception, SystemExit) as error:
-            lines = [
-                f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(self.file)
-            ]
-            place = f"{self.file.name}, line {lines[-1]}" if lines else self.file.name
-            raise EarbenchError(
-                f"{self.function} failed ({place}): {type(error).__name__}: {error}"
-            ) from error
+        returned = self.host.call(
+            self.file.absolute(),
+            self.function,
+            (given, signal.rate_hz),
+            self.settings,
+            called=self.function,
+            folder=self.folder,
+            timeout_s=self.timeout_s,
+        )
         if (
             returned.dtype.kind != "f"
             or returned.ndim not in (1, 2)
@@ -78,28 +103,39 @@ class PythonFunction(_UserProcessor):
             )
         return signal.with_pascals(returned)
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self.settings
+
+    def with_parameters(self, changes: Mapping[str, Any]) -> Self:
+        return self.model_copy(update={"settings": self.settings | dict(changes)})
+
+    def named(self) -> tuple[list[Path], list[str]]:
+        return [self.file], list(_texts(self.settings))
+
     def fingerprint(self) -> str:
-        settings = json.dumps(self.settings, sort_keys=True, default=str)
-        return f"function {self.function} {settings} {self.delay_ms} {_hash_files([self.file])}"
+        settings, code = json.dumps(self.settings, sort_keys=True, default=str), digest_of_all([self.file])
+        return f"function {self.function} {settings} {self.delay_ms} {code}{self._at_rate()}"
 
     def describe(self) -> str:
         settings = ", ".join(f"{key} = {value}" for key, value in self.settings.items())
-        return f"the function {self.function}({settings}) in {self.file.name}"
+        return f"the function {self.function}({settings}) in {self.file.name}{self._at_rate()}"
 
 
-class Command(_UserProcessor):
+class Command(UsersCode):
     """A program that reads `{input}` and writes `{output}`, both WAV. No shell is involved."""
 
     name = "command"
-    foreign = True
 
     arguments: tuple[str, ...]
     folder: Path
-    timeout_s: float
-    full_scale_db_spl: float
+    full_scale_db_spl: float = EXCHANGE_FULL_SCALE_DB_SPL
 
     def apply(self, signal: Signal, context: Context) -> Signal:
-        with tempfile.TemporaryDirectory(prefix="earbench-") as scratch:
+        scratch_folder = context.scratch and context.scratch.absolute()
+        if scratch_folder:
+            scratch_folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="command-", dir=scratch_folder) as scratch:
             source, result = Path(scratch, "input.wav"), Path(scratch, "output.wav")
             write_for_exchange(source, signal, self.full_scale_db_spl)
             self._run(
@@ -110,60 +146,55 @@ class Command(_UserProcessor):
             )
             if not result.is_file():
                 raise EarbenchError(f"'{self.arguments[0]}' ended without writing its {{output}} file.")
-            return read_audio(result, self.full_scale_db_spl)
+            return _unclipped(read_audio(result, self.full_scale_db_spl), self.full_scale_db_spl)
 
-    def _program(self) -> Path:
-        name = self.arguments[0]
-        found = shutil.which(self.folder / name) or shutil.which(name)
-        if found is None:
-            raise EarbenchError(
-                f"The program '{name}' was not found, or may not be run. Give a name on the PATH, or a path from "
-                "the study's folder, and each argument as an entry of its own."
-            )
-        return Path(found).absolute()
+    def _program(self) -> Path | None:
+        found = shutil.which(self.folder / self.arguments[0]) or shutil.which(self.arguments[0])
+        return Path(found).absolute() if found else None
 
     def _run(self, arguments: list[str]) -> None:
-        with tempfile.TemporaryFile() as log:
-            process = subprocess.Popen(
-                [self._program(), *arguments],
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
+        called = f"'{self.arguments[0]}'"
+        if (program := self._program()) is None:
+            raise EarbenchError(
+                f"The program {called} was not found, or may not be run. Give a name on the PATH, or a path from "
+                "the study's folder, and each argument as an entry of its own."
             )
-            try:
-                status = process.wait(self.timeout_s)
-            except subprocess.TimeoutExpired:
-                raise EarbenchError(
-                    f"'{self.arguments[0]}' was stopped at its time limit of {self.timeout_s:g} s. "
-                    "Raise timeout_s if it needs longer."
-                ) from None
-            finally:
-                _end_with_children(process)
-            if status != 0:
+        with tempfile.TemporaryFile() as log:
+            if status := self.host.run(
+                [program, *arguments], log, called=called, folder=self.folder, timeout_s=self.timeout_s
+            ):
                 log.seek(max(0, log.seek(0, os.SEEK_END) - _ERROR_TAIL_BYTES))
                 said = " ".join(log.read().decode(errors="replace").split())
-                raise EarbenchError(
-                    f"'{self.arguments[0]}' failed with status {status}: {said or 'no message'}"
-                )
+                raise EarbenchError(f"{called} failed with {ending(status)}: {said or 'no message'}")
+
+    def named(self) -> tuple[list[Path], list[str]]:
+        words = [word for argument in self.arguments[1:] for word in (argument, *argument.split())]
+        modules = [f"./{module.replace('.', '/')}.py" for flag, module in pairwise(words) if flag == "-m"]
+        return list(filter(None, [self._program()])), [*words, *modules]
 
     def fingerprint(self) -> str:
         paths = [self.folder / argument for argument in self.arguments]
-        named = filter(os.path.isfile, paths)  # Path.is_file would raise on a long argument.
-        return f"command {self.arguments} {self.full_scale_db_spl} {self.delay_ms} {_hash_files(named)}"
+        named = digest_of_all(filter(os.path.isfile, paths))  # Path.is_file would raise on a long argument.
+        return f"command {self.arguments} {self.full_scale_db_spl} {self.delay_ms} {named}{self._at_rate()}"
 
     def describe(self) -> str:
-        return f"the command {' '.join(self.arguments)}"
+        return (
+            f"the command {' '.join(self.arguments)}{self._at_rate()}, "
+            f"on files with full scale at {self.full_scale_db_spl:g} dB SPL"
+        )
 
 
 class ProcessedFolder(_UserProcessor):
-    """The files that `earbench scenes` wrote, processed elsewhere and saved under the same names."""
+    """The files that `earbench scenes` wrote, processed elsewhere and saved under the same names.
+
+    `written` is where that command noted what it wrote.
+    """
 
     name = "folder"
 
     folder: Path
-    full_scale_db_spl: float
+    full_scale_db_spl: float = EXCHANGE_FULL_SCALE_DB_SPL
+    written: Path | None = None
 
     def apply(self, signal: Signal, context: Context) -> Signal:
         stem = self.folder / str(context.file_stem)
@@ -176,13 +207,29 @@ class ProcessedFolder(_UserProcessor):
                 f"{stem}.wav is missing. Write the scenes with `earbench scenes`, process every file, "
                 "and save each under its own name."
             )
-        return read_audio(only_file(found), self.full_scale_db_spl)
+        file = only_file(found)
+        if self.written and (source := written_before(file, str(context.file_stem), self.written)):
+            if not source.is_of(signal):
+                raise EarbenchError(
+                    f"{file} was made from a scene that has since changed. Undo the change to the study, or "
+                    "write the scenes anew with `earbench scenes` and process them again."
+                )
+            is_stated = "full_scale_db_spl" in self.model_fields_set
+            if not is_stated and source.full_scale_db_spl != self.full_scale_db_spl:
+                raise EarbenchError(
+                    f"the scene of {file} was written with full scale at {source.full_scale_db_spl:g} dB SPL. "
+                    f"Give the condition full_scale_db_spl = {source.full_scale_db_spl:g}."
+                )
+        return read_audio(file, self.full_scale_db_spl)
 
     def fingerprint(self) -> str:
         return f"folder {self.folder.name} {self.full_scale_db_spl} {self.delay_ms}"
 
     def describe(self) -> str:
-        return f"files processed elsewhere (folder {self.folder.name})"
+        return (
+            f"files processed elsewhere (folder {self.folder.name}, "
+            f"with full scale at {self.full_scale_db_spl:g} dB SPL)"
+        )
 
 
 def write_for_exchange(path: Path, signal: Signal, full_scale_db_spl: float) -> None:
@@ -196,34 +243,20 @@ def write_for_exchange(path: Path, signal: Signal, full_scale_db_spl: float) -> 
     write_audio(path, signal, full_scale_db_spl)
 
 
-def _end_with_children(process: subprocess.Popen[bytes]) -> None:
-    if hasattr(os, "killpg"):
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, os_signals.SIGKILL)
-    process.kill()
-    process.wait()
+def _unclipped(output: Signal, full_scale_db_spl: float) -> Signal:
+    """Full scale is our choice, so what it cuts off is not the algorithm's doing."""
+    sizes = np.abs(output.pascals) / pascals_at(full_scale_db_spl)
+    if sizes.max(initial=0) < 1 + 1e-6 and (count := np.sum(sizes > 1 - 1e-4)) >= _CLIPPED_SAMPLES:
+        raise EarbenchError(
+            f"{count} samples of the output were clipped at the file's full scale. "
+            f"Raise full_scale_db_spl from {full_scale_db_spl:g}."
+        )
+    return output
 
 
-def _hash_files(files: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for file in files:
-        with file.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()
-
-
-@lru_cache(maxsize=32)
-def _load_function(file: Path, name: str, content_hash: str) -> Callable[..., Any]:
-    module_name = f"earbench_user_{content_hash[:16]}"
-    specification = importlib.util.spec_from_file_location(module_name, file)
-    if specification is None:
-        raise EarbenchError(f'{file} is not a Python file. Write function = "file.py:name".')
-    module = sys.modules[module_name] = importlib.util.module_from_spec(specification)
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))  # so that it can import its neighbours
-    # From the source itself: cached bytecode misses an edit made within the same second.
-    exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(module))
-    functions = {key: value for key, value in vars(module).items() if callable(value)}
-    if name not in functions:
-        raise EarbenchError(f"{file.name} has no function '{name}'. {suggest(name, functions)}")
-    return functions[name]
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)

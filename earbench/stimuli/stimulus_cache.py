@@ -1,0 +1,31 @@
+"""Keeps the output of users' code, each with the files that were loaded to make it."""
+
+import json
+import zipfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from earbench.files import replacing
+from earbench.stimuli.signal import Signal
+from earbench.stimuli.users_code.identity import first_changed
+
+
+def kept(file: Path, rate_hz: int) -> tuple[Signal, list[str]] | None:
+    """The signal and its conversions; None if they are missing, damaged, or made with files that have changed."""
+    with (
+        suppress(OSError, EOFError, ValueError, KeyError, NotImplementedError, zipfile.BadZipFile),
+        file.open("rb") as stream,
+        np.load(stream) as stored,
+    ):
+        channels, conversions, loaded = json.loads(str(stored["facts"]))
+        if not first_changed(loaded):
+            return Signal(stored["pascals"], rate_hz, tuple(channels)), conversions
+    return None
+
+
+def keep(file: Path, signal: Signal, conversions: Sequence[str], loaded: Mapping[str, str]) -> None:
+    with replacing(file) as partial, partial.open("wb") as stream:
+        np.savez(stream, pascals=signal.pascals, facts=json.dumps([signal.channels, conversions, loaded]))

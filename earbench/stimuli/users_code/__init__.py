@@ -1,0 +1,1 @@
+"""Runs users' code in processes of its own, and finds out what it loads."""

@@ -1,0 +1,180 @@
+"""Starts, watches and ends the processes of users' code."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import uuid
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.stimuli.users_code import guest
+
+_MOST_TIME_OUTS_IN_A_ROW = 3
+
+
+class TimeLimitError(EarbenchError):
+    """A user's code was stopped for taking too long."""
+
+
+class RaisedError(EarbenchError):
+    """A user's function raised an exception. `text` is what that said."""
+
+    text = ""
+
+
+@dataclass
+class _State:
+    process: subprocess.Popen[bytes] | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    read: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+    time_outs: int = 0
+
+
+_states: dict[str, _State] = {}
+
+
+@dataclass(frozen=True)
+class Host:
+    """Runs one step of one condition. A function's process stays warm for as long as its host lives.
+
+    A copy that is sent to a worker starts a process there, which serves all further copies.
+    """
+
+    _token: str = field(default_factory=lambda: uuid.uuid4().hex, compare=False)
+
+    def __post_init__(self) -> None:
+        weakref.finalize(self, _dismiss, self._token)
+
+    @property
+    def _state(self) -> _State:
+        return _states.setdefault(self._token, _State())
+
+    def files_read(self) -> set[str]:
+        """Those that the function has read so far, but not written."""
+        return self._state.read - self._state.written
+
+    def files_written(self) -> set[str]:
+        return self._state.written
+
+    def call(
+        self,
+        file: Path,
+        function: str,
+        arguments: Sequence[object],
+        keywords: Mapping[str, object],
+        *,
+        called: str,
+        folder: Path,
+        timeout_s: float,
+    ) -> np.ndarray:
+        """Call a function of a Python file, which runs in `folder`. `called` names it in messages."""
+        with (state := self._state).lock:
+            if state.process is None or state.process.poll() is not None:
+                command = [sys.executable, "-P", guest.__file__, str(file)]
+                state.process = _start(command, folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            with self._watching(state.process, called, timeout_s):
+                reply = _exchange(state.process, (function, arguments, dict(keywords)), called)
+            state.read |= reply["read"]
+            state.written = reply["written"] | state.written
+        if "error" in reply:
+            place, kind, text = reply["error"]
+            error = RaisedError(f"{called} failed ({place or file.name}): {kind}: {text}")
+            error.text = text
+            raise error
+        return reply["value"]
+
+    def run(
+        self, command: Sequence[str | Path], log: Any, *, called: str, folder: Path, timeout_s: float
+    ) -> int:
+        """Run a program to its end, with all that it prints in the file `log`, and return its status."""
+        process = _start(command, folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        with self._watching(process, called, timeout_s):
+            status = process.wait()
+        _end(process)
+        return status
+
+    @contextmanager
+    def _watching(self, process: subprocess.Popen[bytes], called: str, timeout_s: float) -> Iterator[None]:
+        """End the process at its time limit, or if the block is left in any way but the usual."""
+        state, is_late = self._state, threading.Event()
+
+        def stop() -> None:
+            is_late.set()
+            _end(process)
+
+        limit = f"its time limit of {timeout_s:g} s"
+        timer = threading.Timer(min(timeout_s, threading.TIMEOUT_MAX), stop)
+        timer.daemon = True
+        try:
+            if state.time_outs >= _MOST_TIME_OUTS_IN_A_ROW:
+                raise TimeLimitError(
+                    f"{called} was given up, having passed {limit} {state.time_outs} times in a row. "
+                    "Raise timeout_s if it needs longer."
+                )
+            timer.start()
+            yield
+            if is_late.is_set():
+                raise TimeLimitError
+            state.time_outs = 0
+        except BaseException:
+            _end(process)
+            if not is_late.is_set():
+                raise
+            state.time_outs += 1
+            raise TimeLimitError(
+                f"{called} was stopped at {limit}. Raise timeout_s if it needs longer."
+            ) from None
+        finally:
+            timer.cancel()
+
+
+def ending(status: int) -> str:
+    """Say how a process ended, by its status."""
+    return f"status {status}" if status >= 0 else f"the signal “{signal.strsignal(-status)}”"
+
+
+def _start(command: Sequence[str | Path], folder: Path, **streams: Any) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(command, cwd=folder, start_new_session=True, **streams)
+
+
+def _exchange(process: subprocess.Popen[bytes], request: object, called: str) -> dict[str, Any]:
+    assert process.stdin and process.stdout
+    try:
+        pickle.dump(request, process.stdin, pickle.HIGHEST_PROTOCOL)
+        process.stdin.flush()
+        return pickle.load(process.stdout)
+    except (EOFError, OSError, pickle.UnpicklingError):
+        with suppress(OSError):
+            process.stdin.close()
+        raise EarbenchError(
+            f"{called} ended its process, with {ending(process.wait())}, in place of returning. "
+            "Look for an exit or a crash in its compiled code, or for a lack of memory."
+        ) from None
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """With all that it started."""
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
+
+
+def _dismiss(token: str) -> None:
+    """A guest whose pipe closes ends by itself, and may first close its own files."""
+    if process := _states.pop(token, _State()).process:
+        with suppress(OSError, ValueError):
+            process.communicate()
+        _end(process)

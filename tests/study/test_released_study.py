@@ -1,0 +1,56 @@
+"""tests/stored is a study as release 0.1.0 stored it, with that release's export. Its answers are simulated."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import earbench
+from earbench.errors import EarbenchError
+from earbench.stimuli.processors import registry
+from earbench.stimuli.processors.ideal import IdealWiener
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.fixture
+def study(tmp_path):
+    return shutil.copytree(STORED / "study", tmp_path / "study")
+
+
+def test_it_goes_on_without_an_amendment(study):
+    assert earbench.check(study)[-1] == "The study is ready."
+    earbench.enrol(study, "new")
+    with pytest.raises(EarbenchError, match="nothing to amend"):
+        earbench.amend(study, "none")
+    assert earbench.report(study).is_file()
+
+
+def test_its_export_has_every_released_column_and_value(study, tmp_path):
+    earbench.export(study, tmp_path / "export")
+    for file in (STORED / "export").rglob("*.csv"):
+        released = pd.read_csv(file)
+        present = pd.read_csv(tmp_path / "export" / file.relative_to(STORED / "export"))
+        pd.testing.assert_frame_equal(present[released.columns], released, obj=file.name)
+
+
+def test_a_setting_that_a_processor_gains_is_no_change_at_its_default(study, monkeypatch):
+    class Later(IdealWiener):
+        depth: float = 1.0
+
+    found = registry.processor_class
+    monkeypatch.setattr(registry, "processor_class", lambda n: Later if n == Later.name else found(n))
+    assert earbench.check(study)[-1] == "The study is ready."
+    file, line = study / "study.toml", 'processor = "ideal_wiener"\n'
+    text = file.read_text()
+    for setting in ("depth = 2", "channels = 24"):
+        file.write_text(text.replace(line, f"{line}settings = {{ {setting} }}\n"))
+        with pytest.raises(EarbenchError, match=r"conditions\.ideal\.processing changed"):
+            earbench.check(study)
+
+
+def test_an_edit_of_its_function_needs_an_amendment(study):
+    (study / "own.py").write_text("def gain(pascals, rate_hz, db):\n    return pascals * 10 ** (db / 10)\n")
+    with pytest.raises(EarbenchError, match=r"conditions\.own\.processing changed"):
+        earbench.check(study)
