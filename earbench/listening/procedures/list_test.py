@@ -295,7 +295,8 @@ class ListTest(Procedure):
         if self._repeats_by_design:
             left = planned[len(self._offered(records)) :]
         else:
-            left = [item for item in planned if item.recording.name not in offered]
+            heard = set(offered)
+            left = [item for item in planned if item.recording.name not in heard]
         item = left[0] if left else self._spare(offered, lists, reserved)
         if item is None:
             return attempt.closing(block)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ _BETWEEN_WORDS = re.compile(r"[\s,;./!?、。]+")
 _SCRIPTS_WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
+@lru_cache(maxsize=4096)
 def folded(word: str) -> str:
     """A word without its case, spaces and punctuation. Accents stay: they tell words apart."""
     letters = unicodedata.normalize("NFKC", word.replace("´", "'")).casefold()
