@@ -1,6 +1,5 @@
 """The SII-weighted SNR, and the aided SII, from recorded phase-inversion takes."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from earbench.evaluation.phase_inversion import error_db, hilbert_transform, sep
 from earbench.evaluation.score import check_level
 from earbench.evaluation.score_table import read_own_table
 from earbench.evaluation.sii import DEFAULT_PROCEDURE, bandwidth_note, sii_from_takes
-from earbench.evaluation.take_alignment import advanced, find_take_offset
+from earbench.evaluation.take_alignment import MovedTake, in_time_with
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, read_audio
 from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.audiogram_input import read_hearing
@@ -61,7 +60,7 @@ def invert(
     settle_s
         The time to leave out at the start of `plus`, while an adaptive device settles.
     align
-        Find and remove each take's offset, to a fraction of a sample, and refuse takes that drift.
+        Remove each channel's offset and steady drift, to a fraction of a sample, and refuse takes that slip.
     audiogram, listener
         For the aided SII: a name such as `N3`, typed thresholds or a file, and whose audiogram in that file.
     full_scale_db_spl
@@ -98,9 +97,9 @@ def invert(
     takes, offsets = {}, {}
     for name, (path, like) in expected.items():
         take = _read_like(path, first, Path(plus))
-        offset = find_take_offset(first=like, other=take, what=str(path)) if align else 0.0
-        start, stop = max(start, math.ceil(-offset)), min(stop, math.floor(take.sample_count - offset))
-        takes[name], offsets[name] = advanced(take, offset, first.sample_count), offset
+        as_it_is = MovedTake(take.excerpt(0, first.sample_count), [], (0, take.sample_count))
+        takes[name], offsets[name], span = in_time_with(like, take, str(path)) if align else as_it_is
+        start, stop = max(start, span[0]), min(stop, span[1])
 
     def shared(signal: Signal) -> list[Signal]:
         return split_channels(signal.excerpt(start, max(start, stop)))

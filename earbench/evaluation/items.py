@@ -40,15 +40,17 @@ class Inversion:
 class Output:
     """What a condition made of an item, with its delay left in.
 
-    Without delay, the item's reference begins at sample `start`. The delay is `declared_delay_samples`, or
-    else is sought against `fed`, the condition's input, or else against the reference. `notes` say what
-    was converted on the way.
+    Without delay, the item's reference begins at sample `start`. The delay is sought against `fed`, the
+    condition's input, or else against the reference, unless the declared one `delay_is_exact`. `notes` say what
+    was converted on the way. An output that `holds_hearing_loss` is made for a normal ear.
     """
 
     signal: Signal
     start: int = 0
     fed: Signal | None = None
     declared_delay_samples: int | None = None
+    delay_is_exact: bool = False
+    holds_hearing_loss: bool = False
     notes: tuple[str, ...] = ()
     inversion: Callable[[], Inversion] | None = None
     columns: Mapping[str, str] = field(default_factory=dict)

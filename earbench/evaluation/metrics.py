@@ -34,6 +34,10 @@ class Needs(Flag):
     """Signals of two channels, for one `binaural` score."""
     STEREO = auto()
     """With `TWO_EARS`: a single channel has no score."""
+    WAVEFORM = auto()
+    """It compares sample by sample, so the least change of delay leaves no score."""
+    WHOLE_SIGNALS = auto()
+    """It aligns by itself: `Pair.processed` keeps its delay and its own length."""
 
 
 class RowDescription(NamedTuple):
@@ -114,6 +118,7 @@ METRICS: dict[str, Metric] = {
             {"snr": RowDescription("SNR", "dB")},
             _RATIO_RANGE,
             "The reference's power over that of the difference from it",
+            needs=Needs.REFERENCE | Needs.WAVEFORM,
         ),
         Metric(
             "si_sdr",
@@ -121,6 +126,7 @@ METRICS: dict[str, Metric] = {
             {"si_sdr": RowDescription("SI-SDR", "dB")},
             _RATIO_RANGE,
             "Le Roux, Wisdom, Erdogan and Hershey 2019",
+            needs=Needs.REFERENCE | Needs.WAVEFORM,
         ),
         Metric(
             "stoi",
@@ -144,6 +150,8 @@ METRICS: dict[str, Metric] = {
             {"pesq_wb": RowDescription("Wideband PESQ", "MOS-LQO")},
             (1, 4.65),
             "ITU-T P.862.2, without corrigendum 2",
+            needs=Needs.REFERENCE | Needs.WHOLE_SIGNALS,
+            revision=2,
             package="pesq",
             extra="pesq",
         ),
@@ -153,6 +161,8 @@ METRICS: dict[str, Metric] = {
             {"pesq_nb": RowDescription("Narrowband PESQ", "MOS-LQO")},
             (1, 4.55),
             "ITU-T P.862, mapped by P.862.1",
+            needs=Needs.REFERENCE | Needs.WHOLE_SIGNALS,
+            revision=2,
             package="pesq",
             extra="pesq",
         ),

@@ -14,8 +14,8 @@ import numpy as np
 from earbench.errors import EarbenchError
 from earbench.evaluation.items import Inversion, Output
 from earbench.evaluation.metrics import BETTER_EAR, BINAURAL, EARS, Metric, Needs
-from earbench.evaluation.pairing import Pairing, channel_names, pair_up, two_eared
-from earbench.evaluation.pairs import Pair, Reading, Takes, check_reference, check_sound, once_per_signal
+from earbench.evaluation.pairing import Pairing, channel_names
+from earbench.evaluation.pairs import Reading, Takes, check_reference, check_sound, once_per_signal
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL
 from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.signal import Signal
@@ -25,7 +25,9 @@ Result = dict[str, Row]
 """What one computation gives: the cells of each of a metric's rows, by name."""
 
 # Raise this with any change to alignment or pairing that moves scores, so that stored ones are redone.
-_PAIRING_REVISION = 1
+_PAIRING_REVISION = 2
+_NORMAL_EAR = Audiogram((1000,), (0,))
+_LOSS_COUNTS_ONCE = "The output holds the simulated hearing loss, so a normal ear hears it."
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class OutputScorer:
     def __init__(self, work: ReferenceWork, output: Output) -> None:
         self._work, self.output = work, output
         self._channels = channel_names(work.reference, output.signal)
+        self._takes: dict[int, list[Takes]] = {}
 
     def results(self, metric: Metric, hearing: Hearing | None) -> dict[str, Result]:
         """Return the result for each channel of the table. A failure is a result with a `problem`."""
@@ -79,7 +82,9 @@ class OutputScorer:
         if Needs.AUDIOGRAM in metric.needs:
             if hearing is None:
                 raise EarbenchError(f"{metric.name} needs an audiogram, and this listener has none.")
-            audiograms = hearing.left, hearing.right
+            audiograms = (
+                (_NORMAL_EAR,) * 2 if self.output.holds_hearing_loss else (hearing.left, hearing.right)
+            )
         if Needs.TWO_EARS in metric.needs:
             return {BINAURAL: self._result(metric, None, audiograms)}
         ears = {
@@ -122,19 +127,17 @@ class OutputScorer:
         return hashlib.sha256(json.dumps([_PAIRING_REVISION, *parts]).encode()).hexdigest()[:24]
 
     def _computed(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...]) -> Result:
-        pairing, notes = self._pairing, []
-        if channel is None:
-            pair = self._both_ears
-            notes = ["The one channel is heard in both ears."] * (len(self._channels) == 1)
-        else:
-            pair = pairing.pairs[channel]
+        paired = self._pairing.paired(channel, metric.needs)
+        pair, delay = paired.pair, paired.delay_samples
+        notes = paired.notes + [_LOSS_COUNTS_ONCE] * bool(audiograms and self.output.holds_hearing_loss)
         check_reference(pair.reference)
         check_sound(pair.processed, "The processed signal")
         check_reference(pair.overlap[0])
         if Needs.NOISE in metric.needs and self._inversion.in_quiet:
             raise EarbenchError("A scene in quiet has no noise, and so no SNR.")
         if Needs.SPEECH_AND_NOISE in metric.needs:
-            pair = replace(pair, takes=self._takes[(channel or 0) % len(self._takes)])
+            takes = self._takes_at(delay or 0)
+            pair = replace(pair, takes=takes[(channel or 0) % len(takes)])
         if Needs.LEVEL in metric.needs and self._work.options.full_scale_db_spl is not None:
             at_level = self._work.calibrated
             pair = replace(pair, reference=at_level(pair.reference), processed=at_level(pair.processed))
@@ -142,7 +145,8 @@ class OutputScorer:
         names = {reading.row for reading in readings}
         if metric.name not in names or names - metric.rows.keys():
             raise EarbenchError(f"{metric.name} gave the rows {sorted(names)}, not those that it declares.")
-        return {reading.row: _cells(reading, pairing, notes) for reading in readings}
+        delay_ms = None if delay is None else 1000 * delay / self.output.signal.rate_hz
+        return {reading.row: _cells(reading, delay_ms, notes) for reading in readings}
 
     @cached_property
     def _audio(self) -> list[object]:
@@ -154,16 +158,14 @@ class OutputScorer:
             fed,
             output.start,
             output.declared_delay_samples,
+            output.delay_is_exact,
+            output.holds_hearing_loss,
             *output.notes,
         ]
 
     @cached_property
     def _pairing(self) -> Pairing:
-        return pair_up(self._work.reference, self.output, align=self._work.options.align)
-
-    @cached_property
-    def _both_ears(self) -> Pair:
-        return two_eared(self._work.reference, self._pairing)
+        return Pairing(self._work.reference, self.output, align=self._work.options.align)
 
     @cached_property
     def _inversion(self) -> Inversion:
@@ -173,9 +175,10 @@ class OutputScorer:
             )
         return self.output.inversion()
 
-    @cached_property
-    def _takes(self) -> list[Takes]:
-        return self._inversion.takes_at_delay(self._pairing.delay_samples or 0)
+    def _takes_at(self, delay: int) -> list[Takes]:
+        if delay not in self._takes:
+            self._takes[delay] = self._inversion.takes_at_delay(delay)
+        return self._takes[delay]
 
 
 def failure(metric: Metric, problem: str) -> Result:
@@ -201,8 +204,8 @@ def _better_ear(metric: Metric, ears: Mapping[str, Result]) -> Result:
     return best(ears.values(), key=lambda result: result[metric.name]["value"])
 
 
-def _cells(reading: Reading, pairing: Pairing, notes: list[str]) -> Row:
+def _cells(reading: Reading, delay_ms: float | None, notes: list[str]) -> Row:
     if not math.isfinite(reading.value):
         raise EarbenchError(f"{reading.row} came out as {reading.value}. Listen to both signals.")
-    note = " ".join([*pairing.notes, *notes, reading.note]).strip()
-    return {"value": float(reading.value), "delay_ms": pairing.delay_ms, "note": note}
+    note = " ".join([*notes, reading.note]).strip()
+    return {"value": float(reading.value), "delay_ms": delay_ms, "note": note}

@@ -53,7 +53,7 @@ class Pair:
     `reference` is the same object for all conditions of an item, so that `once_per_signal` shares work on it.
     `processed` was recorded over the samples of `span` and is silent outside them.
     A metric that needs two ears gets two channels, left and right. One that needs an audiogram gets one for
-    each channel.
+    each channel. One that needs whole signals gets `processed` with its own delay and length.
     """
 
     reference: Signal

@@ -15,9 +15,11 @@ from earbench.evaluation.metrics import Metric, Needs, resolve_metrics
 from earbench.evaluation.output_scorer import Options, storable
 from earbench.evaluation.pairs import Takes, split_channels
 from earbench.evaluation.phase_inversion import hilbert_transform
-from earbench.evaluation.take_alignment import advanced, find_take_offset
+from earbench.evaluation.take_alignment import in_time_with
 from earbench.stimuli.audiogram import Hearing
+from earbench.stimuli.output_timing import has_exact_delay
 from earbench.stimuli.pipeline import Condition, Stimulus, render
+from earbench.stimuli.processors.hearing_loss import HearingLoss
 from earbench.stimuli.processors.user import ProcessedFolder
 from earbench.stimuli.scene import Scene, SceneRecipe
 from earbench.stimuli.signal import Signal
@@ -148,12 +150,14 @@ class SceneItem:
         return self._scene.reference.excerpt(*self._scene.scored)
 
     def output(self, case: Case) -> Output:
-        stimulus = self.renderings[case].of(self._scene)
+        stimulus, chain = self.renderings[case].of(self._scene), self.renderings[case].condition.chain
         return Output(
             stimulus.signal,
             start=self._scene.scored[0],
             fed=self._scene.heard(),
             declared_delay_samples=stimulus.declared_delay_samples,
+            delay_is_exact=has_exact_delay(chain),
+            holds_hearing_loss=any(isinstance(step, HearingLoss) for step in chain),
             notes=stimulus.conversions,
             inversion=partial(self._inversion, self.renderings[case], stimulus),
             columns={"stimulus_hash": stimulus.hash},
@@ -222,4 +226,4 @@ def _in_time(take: Signal, first: Signal, what: str, may_slip: bool) -> Signal:
         raise EarbenchError(f"{what} is silent. Check what produced it.")
     if not may_slip:
         return take
-    return advanced(take, find_take_offset(first=first, other=take, what=what), first.sample_count)
+    return in_time_with(first, take, what).signal

@@ -5,15 +5,19 @@ has either sign and may vanish. At one time and frequency, though, one of the tw
 *square* of the short-time cross-spectrum is the same for both signs, and its phase is twice the offset's.
 """
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.pairs import frame_powers
+from earbench.evaluation.pairs import frame_powers, split_channels
 from earbench.stimuli.alignment import find_delay
+from earbench.stimuli.delay_course import follow_delay
+from earbench.stimuli.output_timing import describe_change
 from earbench.stimuli.signal import Samples, Signal
 
 _FRAME_S = 0.032
@@ -39,6 +43,33 @@ class _Estimate:
     clarity: float
 
 
+class MovedTake(NamedTuple):
+    """A take at the time and length of the first, how late each channel was, and the samples that it covers."""
+
+    signal: Signal
+    offsets: list[float]
+    span: tuple[int, int]
+
+
+def in_time_with(first: Signal, take: Signal, what: str) -> MovedTake:
+    """Move each channel by its own offset, and remove a steady drift."""
+    rows, offsets, stop = [], [], first.sample_count
+    for ours, theirs in zip(split_channels(first), split_channels(take), strict=True):
+        try:
+            offset = find_take_offset(first=ours, other=theirs, what=what)
+        except EarbenchError:
+            # The takes may be stretched against each other, which the speech or the noise in them shows.
+            course = follow_delay(ours, theirs, find_delay(reference=ours, processed=theirs))
+            if not course.drift or course.change_s:
+                raise
+            theirs = course.steadied(theirs)
+            offset = find_take_offset(first=ours, other=theirs, what=what)
+        rows.append(advanced(theirs, offset, first.sample_count).pascals[0])
+        offsets.append(offset)
+        stop = min(stop, math.floor(theirs.sample_count - offset))
+    return MovedTake(first.with_pascals(rows), offsets, (math.ceil(-min(0, *offsets)), stop))
+
+
 def find_take_offset(*, first: Signal, other: Signal, what: str) -> float:
     """Return the samples by which `other` is late. Refuse takes that drift, or that share no signal."""
     correlation_peak = find_delay(reference=first, processed=other)
@@ -62,7 +93,14 @@ def find_take_offset(*, first: Signal, other: Signal, what: str) -> float:
             f"{what} cannot be aligned with the first take: they seem to share no signal. "
             "Check that both hold the same speech and noise."
         )
-    return _refined(first, other, coarse, cells, pooled, what)
+    offset = _refined(first, other, coarse, cells, pooled, what)
+    course = follow_delay(split_channels(first)[0], split_channels(other)[0], round(offset))
+    if abs(course.change_s) > _MOST_DRIFT_S:
+        raise EarbenchError(
+            f"{what} slips against the first take, so speech and noise cannot be told apart: its "
+            f"{describe_change(course)}. Play and record without dropouts."
+        )
+    return offset
 
 
 def find_small_offset(*, first: Signal, other: Signal, what: str) -> float | None:

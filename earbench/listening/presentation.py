@@ -8,9 +8,10 @@ from typing import Literal
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.stimuli.alignment import find_delay
+from earbench.stimuli.delay_course import Course
 from earbench.stimuli.levels import loudness_db
-from earbench.stimuli.pipeline import Condition, render, run_chain
+from earbench.stimuli.output_timing import describe_change, has_exact_delay, time_output
+from earbench.stimuli.pipeline import Condition, Stimulus, render, run_chain
 from earbench.stimuli.processors.base import Context, Processor
 from earbench.stimuli.scene import TAIL_S, Scene
 from earbench.stimuli.signal import Signal
@@ -49,21 +50,43 @@ def present_clean(signal: Signal, scene: Scene, margin_s: float = MARGIN_S) -> P
     return Presented(_heard_part(signal, scene, 0, margin_s), signal.content_hash())
 
 
+def measure_timing(scene: Scene, condition: Condition, stimulus: Stimulus) -> Course:
+    """Return the course of a stimulus's delay, for all channels together. Refuse a wrong declared delay."""
+    declared = stimulus.declared_delay_samples
+    if declared is not None and has_exact_delay(condition.chain):
+        return Course(declared)
+    try:
+        return time_output(
+            fed=scene.heard(),
+            output=stimulus.signal,
+            speech=scene.reference,
+            stretch=scene.scored,
+            declared_delay_samples=declared,
+        ).common
+    except EarbenchError as error:
+        raise EarbenchError(f"Condition '{condition.name}', item '{scene.name}': {error}") from error
+
+
 def present_condition(
     scene: Scene, condition: Condition, cache: Path | None, margin_s: float = MARGIN_S
 ) -> Presented:
-    """Render a condition, remove its delay and cut off the lead-in."""
+    """Render a condition, remove its delay and drift, and cut off the lead-in."""
     stimulus = render(scene, condition, cache)
-    delay = stimulus.declared_delay_samples
-    if delay is None:
-        delay = find_delay(reference=scene.heard(), processed=stimulus.signal)
-    delay_s = delay / stimulus.signal.rate_hz
-    signal = _heard_part(stimulus.signal, scene, delay, margin_s)
+    course = measure_timing(scene, condition, stimulus)
+    delay, rate_hz = course.delay_samples, stimulus.signal.rate_hz
+    delay_s = delay / rate_hz
+    signal = _heard_part(course.steadied(stimulus.signal), scene, delay, margin_s)
     place = f"Condition '{condition.name}', item '{scene.name}'"
     if abs(delay_s) > MOST_DELAY_S:
         raise EarbenchError(
             f"{place}: the output is {1000 * delay_s:.0f} ms late, and at most {1000 * MOST_DELAY_S:.0f} ms "
             "can be removed. Check that it is the same speech, and remove most of the delay in the algorithm."
+        )
+    # A smaller jump is part of how the condition sounds, and listeners are there to judge it.
+    if abs(course.change_s) > margin_s - FADE_S:
+        raise EarbenchError(
+            f"{place}: the output's {describe_change(course, scene.scored[0] / rate_hz)}, so speech would be "
+            "cut off. Make it again without dropouts."
         )
     if not signal.pascals.any():
         raise EarbenchError(

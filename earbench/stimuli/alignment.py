@@ -1,44 +1,90 @@
 """The delay between a signal and what a processor or device made of it."""
 
+from typing import Literal, NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
 from earbench.errors import EarbenchError
+from earbench.stimuli.block_spectra import compare_blocks
 from earbench.stimuli.signal import Samples, Signal
 
 # Spectra are smoothed over this width before they are whitened, so that a hum or a harmonic stays a peak.
 _SMOOTHING_HZ = 100
 # Whitening stops this far below the strongest region: what lies lower is rounding noise or filter leakage.
 _WHITENING_FLOOR = 10 ** (-50 / 10)
-# A real peak has this many times the mean power of its surroundings; chance stays below.
-_CLEAR_PEAK = 40
+# A peak's power over that of its surroundings. A vocoder's chance peaks can be clear, but never certain.
+_CLEAR_PEAK, _CERTAIN_PEAK = 40, 400
+_SUPPORTED = 4  # standard deviations of chance
 _SURROUNDINGS_S = (0.005, 0.06)
-_ENVELOPE_FRAME_S, _ENVELOPE_HOP_S, _ENVELOPE_TREND_S = 0.016, 0.002, 0.2
+_ENVELOPE_FRAME_S, ENVELOPE_HOP_S, _ENVELOPE_TREND_S = 0.016, 0.002, 0.2
 _ENVELOPE_EDGES_HZ = np.geomspace(150, 6000, 13)
 _CLEAR_ENVELOPES = 0.3  # their correlation
 _AGREEMENT_S = 0.002
+_SMEAR_MS = 1.5  # smeared onsets move the envelopes this far without any delay
 _FRAMES_AT_ONCE = 4096
 
 
+class Delay(NamedTuple):
+    """By how many samples a signal is late, and what shows it."""
+
+    samples: int
+    shown_by: Literal["waveform", "envelopes", "nothing"]
+
+
 def find_delay(*, reference: Signal, processed: Signal) -> int:
-    """Return the number of samples by which `processed` is late; negative if it is early.
+    """Return the number of samples by which `processed` is late; negative if it is early."""
+    return measure_delay(reference=reference, processed=processed).samples
+
+
+def measure_delay(*, reference: Signal, processed: Signal, expected: int | None = None) -> Delay:
+    """Find the one delay that fits all channels and the whole length best.
 
     It is the peak of a generalised cross-correlation (Knapp and Carter 1976) in which both spectra are
     whitened, so that neither voice pitch nor a hearing aid's gain curve draws the peak away. Polarity does
-    not matter, and the lengths may differ. One delay serves all channels, so that removing it keeps
-    interaural differences.
+    not matter, and the lengths may differ. Among echoes of like strength, the `expected` one is taken.
 
-    A vocoder or a frequency shift leaves no waveform in common; then the band envelopes give the delay, to
-    a few milliseconds. Silence, and signals that share not even their envelopes, have a delay of 0.
+    A vocoder or a frequency shift leaves no waveform in common; then the band envelopes give the delay, in
+    whole milliseconds. Silence, and signals that share not even their envelopes, have a delay of 0.
     """
     if reference.rate_hz != processed.rate_hz:
         raise ValueError(f"The rates differ: {reference.rate_hz} and {processed.rate_hz} Hz.")
     if not (np.isfinite(reference.pascals).all() and np.isfinite(processed.pascals).all()):
         raise EarbenchError("No delay can be found in a signal that holds NaN or infinity.")
     if not (reference.pascals.any() and processed.pascals.any()):
-        return 0
+        return Delay(0, "nothing")
+    strength = strength_by_delay(reference, processed)
+    peak = int(np.argmax(strength))
+    delay = peak if peak < processed.sample_count else peak - len(strength)
+    away = np.arange(*(round(seconds * reference.rate_hz) for seconds in _SURROUNDINGS_S))
+    surroundings = strength.take([peak - away, peak + away], mode="wrap").mean()
+    is_clear = strength[peak] > _CLEAR_PEAK * surroundings
+    agreement = _AGREEMENT_S * reference.rate_hz
+    is_echo = expected is not None and strength.take(expected, mode="wrap") > strength[peak] / 4
+    waveform = Delay(
+        expected if expected is not None and is_echo and abs(expected - delay) > agreement else delay,
+        "waveform",
+    )
+    if strength[peak] > _CERTAIN_PEAK * surroundings:
+        return waveform
+    is_supported = _support(reference, processed, delay) > _SUPPORTED
+    if is_clear and is_supported:
+        return waveform
+    # A narrow band gives a broad peak, which is real if the envelopes agree with it.
+    envelope_delay, correlation = _envelope_delay(reference, processed)
+    if abs(envelope_delay - delay) <= agreement and (is_supported or correlation <= _CLEAR_ENVELOPES):
+        return waveform
+    if correlation > _CLEAR_ENVELOPES:
+        millisecond = reference.rate_hz / 1000
+        whole_ms = round(envelope_delay / millisecond) if abs(envelope_delay) > _SMEAR_MS * millisecond else 0
+        return Delay(round(whole_ms * millisecond), "envelopes")
+    return waveform if is_clear else Delay(0, "nothing")
+
+
+def strength_by_delay(reference: Signal, processed: Signal) -> np.ndarray:
+    """Return the squared, whitened correlation. Negative delays count from its end."""
     size = fft.next_fast_len(reference.sample_count + processed.sample_count, real=True)
     width = max(round(_SMOOTHING_HZ * size / reference.rate_hz), 1)
     references = [_whitened(channel, size, width).conj() for channel in reference.pascals]
@@ -48,22 +94,29 @@ def find_delay(*, reference: Signal, processed: Signal) -> int:
         partners = [references[index]] if len(references) == len(processed.channels) else references
         for partner in partners:
             strength += fft.irfft(spectrum * partner, size) ** 2
-    peak = int(np.argmax(strength))
-    delay = peak if peak < processed.sample_count else peak - size
-    away = np.arange(*(round(seconds * reference.rate_hz) for seconds in _SURROUNDINGS_S))
-    if strength[peak] > _CLEAR_PEAK * strength.take([peak - away, peak + away], mode="wrap").mean():
-        return delay
-    # A narrow band gives a broad peak, which is real if the envelopes agree with it.
-    envelope_delay, correlation = _envelope_delay(reference, processed)
-    if abs(envelope_delay - delay) <= _AGREEMENT_S * reference.rate_hz:
-        return delay
-    return envelope_delay if correlation > _CLEAR_ENVELOPES else 0
+    return strength
 
 
-def _envelope_delay(reference: Signal, processed: Signal) -> tuple[int, float]:
+def _support(reference: Signal, processed: Signal, delay: int) -> float:
+    """How far above chance the waveforms agree at a delay, without the few blocks that agree best.
+
+    A vocoder's peak comes from one burst or one vowel, and a true one from all along the signal.
+    """
+    supports = [0.0]
+    for index in range(max(len(reference.channels), len(processed.channels))):
+        ours, theirs = (signal.pascals[index % len(signal.channels)] for signal in (reference, processed))
+        blocks = compare_blocks(ours, theirs, reference.rate_hz, delay)
+        scores = blocks.agreement()[blocks.is_loud]
+        if len(scores):
+            kept = np.sort(scores * np.sign(scores.sum()))[: len(scores) - len(scores) // 5]
+            supports.append(kept.sum() / np.sqrt(len(kept)))
+    return max(supports)
+
+
+def _envelope_delay(reference: Signal, processed: Signal) -> tuple[float, float]:
     """Return the delay in samples at which the band envelopes correlate best, and that correlation."""
-    hop = max(round(_ENVELOPE_HOP_S * reference.rate_hz), 1)
-    ours, theirs = _band_envelopes(reference, hop), _band_envelopes(processed, hop)
+    hop = max(round(ENVELOPE_HOP_S * reference.rate_hz), 1)
+    ours, theirs = band_envelopes(reference, hop), band_envelopes(processed, hop)
     size = fft.next_fast_len(ours.shape[1] + theirs.shape[1], real=True)
     curve = fft.irfft((fft.rfft(theirs, size) * fft.rfft(ours, size).conj()).mean(axis=0), size)
     peak = int(np.argmax(curve))
@@ -71,10 +124,10 @@ def _envelope_delay(reference: Signal, processed: Signal) -> tuple[int, float]:
         return 0, 0.0
     before, after = curve.take([peak - 1, peak + 1], mode="wrap")
     vertex = (after - before) / (2 * (2 * curve[peak] - before - after))
-    return round(((peak if peak < theirs.shape[1] else peak - size) + vertex) * hop), float(curve[peak])
+    return ((peak if peak < theirs.shape[1] else peak - size) + vertex) * hop, float(curve[peak])
 
 
-def _band_envelopes(signal: Signal, hop: int) -> Samples:
+def band_envelopes(signal: Signal, hop: int) -> Samples:
     """Return compressed envelopes of length 1, shaped (bands, frames), without their slow trend."""
     length = round(_ENVELOPE_FRAME_S * signal.rate_hz)
     padded = np.pad(signal.pascals / np.abs(signal.pascals).max(), ((0, 0), (0, length)))
@@ -86,7 +139,7 @@ def _band_envelopes(signal: Signal, hop: int) -> Samples:
         for part in np.split(frames, range(_FRAMES_AT_ONCE, frames.shape[1], _FRAMES_AT_ONCE), axis=1)
     ]
     envelopes = np.hstack(powers) ** 0.3
-    envelopes -= uniform_filter1d(envelopes, round(_ENVELOPE_TREND_S / _ENVELOPE_HOP_S))
+    envelopes -= uniform_filter1d(envelopes, round(_ENVELOPE_TREND_S / ENVELOPE_HOP_S))
     return envelopes / (np.linalg.norm(envelopes, axis=1, keepdims=True) + np.finfo(float).tiny)
 
 

@@ -42,7 +42,8 @@ _FIGURES = {
 }
 _TIMING_METHOD = (
     "Each condition’s delay was measured by cross-correlation with synthetic speech. Its look-ahead is the "
-    "longest time by which a change of the input showed in the output beforehand, down to 100 dB below its peak."
+    "longest time by which a change of the input showed in the output beforehand, down to 100 dB below its peak. "
+    "In a chain, the look-aheads of the steps were measured one by one and added."
 )
 _RESPONSES_METHOD = (
     "Attack and release times follow ANSI S3.22: after a 2 kHz tone stepped between 55 and 90 dB SPL, the time "

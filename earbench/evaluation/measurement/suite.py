@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,9 +18,10 @@ from earbench.evaluation.measurement.dynamics import click_response, modulation_
 from earbench.evaluation.measurement.gains import gain_by_frequency, input_output
 from earbench.evaluation.measurement.polar import polar_pattern
 from earbench.evaluation.measurement.timing import timing
+from earbench.files import replacing
 from earbench.progress import with_progress
 
-_VERSION = 1  # raised whenever a result changes, so that none that was kept is reused
+_VERSION = 2  # raised whenever a result changes, so that none that was kept is reused
 _RESPONSES: dict[str, Callable[[Bench, int], pd.DataFrame]] = {
     "gain": gain_by_frequency,
     "input_output": input_output,
@@ -92,10 +93,9 @@ def _kept(cache: Path | None, bench: Bench, kind: str, measure: Callable[[], pd.
         head,
     ]
     file = cache / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()}.{kind}.json"
-    if not file.is_file():
-        text = json.dumps(measure().to_dict("list"))
-        cache.mkdir(parents=True, exist_ok=True)
-        unfinished = file.with_suffix(f".{os.getpid()}.partial")
+    with suppress(FileNotFoundError, ValueError):  # What is missing or damaged is measured anew.
+        return pd.DataFrame(json.loads(file.read_bytes()))
+    text = json.dumps(measure().to_dict("list"))
+    with replacing(file) as unfinished:
         unfinished.write_text(text, encoding="utf-8")
-        unfinished.replace(file)
-    return pd.DataFrame(json.loads(file.read_bytes()))
+    return pd.DataFrame(json.loads(text))

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from earbench.errors import EarbenchError
 from earbench.evaluation.measurement import sounds
 from earbench.evaluation.measurement.bench import Bench
 from earbench.stimuli.alignment import find_delay
+from earbench.stimuli.output_timing import has_exact_delay
 from earbench.stimuli.signal import Signal
 
 _DURATION_S = 2.3
@@ -22,7 +24,34 @@ _NOTICEABLE, _MOST_ROUNDING, _MOST_RANDOM = 1e-5, 1e-3, 0.05
 
 
 def timing(bench: Bench) -> dict[str, float]:
-    """`delay_ms`, and `look_ahead_ms`: infinite past a second, and NaN where the output is too random to tell."""
+    """`delay_ms`, and `look_ahead_ms`: infinite past a second, and NaN where the output is too random to tell.
+
+    A chain's look-ahead is the sum of its steps'. Measured as a whole, one step's delay would hide another's
+    look-ahead, though in real time that step cannot begin before its input exists.
+    """
+    chain = bench.condition.chain
+    unknown = [at for at, step in enumerate(chain) if not (step.causal and has_exact_delay([step]))]
+    whole = _timing_as_one(bench)
+    if len(chain) == 1 or not unknown:
+        return whole
+    return whole | {
+        "look_ahead_ms": sum(_timing_as_one(_step_alone(bench, at))["look_ahead_ms"] for at in unknown)
+    }
+
+
+def _step_alone(bench: Bench, at: int) -> Bench:
+    """A bench for one step, with as many channels as the steps before it deliver."""
+    condition = bench.condition
+    alone = replace(bench, condition=replace(condition, chain=condition.chain[at : at + 1]))
+    if not at:
+        return alone
+    before = replace(bench, condition=replace(condition, chain=condition.chain[:at]))
+    count = len(before.respond(sounds.speech(_SPEECH_DB_SPL, bench.rate_hz)[: bench.rate_hz]).channels)
+    keeps_microphones = condition.all_microphones and all(step.foreign for step in condition.chain[:at])
+    return replace(alone, channel_count=count, head=bench.head if keeps_microphones else None)
+
+
+def _timing_as_one(bench: Bench) -> dict[str, float]:
     sound = sounds.speech(_SPEECH_DB_SPL, bench.rate_hz)[: bench.samples(_DURATION_S)]
     received = bench.from_ahead(sound)
     output = bench.process(received)
