@@ -42,7 +42,8 @@ class Output:
 
     Without delay, the item's reference begins at sample `start`. The delay is sought against `fed`, the
     condition's input, or else against the reference, unless the declared one `delay_is_exact`. `notes` say what
-    was converted on the way. An output that `holds_hearing_loss` is made for a normal ear.
+    was converted on the way. Where the condition simulates a hearing loss, `before_hearing_loss` gives the
+    output without it.
     """
 
     signal: Signal
@@ -50,7 +51,7 @@ class Output:
     fed: Signal | None = None
     declared_delay_samples: int | None = None
     delay_is_exact: bool = False
-    holds_hearing_loss: bool = False
+    before_hearing_loss: Callable[[], "Output"] | None = None
     notes: tuple[str, ...] = ()
     inversion: Callable[[], Inversion] | None = None
     columns: Mapping[str, str] = field(default_factory=dict)

@@ -26,8 +26,6 @@ Result = dict[str, Row]
 
 # Raise this with any change to alignment or pairing that moves scores, so that stored ones are redone.
 _PAIRING_REVISION = 2
-_NORMAL_EAR = Audiogram((1000,), (0,))
-_LOSS_COUNTS_ONCE = "The output holds the simulated hearing loss, so a normal ear hears it."
 
 
 @dataclass(frozen=True)
@@ -82,9 +80,9 @@ class OutputScorer:
         if Needs.AUDIOGRAM in metric.needs:
             if hearing is None:
                 raise EarbenchError(f"{metric.name} needs an audiogram, and this listener has none.")
-            audiograms = (
-                (_NORMAL_EAR,) * 2 if self.output.holds_hearing_loss else (hearing.left, hearing.right)
-            )
+            if self._before_hearing_loss:
+                return self._before_hearing_loss.results(metric, hearing)
+            audiograms = hearing.left, hearing.right
         if Needs.TWO_EARS in metric.needs:
             return {BINAURAL: self._result(metric, None, audiograms)}
         ears = {
@@ -129,7 +127,6 @@ class OutputScorer:
     def _computed(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...]) -> Result:
         paired = self._pairing.paired(channel, metric.needs)
         pair, delay = paired.pair, paired.delay_samples
-        notes = paired.notes + [_LOSS_COUNTS_ONCE] * bool(audiograms and self.output.holds_hearing_loss)
         check_reference(pair.reference)
         check_sound(pair.processed, "The processed signal")
         check_reference(pair.overlap[0])
@@ -146,7 +143,7 @@ class OutputScorer:
         if metric.name not in names or names - metric.rows.keys():
             raise EarbenchError(f"{metric.name} gave the rows {sorted(names)}, not those that it declares.")
         delay_ms = None if delay is None else 1000 * delay / self.output.signal.rate_hz
-        return {reading.row: _cells(reading, delay_ms, notes) for reading in readings}
+        return {reading.row: _cells(reading, delay_ms, paired.notes) for reading in readings}
 
     @cached_property
     def _audio(self) -> list[object]:
@@ -159,9 +156,13 @@ class OutputScorer:
             output.start,
             output.declared_delay_samples,
             output.delay_is_exact,
-            output.holds_hearing_loss,
             *output.notes,
         ]
+
+    @cached_property
+    def _before_hearing_loss(self) -> "OutputScorer | None":
+        make = self.output.before_hearing_loss
+        return OutputScorer(self._work, make()) if make else None
 
     @cached_property
     def _pairing(self) -> Pairing:

@@ -19,6 +19,7 @@ from earbench.evaluation.take_alignment import in_time_with
 from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.output_timing import has_exact_delay
 from earbench.stimuli.pipeline import Condition, Stimulus, render
+from earbench.stimuli.processors.base import Unprocessed
 from earbench.stimuli.processors.hearing_loss import HearingLoss
 from earbench.stimuli.processors.user import ProcessedFolder
 from earbench.stimuli.scene import Scene, SceneRecipe
@@ -110,6 +111,21 @@ def renderings_for(
     return renderings
 
 
+def before_hearing_loss(condition: Condition) -> Condition:
+    """What a model of an impaired ear is to hear of a condition: it brings the loss, which must count once."""
+    *before, last = condition.chain
+    if any(isinstance(step, HearingLoss) for step in before):
+        raise EarbenchError(
+            f"Condition '{condition.name}' goes on after hearing_loss, and a model of the listener's ear would "
+            "count that loss twice. Put hearing_loss last in the chain."
+        )
+    return (
+        replace(condition, chain=tuple(before) or (Unprocessed(),))
+        if isinstance(last, HearingLoss)
+        else condition
+    )
+
+
 def _identity(rendering: Rendering) -> tuple[object, ...] | None:
     """A user's algorithm may be random, so its output is the same only from the same cache."""
     try:
@@ -150,16 +166,26 @@ class SceneItem:
         return self._scene.reference.excerpt(*self._scene.scored)
 
     def output(self, case: Case) -> Output:
-        stimulus, chain = self.renderings[case].of(self._scene), self.renderings[case].condition.chain
+        return self._output(self.renderings[case])
+
+    def _before_hearing_loss(self, rendering: Rendering) -> Output:
+        condition = before_hearing_loss(rendering.condition)
+        output = self._output(replace(rendering, condition=condition))
+        note = "Scored without the step hearing_loss, as the metric applies the loss itself."
+        return replace(output, notes=(*output.notes, note))
+
+    def _output(self, rendering: Rendering) -> Output:
+        stimulus, chain = rendering.of(self._scene), rendering.condition.chain
+        simulates_loss = any(isinstance(step, HearingLoss) for step in chain)
         return Output(
             stimulus.signal,
             start=self._scene.scored[0],
             fed=self._scene.heard(),
             declared_delay_samples=stimulus.declared_delay_samples,
             delay_is_exact=has_exact_delay(chain),
-            holds_hearing_loss=any(isinstance(step, HearingLoss) for step in chain),
+            before_hearing_loss=partial(self._before_hearing_loss, rendering) if simulates_loss else None,
             notes=stimulus.conversions,
-            inversion=partial(self._inversion, self.renderings[case], stimulus),
+            inversion=partial(self._inversion, rendering, stimulus),
             columns={"stimulus_hash": stimulus.hash},
         )
 

@@ -32,6 +32,7 @@ _SIGNIFICANT = 4  # standard errors
 # An offset of 0.5 µs leaks -38 dB at 8 kHz and -56 dB at 1 kHz.
 _NEGLIGIBLE_S = 0.5e-6
 _MOST_DRIFT_S = 5e-6
+_LEAST_DROPOUT_S = 0.001  # smaller slips show as drift
 _BLOCK_S, _BLOCKS, _BLOCK_REACH_S = 0.128, 24, 5
 _STEADY_DB = 1.0
 
@@ -95,7 +96,7 @@ def find_take_offset(*, first: Signal, other: Signal, what: str) -> float:
         )
     offset = _refined(first, other, coarse, cells, pooled, what)
     course = follow_delay(split_channels(first)[0], split_channels(other)[0], round(offset))
-    if abs(course.change_s) > _MOST_DRIFT_S:
+    if abs(course.change_s) > _LEAST_DROPOUT_S:
         raise EarbenchError(
             f"{what} slips against the first take, so speech and noise cannot be told apart: its "
             f"{describe_change(course)}. Play and record without dropouts."

@@ -101,7 +101,7 @@ def test_third_takes_show_nonlinearity(inverted, sample):
 def test_takes_that_cannot_be_separated_are_refused(inverted, sample):
     x, n = sample
     bad = {
-        "drifts": soxr.resample(x - n, 1, 1.00005),
+        "slips": np.r_[(x - n)[:30000], (x - n)[31000:]],
         "share no signal": (x - n)[::-1],
         "are the same": x + n,
         "cancel": -x - n,
@@ -113,6 +113,16 @@ def test_takes_that_cannot_be_separated_are_refused(inverted, sample):
     for words, minus in bad.items():
         with pytest.raises(EarbenchError, match=words):
             inverted(plus=x + n, minus=minus)
+
+
+def test_a_drifting_take_and_a_late_channel_are_brought_in_time(inverted, sample):
+    x, n = sample
+    expected = inverted(plus=x + n, minus=x - n)["sii_snr_db"].item()
+    drifting = inverted(plus=x + n, minus=soxr.resample(x - n, 1, 1.00005))
+    assert drifting["sii_snr_db"].item() == pytest.approx(expected, abs=0.1)
+    ears = inverted(plus=np.c_[x + n, x + n], minus=np.c_[np.pad(x - n, (0, 9)), np.pad(x - n, (9, 0))])
+    assert list(ears["sii_snr_db"]) == pytest.approx([expected] * 2, abs=0.01)
+    assert list(ears["offset_samples"]) == [0, 9]
 
 
 def test_the_command_writes_the_table_but_replaces_no_other(write, tmp_path):

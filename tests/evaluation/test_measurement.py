@@ -88,6 +88,15 @@ def test_delay_and_look_ahead(function, delay_ms, look_ahead_ms):
     assert timing(bench_of(function)) == pytest.approx(expected, abs=0.25, nan_ok=True)
 
 
+def test_a_later_steps_delay_does_not_hide_a_networks_look_ahead():
+    def network(x):
+        return x + 0.1 * np.r_[x[504:], np.zeros(504)]
+
+    bench = bench_of(network, *map(make_processor, ("camfit", "limiter")))
+    row = measure_all([bench], responses=False)["timing"].iloc[0]
+    assert (row["delay_ms"], row["look_ahead_ms"], row["latency_ms"]) == (10, 31.5, 41.5)
+
+
 def test_the_whole_hearing_aid_has_the_10_ms_that_it_declares():
     bench = bench_of(*map(make_processor, ("mvdr", "wiener", "camfit", "limiter")), head=Sphere())
     row = measure_all([bench], responses=False)["timing"].iloc[0]
