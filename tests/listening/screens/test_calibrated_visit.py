@@ -105,7 +105,8 @@ def write_sines(file, frequencies_hz, duration_s):
 def write_list(folder, texts, duration_s):
     for number in range(len(texts)):
         write_sines(folder / f"{number}.wav", [TONES_HZ[number]], duration_s)
-    rows = [f"{number}.wav,1,{text}" for number, text in enumerate(texts)]
+    # Two lists of the same recordings, so that one can come again if a busy machine breaks it up.
+    rows = [f"{number}.wav,{name},{text}" for name in "12" for number, text in enumerate(texts)]
     (folder / "list.csv").write_text("\n".join(["file,list,text", *rows]), encoding="utf-8")
 
 

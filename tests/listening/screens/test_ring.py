@@ -54,7 +54,8 @@ def study(tmp_path, monkeypatch):
     for name in "ab":
         tone = 0.1 * np.sqrt(2) * np.sin(2 * np.pi * 500 * np.arange(9600) / 16000)
         soundfile.write(tmp_path / f"{name}.wav", tone, 16000, "FLOAT")
-    (tmp_path / "list.csv").write_text("file,list,text\na.wav,1,tone\nb.wav,1,tone\n")
+    # Two lists of the same recordings, so that one can come again if a busy machine breaks it up.
+    (tmp_path / "list.csv").write_text("file,list,text\na,1,tone\nb,1,tone\na,2,tone\nb,2,tone\n")
     (tmp_path / "study.toml").write_text(STUDY)
     return tmp_path
 
