@@ -61,8 +61,13 @@ class Unreadable:
     label: Label | None
 
     @property
+    def cause(self) -> str:
+        """The problem without the path, for a report or export that others will read."""
+        return self.problem.replace(str(self.file), "The file")
+
+    @property
     def notice(self) -> str:
-        return f"{self.file.name} is left out. {self.problem}"
+        return f"{self.file.name} is left out. {self.cause}"
 
 
 @dataclass(frozen=True)

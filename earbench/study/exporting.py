@@ -45,7 +45,7 @@ def _export(opened: Study, panel: Panel, out: Path) -> list[Path]:
             [{"listener": m.listener.id, **visit} for m in members for visit in m.visits]
         ),
         "notes": pd.DataFrame({"listener": m.listener.id, **note} for m in members for note in m.notes),
-        "left_out": pd.DataFrame({"file": one.file.name, "problem": one.problem} for one in unreadable),
+        "left_out": pd.DataFrame({"file": one.file.name, "problem": one.cause} for one in unreadable),
         "voided": voided_table(members),
         "amendments": pd.DataFrame(
             {"time": entry["time"], "reason": entry["reason"], "changes": "; ".join(entry["changes"])}

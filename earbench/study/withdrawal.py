@@ -112,8 +112,13 @@ def _erase(study: Study, panel: Panel, listener: str) -> _Outcome:
 
 def _by_products(study: Study, panel: Panel, listener: str) -> Iterator[Path]:
     """Cached and unfinished files, here and in any booth's folder that was copied into `data`."""
+    others = {file.stem for pool in ("listeners", "pilot") for file in Panel(panel.data, pool).files()} - {
+        listener
+    }
     for cache in (study.cache, *filter(Path.is_dir, study.data.rglob(study.cache.name))):
-        yield cache / study.cache_of(listener).relative_to(study.cache)
+        # Simulated listeners' audio goes too, for the same reason as the shared cache.
+        personal = cache / study.cache_of(listener).parent.relative_to(study.cache)
+        yield from (folder for folder in personal.glob("*") if folder.name not in others)
         for pattern in (*_SHARED_CACHE, PARTIAL_FILES, unfinished_folder(study).name):
             yield from cache.glob(pattern)
         yield from cache.parent.glob(PARTIAL_FILES)

@@ -52,6 +52,11 @@ def enrolled(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def one_worker(monkeypatch):
+    monkeypatch.setattr("earbench.evaluation.batch.worker_count", lambda jobs: 1)
+
+
 @pytest.fixture
 def study(enrolled, tmp_path):
     return shutil.copytree(enrolled, tmp_path / "project" / "study")
@@ -119,7 +124,7 @@ def test_another_studys_files_stay_though_they_have_the_same_id(study, tmp_path)
     shutil.rmtree(tmp_path / "out")
     (other := study / "second.toml").write_text(STUDY)
     earbench.enrol(other, GOES, audiogram="N2")
-    earbench.evaluate(other, jobs=1)
+    earbench.evaluate(other)
     for out in (tmp_path / "out", study / "theirs"):
         earbench.export(other, out)
     assert earbench.withdraw(study, GOES) == []
@@ -155,7 +160,7 @@ def test_a_damaged_list_of_outputs_is_made_anew_and_owned_up_to(study, capsys, c
 
 
 def test_all_that_a_merge_left_is_erased_and_nobody_elses(study, tmp_path):
-    earbench.evaluate(study, jobs=1)
+    earbench.evaluate(study)
     earbench.export(study, study / "export")
     (own := Study(study).cache_of(GOES)).mkdir(parents=True)
     (own / "audio.npz").write_text(GOES)
@@ -246,7 +251,7 @@ def test_one_who_was_replaced_stays_out_while_the_replacement_is_damaged(study):
 
 
 def test_damaged_scores_lose_the_listeners_rows_only(study):
-    earbench.evaluate(study, jobs=1)
+    earbench.evaluate(study)
     (study / "scores.csv").write_bytes((study / "scores.csv").read_bytes() + b'\xff,"\x00')
     earbench.withdraw(study, GOES)
     assert traces(study) == [] and STAYS.encode() in (study / "scores.csv").read_bytes()
@@ -279,7 +284,7 @@ def test_a_withdrawal_waits_for_a_command_under_way(study, monkeypatch):
         return score(*given, **options)
 
     monkeypatch.setattr(evaluation, "score_scenes", score_late)
-    earbench.evaluate(study, jobs=1)
+    earbench.evaluate(study)
     withdrawing.join()
     assert traces(study) == []
 
@@ -319,17 +324,20 @@ def test_a_file_that_cannot_be_deleted_is_named_and_the_rest_goes(study, monkeyp
 
 def test_the_releases_shared_audio_goes_and_the_rest_of_the_cache_stays(study):
     cache = Study(study).cache
-    files = [cache / "a.npz", cache / "stimuli" / "b.npz", Study(study).cache_of(STAYS) / "c.npz"]
+    files = [
+        cache / name
+        for name in ("a.npz", "listeners/sim001/b.npz", "stimuli/c.npz", f"listeners/{STAYS}/d.npz")
+    ]
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()
     earbench.withdraw(study, GOES)
-    assert [file.exists() for file in files] == [False, True, True]
+    assert [file.exists() for file in files] == [False, False, True, True]
 
 
 def test_someone_in_a_file_of_audiograms_is_not_scored_again_and_the_file_is_named(study, capsys):
     (own := study / "clinic.csv").write_text("listener,250,4000\nAnn,20,40\nBob,30,50\n")
-    earbench.evaluate(study, audiogram=own, jobs=1)
+    earbench.evaluate(study, audiogram=own)
     with writing_output(Study(study), study / "report", []) as scratch:
         shutil.copy(study / "scores.csv", scratch)
     assert earbench.withdraw(study, "Ann") == [study / "report"]
@@ -360,7 +368,7 @@ def test_a_report_is_the_same_without_the_cache_and_after_a_move(study, tmp_path
     monkeypatch.setattr("earbench.study.measuring.write_report", lambda report, out: None)
     monkeypatch.setattr("earbench.evaluation.measurement.suite._RESPONSES", {})
     (study / "clinic.csv").write_text("listener,250,4000\nAnn,20,40\n")
-    before = earbench.evaluate(study, audiogram=["N4", study / "clinic.csv"], jobs=1)
+    before = earbench.evaluate(study, audiogram=["N4", study / "clinic.csv"])
     assert "After “earbench measure”" in measurements_for_report(Study(study)).setting
     earbench.measure(study)
     shutil.rmtree(study / "cache")
@@ -370,7 +378,7 @@ def test_a_report_is_the_same_without_the_cache_and_after_a_move(study, tmp_path
 
 
 def test_the_releases_note_of_audiograms_is_kept_and_a_damaged_cache_of_scores_made_anew(study):
-    earbench.evaluate(study, jobs=1)
+    earbench.evaluate(study)
     (study / "cache").mkdir(exist_ok=True)
     (study / "cache/stand-ins.csv").write_bytes(b"item,cond\xff")
     assert scores_for_report(Study(study), "pilot").table["value"].notna().all()
