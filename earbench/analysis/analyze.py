@@ -1,7 +1,7 @@
 """The report for a table from anywhere."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from earbench.analysis.rating_table import Controls
 from earbench.analysis.report.page import write_report
 from earbench.analysis.report.parts import Report, Section, Table
-from earbench.analysis.score_table import Layout, read_scores
+from earbench.analysis.score_table import Layout, read_scores, without_items
 from earbench.analysis.table_plan import Limit, screening_rule, table_plan
 from earbench.analysis.table_sections import (
     mixed_sections,
@@ -56,6 +56,9 @@ def analyze(
     baseline: str | None = None,
     margin: float | None = None,
     lower_is_better: bool = False,
+    higher_is_better: bool = False,
+    missing: float | str | Sequence[float | str] = (),
+    no_practice: bool = False,
     formula: str | None = None,
     paired: bool = False,
     mushra: bool = False,
@@ -81,8 +84,14 @@ def analyze(
         For pairs: tukey, holm, hochberg, bonferroni or none. By default tukey, and hochberg for MUSHRA.
     contrasts
         Planned contrasts, each like "a=1,b=-1/2,c=-1/2".
-    baseline, margin, lower_is_better
+    baseline, margin
         Test that each level lies within `margin` of `baseline`, and that it is not worse by that much.
+    lower_is_better, higher_is_better
+        Without either, a score of unknown direction is called higher or lower, never better or worse.
+    missing
+        Codes for a missing value, such as -999; or "none" if a value that looks like one was measured.
+    no_practice
+        Every page of a webMUSHRA test counts.
     formula
         A mixed model, like "score ~ condition + (1|listener) + (1|item)".
     paired
@@ -90,17 +99,29 @@ def analyze(
     mushra, hidden_reference, mid_anchor, low_anchor
         The scores are MUSHRA ratings, and these conditions are the controls.
     leave_out
-        MUSHRA conditions to show but not to compare, such as the controls.
+        MUSHRA conditions to show but not to compare, such as the controls; and items to leave out.
     reference_below, mid_anchor_above, most_missed_percent
         Post-screening other than that of ITU-R BS.1534-3 (90, 90 and 15). A limit may be "off".
     """
     path, controls = Path(table), Controls(hidden_reference, mid_anchor, low_anchor)
-    layout = Layout(dv, subject, _names(within), _names(between), _names(columns), sheet)
+    codes = _names(str(missing) if isinstance(missing, str | int | float) else list(map(str, missing)))
+    reading = Layout(sheet=sheet, missing=codes, no_practice=no_practice)
+    layout = replace(
+        reading,
+        dv=dv,
+        subject=subject,
+        within=_names(within),
+        between=_names(between),
+        columns=_names(columns),
+    )
+    if lower_is_better and higher_is_better:
+        raise EarbenchError("--lower-is-better and --higher-is-better exclude each other. Keep one.")
+    direction = higher_is_better if lower_is_better or higher_is_better else None
     limits = (reference_below, mid_anchor_above, most_missed_percent)
     contrasts = [contrasts] if isinstance(contrasts, str) else contrasts
     plan = table_plan(adjust, contrasts, baseline, margin, screening_rule(*limits))
-    mushra = mushra or bool(leave_out) or controls != Controls() or limits != (None, None, None)
-    if mushra + paired + (formula is not None) > 1:
+    mushra = mushra or controls != Controls() or limits != (None, None, None)
+    if (mushra or bool(leave_out)) + paired + (formula is not None) > 1:
         raise EarbenchError(
             "--mushra (with its options), --paired and --formula exclude each other. Keep one."
         )
@@ -109,20 +130,20 @@ def analyze(
     if paired:
         sections, notes = paired_sections(path, layout, plan)
     elif formula is not None:
-        sections, notes = mixed_sections(path, layout, formula, plan, lower_is_better)
+        sections, notes = mixed_sections(path, layout, formula, plan, direction)
     else:
-        scores = read_scores(path, layout)
-        is_as_saved = scores.is_webmushra and layout == Layout(sheet=sheet) and not lower_is_better
+        scores, leave_out = without_items(read_scores(path, layout), _names(leave_out))
+        is_as_saved = scores.is_webmushra and layout == reading and not lower_is_better
         if (
             is_as_saved
             and not (hidden_reference or leave_out)
             and "reference" not in set(scores.rows["condition"])
         ):
             sections, notes = unscreened_sections(scores, plan)
-        elif mushra or is_as_saved:
-            sections, notes = mushra_sections(scores, layout, controls, plan, _names(leave_out))
+        elif mushra or leave_out or is_as_saved:
+            sections, notes = mushra_sections(scores, layout, controls, plan, leave_out)
         else:
-            sections, notes = score_sections(scores, layout, plan, lower_is_better)
+            sections, notes = score_sections(scores, layout, plan, direction)
     report = Report(f"Analysis of {path.name}", sections, notices=tuple(notes))
     return Analysis(None if out is None else write_report(report, Path(out), inputs=[path]), notes, sections)
 

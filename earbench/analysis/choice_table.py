@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from earbench.analysis.column_names import LISTENER_NAMES
+from earbench.analysis.long_table import check_groups
 from earbench.analysis.score_table import data_label, open_sheet
 from earbench.errors import EarbenchError, listing
 from earbench.tables import find_column, optional_column
@@ -44,6 +45,8 @@ def read_choices(
         raise EarbenchError(
             f"{path}, line {moved.idxmax()}: this listener has another {group} further up. Give each one group."
         )
+    if group:
+        check_groups(table, columns["group"], columns["listener"])
     conditions = pd.concat([choices["a"], choices["b"]]).drop_duplicates()
     if len(conditions) > MOST_CONDITIONS:
         raise EarbenchError(f"{path} has {len(conditions)} conditions; the limit is {MOST_CONDITIONS}.")
@@ -53,6 +56,8 @@ def read_choices(
                 f"{path}, line {alike.index[-1]}: {listing(alike)} differ only in letter case. "
                 "Spell them alike, or give them clearly different names."
             )
+    if "underruns" in table:
+        choices["underruns"] = table["underruns"]
     return choices.assign(choice=_sides(choices, path)), data_label(table)
 
 

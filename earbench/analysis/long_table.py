@@ -8,10 +8,12 @@ import pandas as pd
 from earbench.analysis.column_names import BOOKKEEPING
 from earbench.analysis.score_table import Layout, ScoreTable, check_labels
 from earbench.analysis.statistics.cells import Design, is_crossed
+from earbench.analysis.unequal_items import determines, is_item_name
 from earbench.errors import EarbenchError, listing
-from earbench.tables import find_column, optional_column
+from earbench.tables import find_column, share_of_numbers
 
-_LEAST_FILLED = 0.6
+LEAST_FILLED = 0.6
+_MOST_NUMBERED_GROUPS = 6
 
 
 def design_of(scores: ScoreTable, layout: Layout) -> tuple[Design, list[str]]:
@@ -30,8 +32,7 @@ def design_of(scores: ScoreTable, layout: Layout) -> tuple[Design, list[str]]:
     for column in roles:
         if roles.count(column) > 1:
             raise EarbenchError(f"The column '{column}' is named twice. Give each column one part.")
-    splits = metric_columns(table, roles)
-    others = [name for name in table.columns if name not in (*roles, *splits)]
+    others = [name for name in table.columns if name not in roles]
     notes = []
     if not design.within:
         design = replace(design, within=_likely_within(table, design, others))
@@ -42,16 +43,12 @@ def design_of(scores: ScoreTable, layout: Layout) -> tuple[Design, list[str]]:
             )
         if design.within:
             notes.append(f"No within factor was named, so these columns were used: {listing(design.within)}.")
-    for column in (design.subject, *design.factors, *splits):
+    for column in (design.subject, *design.factors):
         check_labels(table, column, design.subject)
+    for column in design.between:
+        check_groups(table, column, design.subject)
     _check_crossed(table, design)
-    return design, notes + unused_columns(table, [*roles, *design.within, *splits])
-
-
-def metric_columns(table: pd.DataFrame, used: list[str]) -> list[str]:
-    """The column whose values are analysed apart, if any: different metrics are never averaged together."""
-    metric = optional_column(table, "metric")
-    return [metric] if metric and metric not in used and table[metric].nunique() > 1 else []
+    return design, notes
 
 
 def unused_columns(table: pd.DataFrame, used: list[str]) -> list[str]:
@@ -74,12 +71,12 @@ def _likely_within(table: pd.DataFrame, design: Design, columns: list[str]) -> t
             continue
         factors = [*chosen, name]
         n_cells = n_subjects * len(rows[factors].drop_duplicates())
-        if len(rows[[design.subject, *factors]].drop_duplicates()) < _LEAST_FILLED * n_cells:
+        if len(rows[[design.subject, *factors]].drop_duplicates()) < LEAST_FILLED * n_cells:
             continue
         if is_crossed(rows, factors):
             chosen.append(name)
             table = rows
-        elif not _determines(rows, chosen, [name]) and not _determines(rows, [name], chosen):
+        elif not (is_item_name(name) or determines(rows, chosen, [name]) or determines(rows, [name], chosen)):
             raise EarbenchError(
                 f"{table.attrs['source']}: not every combination of {listing(factors)} occurs, so it is not "
                 "clear what to compare. Name the factors with --within."
@@ -91,8 +88,17 @@ def _subjects_with_level(table: pd.DataFrame, column: str, design: Design) -> pd
     return table.groupby(column)[design.subject].transform("nunique")
 
 
-def _determines(table: pd.DataFrame, first: list[str], second: list[str]) -> bool:
-    return len(table[first + second].drop_duplicates()) == len(table[first].drop_duplicates())
+def check_groups(table: pd.DataFrame, name: str, subject: str) -> None:
+    """Refuse to make groups of a quantity such as age, or of labels that most subjects have alone."""
+    sizes = table.groupby(name)[subject].nunique()
+    is_counted = set(sizes.index) in ({str(n + first) for n in range(len(sizes))} for first in (0, 1))
+    is_quantity = share_of_numbers(table, name) == 1 and len(sizes) > _MOST_NUMBERED_GROUPS and not is_counted
+    if is_quantity or (len(sizes) > 2 and sizes.median() < 2):
+        raise EarbenchError(
+            f"{table.attrs['source']}: '{name}' has {len(sizes)} values for {table[subject].nunique()} listeners, "
+            "so it does not divide them into groups. Write a few named groups in a column, or make a number "
+            f'a covariate, as in --formula "score ~ condition + {name} + (1|{subject})".'
+        )
 
 
 def check_shared(table: pd.DataFrame, name: str, design: Design) -> None:
@@ -108,7 +114,7 @@ def check_shared(table: pd.DataFrame, name: str, design: Design) -> None:
 
 def _check_crossed(table: pd.DataFrame, design: Design) -> None:
     for name in design.within:
-        if table[name].nunique() > 1 and _determines(table, [design.subject], [name]):
+        if table[name].nunique() > 1 and determines(table, [design.subject], [name]):
             raise EarbenchError(f"Each {design.unit} has only one level of '{name}'. Name it with --between.")
         check_shared(table, name, design)
     for factors in (list(design.within), list(design.between)):

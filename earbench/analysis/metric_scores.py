@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from earbench.analysis.column_names import BOTH_EARS
+from earbench.analysis.score_limits import scene_values
 from earbench.errors import EarbenchError, listing
 from earbench.tables import folded
 
@@ -17,22 +18,20 @@ def has_metric_scores(table: pd.DataFrame) -> bool:
 
 
 def reduced_scores(rows: pd.DataFrame, named: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
-    """Combine ears and audiograms as a study's report does, except those in a column that is `named`.
-
-    `value` holds numbers. One failed score fails its item, since the rest alone would not be comparable.
-    """
+    """Combine the ears as a study's report does, unless their column is `named`. `value` holds numbers."""
     kept = [name for name in _OF_ONE_ROW if name in rows and name in map(folded, named)]
     notes: list[str] = []
     rows = _with_usable_listeners(rows if "listener" in rows else rows.assign(listener=""), kept, notes)
     if "channel" not in kept:
         is_of_both = rows["channel"].isin(BOTH_EARS)
-        rows = rows[is_of_both | ~is_of_both.groupby([rows[key] for key in _KEYS]).transform("any")]
+        rows = rows[
+            is_of_both | ~is_of_both.groupby([rows[key] for key in (*_KEYS, "listener")]).transform("any")
+        ]
     labels = [name for name in rows if name not in ("value", *_OF_ONE_ROW)]
     notes += _combination_notes(rows, labels, kept)
+    kept = list(dict.fromkeys([*kept, "listener"]))
     keys = [*labels, *kept]
-    scenes = [rows[key] for key in keys]
-    failed = rows["value"].isna().groupby(scenes).transform("any")
-    rows = rows.assign(value=rows["value"].groupby(scenes).transform("mean").mask(failed))
+    rows = rows.assign(value=scene_values(rows, keys))
     rows = rows.drop_duplicates(keys).drop(columns=set(_OF_ONE_ROW) - set(kept), errors="ignore")
     counts = rows["value"].isna().groupby(rows["condition"], sort=False).agg(["sum", "size"])
     if failing := [f"{n} of {size} for {name}" for name, n, size in counts.itertuples() if n]:
@@ -62,9 +61,6 @@ def _combination_notes(rows: pd.DataFrame, labels: list[str], kept: list[str]) -
     if "channel" not in kept:
         ways["the better ear’s score was used"] = rows["channel"] == "better_ear"
         ways["the channels were averaged"] = rows.duplicated([*labels, "listener"])
-    if "listener" not in kept:
-        how = "the audiograms were averaged, so the tests hold for these alone (see --subject listener)"
-        ways[how] = rows.duplicated([*labels, "channel"]) & (rows["listener"] != "")
     return [
         f"For {listing(rows.loc[where, 'metric'].unique())}, {way}."
         for way, where in ways.items()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from earbench.analysis.long_table import check_shared, unused_columns
+from earbench.analysis.long_table import check_groups, check_shared, unused_columns
 from earbench.analysis.results import MushraResults
 from earbench.analysis.score_table import Layout, ScoreTable, check_labels
 from earbench.analysis.statistics.cells import Design
@@ -41,13 +41,15 @@ def ratings_of(
         )
     for column in columns.values():
         check_labels(table, column, scores.subject)
+    if "group" in columns:
+        check_groups(table, columns["group"], scores.subject)
     check_shared(table, columns["condition"], Design(scores.dv, scores.subject))
     ratings = pd.DataFrame({role: table[column] for role, column in columns.items()})
     ratings["score"] = table[scores.dv]
     if (is_outside := (ratings["score"] < 0) | (ratings["score"] > 100)).any():
         raise EarbenchError(
             f"{scores.source}, line {is_outside.idxmax()}: a rating lies outside 0 to 100. "
-            "Correct it, or leave the cell empty."
+            "Correct it, or if it is a code for a missing value, name it with --missing."
         )
     notes = unused_columns(table, [*columns.values(), scores.dv])
     if "item" not in ratings:
@@ -55,6 +57,8 @@ def ratings_of(
         notes.append("The table has no column of items, so all ratings count as being of one item.")
     if {"position", "trial"} <= set(table) and table["position"].str.isdecimal().all():
         ratings = ratings.assign(position=numbers(table, "position"), trial=table["trial"])
+    if "underruns" in table:
+        ratings = ratings.assign(**{name: table[name] for name in ("trial", "underruns") if name in table})
     groups = _groups(ratings, scores.source) if "group" in ratings else None
     reference, mid, low = _controls(list(ratings["condition"].unique()), controls, scores.source)
     ratings = ratings.drop(columns="group", errors="ignore").reset_index(drop=True)

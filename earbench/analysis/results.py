@@ -10,11 +10,15 @@ from earbench.analysis.plan import Plan
 
 @dataclass(frozen=True)
 class Measure:
-    """How a score is called and read."""
+    """How a score is called and read. `higher_is_better` is None where nobody has said which way is better."""
 
     label: str
     unit: str = ""
-    higher_is_better: bool = True
+    higher_is_better: bool | None = True
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.higher_is_better is False
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class ObjectiveResults:
     `scores` has the columns of scores.csv, and `speech`, `noise` and `snr_db`. An `item` is one scene: one
     `speech` recording in one `noise` at one `snr_db`. The recording is the unit of analysis, and noise and
     SNR are within factors where they vary. Only the metrics in `measures` are analysed. A `listener` column
-    names the audiogram of a score that depends on one; such scores are averaged within each scene.
+    names the audiogram of a score that depends on one; each audiogram is analysed apart, and so is quiet.
     """
 
     scores: pd.DataFrame

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,10 +10,12 @@ import pandas as pd
 from earbench.analysis import webmushra
 from earbench.analysis.column_names import ITEM_NAMES, LISTENER_NAMES, SCORE_NAMES
 from earbench.analysis.metric_scores import has_metric_scores, reduced_scores
+from earbench.analysis.missing_codes import numbers_without, refuse_codes
+from earbench.analysis.practice_pages import practice_pages
 from earbench.analysis.stacked_header import with_one_header
 from earbench.analysis.wide_table import from_wide, looks_wide
 from earbench.errors import EarbenchError, listing
-from earbench.tables import SeveralSheetsError, Sheet, find_column, numbers, optional_column, read_sheet
+from earbench.tables import SeveralSheetsError, Sheet, find_column, optional_column, read_sheet
 
 _SUMMARY = r"(mean|average|avg|median|total|sum|std|stdev|mittelwert)\b.*"
 _MAYBE_INITIALS = r"(m|n|sd|se|sem|ci|min|max|var|count|95 ?%)\b.*"
@@ -21,7 +23,10 @@ _MAYBE_INITIALS = r"(m|n|sd|se|sem|ci|min|max|var|count|95 ?%)\b.*"
 
 @dataclass(frozen=True)
 class Layout:
-    """What the user said of a table. `others` are further columns that are named, as in a formula."""
+    """What the user said of a table. `others` are further columns that are named, as in a formula.
+
+    `missing` are codes for a missing value. With `no_practice`, every page of a webMUSHRA test is an item.
+    """
 
     dv: str | None = None
     subject: str | None = None
@@ -30,6 +35,8 @@ class Layout:
     columns: tuple[str, ...] = ()
     sheet: str | None = None
     others: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    no_practice: bool = False
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -40,7 +47,8 @@ class Layout:
 class ScoreTable:
     """`rows` has the scores as numbers in `dv`, all else as text, and the file's lines as its index.
 
-    `headed` are the factors that a wide table's headings gave. `notes` say what was assumed.
+    `headed` are the factors that a wide table's headings gave. `notes` say what was assumed. `doubtful_page`
+    is a first page that may have been practice. With `has_audiograms`, a column `listener` names audiograms.
     """
 
     rows: pd.DataFrame
@@ -49,6 +57,8 @@ class ScoreTable:
     headed: tuple[str, ...] = ()
     is_webmushra: bool = False
     notes: list[str] = field(default_factory=list)
+    doubtful_page: str | None = None
+    has_audiograms: bool = False
 
     @property
     def source(self) -> str:
@@ -65,22 +75,16 @@ def read_scores(path: Path, layout: Layout) -> ScoreTable:
     if table.empty:
         raise EarbenchError(f"{path} has column names but no rows. It needs the scores beneath them.")
     if webmushra.is_webmushra(table):
-        named = [*filter(None, (layout.dv, layout.subject)), *layout.named, *layout.columns]
-        rows, said = webmushra.from_webmushra(table, named)
-        dv, subject = (
-            find_column(rows, "score", "rating_score"),
-            find_column(rows, "listener", "session_uuid"),
-        )
-        subject = find_column(rows, layout.subject) if layout.subject else subject
-        return ScoreTable(rows, dv, subject, is_webmushra=True, notes=notes + said)
+        return _webmushra_scores(table, layout, notes)
 
     advice = "Name the column of listeners with --subject."
     if has_metric_scores(table) and optional_column(table, *score_names) == "value" and not layout.columns:
         subject = _role_column(table, subject_names if layout.subject else ITEM_NAMES, advice)
-        rows, said = reduced_scores(table.assign(value=numbers(table, "value")), [subject, *layout.named])
+        values = numbers_without(table, "value", layout.missing)
+        rows, said = reduced_scores(table.assign(value=values), [subject, *layout.named])
         if rows["value"].isna().all():
             raise EarbenchError(f"{path}: every score failed. Mend what its column 'problem' names.")
-        return ScoreTable(rows, "value", subject, notes=notes + said)
+        return ScoreTable(rows, "value", subject, notes=notes + said, has_audiograms=True)
 
     subject = _role_column(table, subject_names, advice)
     table = _without_footnotes(_without_summary(table, subject, notes), subject, notes)
@@ -91,7 +95,9 @@ def read_scores(path: Path, layout: Layout) -> ScoreTable:
         dv = _role_column(table, score_names, advice)
         if dv == subject:
             raise EarbenchError(f"The column '{dv}' is named twice. Give each column one part.")
-        scores = ScoreTable(table.assign(**{dv: numbers(table, dv)}), dv, subject, notes=notes)
+        scores = ScoreTable(
+            table.assign(**{dv: numbers_without(table, dv, layout.missing)}), dv, subject, notes=notes
+        )
     else:
         rows, dv, headed, said = from_wide(
             table,
@@ -101,17 +107,51 @@ def read_scores(path: Path, layout: Layout) -> ScoreTable:
             columns=layout.columns,
             within=layout.within,
             named=layout.named,
+            missing=layout.missing,
         )
         scores = ScoreTable(rows, dv, subject, headed, notes=notes + said)
     if scores.rows[dv].isna().all():
         raise EarbenchError(f"{path}: the column '{dv}' has no numbers. Name the scores with --dv.")
+    scores = _without_capped(scores)
+    metric = optional_column(scores.rows, "metric")
+    for _, rows in scores.rows.groupby(metric, sort=False) if metric else [("", scores.rows)]:
+        refuse_codes(rows[dv], scores.source, layout.missing)
     return scores
+
+
+def _webmushra_scores(table: pd.DataFrame, layout: Layout, notes: list[str]) -> ScoreTable:
+    named = [*filter(None, (layout.dv, layout.subject)), *layout.named, *layout.columns]
+    rows, said = webmushra.from_webmushra(table, named, layout.missing)
+    practice, doubtful = ([], None) if layout.no_practice else practice_pages(rows)
+    if practice:
+        said.append(f"Left out as practice: {listing(practice)}. To count every page, add --no-practice.")
+    rows = webmushra.named_as_in_file(rows[~rows["item"].isin(practice)], named)
+    subject = find_column(rows, layout.subject) if layout.subject else rows.columns[0]
+    is_mushra = webmushra.has_mushra_ratings(table)
+    if not is_mushra:
+        refuse_codes(rows.iloc[:, -1], rows.attrs["source"], layout.missing, least_size=9)
+    return ScoreTable(rows, rows.columns[-1], subject, (), is_mushra, notes + said, doubtful)
+
+
+def without_items(scores: ScoreTable, names: Sequence[str]) -> tuple[ScoreTable, tuple[str, ...]]:
+    """Leave out the items among `names`, and return the other names too."""
+    rows, column = scores.rows, optional_column(scores.rows, "item", "trial_id", "page", "excerpt", "sample")
+    conditions = set(rows.get("condition", ()))
+    items = [name for name in names if column and name in set(rows[column]) - conditions]
+    if not items:
+        return scores, tuple(names)
+    if rows[column].isin(items).all():
+        raise EarbenchError(f"--leave-out names every item of {scores.source}. Keep at least one.")
+    notes = [*scores.notes, f"These items were left out, as asked: {listing(items)}."]
+    doubtful = None if scores.doubtful_page in items else scores.doubtful_page
+    scores = replace(scores, rows=rows[~rows[column].isin(items)], notes=notes, doubtful_page=doubtful)
+    return scores, tuple(name for name in names if name not in items)
 
 
 def open_sheet(path: Path, expect: Sequence[str], name: str | None) -> tuple[Sheet, list[str]]:
     """The sheet, and a note if it is one of several."""
     try:
-        sheet = read_sheet(path, expect=expect, name=name)
+        sheet = webmushra.sheet_with_escapes(path) or read_sheet(path, expect=expect, name=name)
     except SeveralSheetsError as error:
         raise EarbenchError(f"{error} Or name it with --sheet.") from None
     return sheet, [f"The table is the one on the sheet “{sheet.name}”."] if sheet.name else []
@@ -168,6 +208,22 @@ def _without_footnotes(table: pd.DataFrame, subject: str, notes: list[str]) -> p
     texts = listing(f"“{text}”" for text in table.loc[is_footnote, subject])
     notes.append(f"These lines beneath the table hold no scores, and were left out: {texts}.")
     return table[~is_footnote]
+
+
+def _without_capped(scores: ScoreTable) -> ScoreTable:
+    """earbench's own tables flag a track that hit a cap or did not converge, and a target that was capped."""
+    rows, flags = scores.rows, {"hit_cap": "true", "capped": "true", "converged": "false"}
+    marks = {
+        name: rows[name].str.casefold() == flag
+        for name, flag in flags.items()
+        if name in set(rows) - {scores.dv}
+    }
+    is_flagged = pd.DataFrame(marks, rows.index).any(axis=1)
+    if not is_flagged.any():
+        return scores
+    note = f"{is_flagged.sum()} of the scores hit a cap or did not converge, and count as missing."
+    rows = rows.assign(**{scores.dv: rows[scores.dv].mask(is_flagged)}).drop(columns=list(marks))
+    return replace(scores, rows=rows, notes=[*scores.notes, note])
 
 
 def _without_training(table: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:

@@ -24,7 +24,7 @@ from earbench.analysis.sections.manikin import manikin_section
 from earbench.analysis.sections.matrix import matrix_section
 from earbench.analysis.sections.measurements import measurements_section
 from earbench.analysis.sections.mushra import mushra_section
-from earbench.analysis.sections.objective import objective_section
+from earbench.analysis.sections.objective import objective_sections
 from earbench.analysis.sections.paired import paired_section
 from earbench.analysis.sections.personal import comfort_section, personalise_section
 from earbench.analysis.sections.question import question_section
@@ -45,10 +45,11 @@ def write_study_report(results: StudyResults, out: Path) -> Path:
     """Write `out`/report.html and return its path.
 
     Each test's tables and figures lie in a folder named after the test, those of a metric in
-    `objective/<metric>`, those on metrics against listeners in `agreement`, and all objective scores in `scores.csv`.
+    `objective/<metric>` (for quiet beside noise, `objective_quiet/<metric>`),
+    those on metrics against listeners in `agreement`, and all objective scores in `scores.csv`.
     """
     names = ["objective", *(test.name for test in results.tests), "listeners", "agreement", "measurements"]
-    *folders, manikin_folder = folder_names([*names, "manikin"])
+    *folders, manikin_folder, quiet_folder = folder_names([*names, "manikin", "objective_quiet"])
     objective_folder, *test_folders, listeners_folder, agreement_folder, measured_folder = folders
     sections = [
         replace(
@@ -60,7 +61,10 @@ def write_study_report(results: StudyResults, out: Path) -> Path:
         sections.insert(0, replace(listeners_section(results.listeners, results), folder=listeners_folder))
     files = []
     if results.objective is not None:
-        sections.append(replace(objective_section(results.objective, results), folder=objective_folder))
+        scored = zip(
+            objective_sections(results.objective, results), (objective_folder, quiet_folder), strict=False
+        )
+        sections += [replace(section, folder=folder) for section, folder in scored]
         scores, label = results.objective.scores, results.speech_label
         files.append(
             Table("scores", scores.assign(data_label=label) if label else scores, "All objective scores")

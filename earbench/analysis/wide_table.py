@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from earbench.analysis.column_names import BOOKKEEPING, ITEM_NAMES, LISTENER_NAMES
+from earbench.analysis.missing_codes import numbers_without
 from earbench.analysis.stacked_header import Headings
 from earbench.errors import EarbenchError, listing
-from earbench.tables import find_column, folded, numbers, optional_column, share_of_numbers
+from earbench.tables import find_column, folded, optional_column, share_of_numbers
 
 MOST_SCORES = 5_000_000
 _SEPARATORS = ("_", " ", ".", "/", ":", "-", r"[_ ./:-]")
@@ -31,6 +32,7 @@ def from_wide(
     columns: Sequence[str],
     within: Sequence[str],
     named: Sequence[str],
+    missing: Sequence[str],
 ) -> tuple[pd.DataFrame, str, tuple[str, ...], list[str]]:
     """Return the long table, its column of scores, the factors that the headings gave, and notes.
 
@@ -62,7 +64,9 @@ def from_wide(
                 "and for what their columns stand for."
             )
     long = pd.concat(
-        beside.assign(**dict(zip(factors, levels[name], strict=True)), **{score: numbers(table, name)})
+        beside.assign(
+            **dict(zip(factors, levels[name], strict=True)), **{score: numbers_without(table, name, missing)}
+        )
         for name in scored
     )
     note = f"The table is wide. These columns were read as levels of {' and '.join(factors)}: "

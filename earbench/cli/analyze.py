@@ -29,6 +29,15 @@ def analyze(
     lower_is_better: Annotated[
         bool, typer.Option("--lower-is-better", help="As for effort or errors.")
     ] = False,
+    higher_is_better: Annotated[
+        bool, typer.Option("--higher-is-better", help="Without either, no score is called better or worse.")
+    ] = False,
+    missing: Annotated[
+        list[str] | None, _option("CODE|none", "A code for a missing value, such as -999.")
+    ] = None,
+    no_practice: Annotated[
+        bool, typer.Option("--no-practice", help="Every page of a webMUSHRA test counts.")
+    ] = False,
     adjust: Annotated[
         str | None,
         _option("METHOD", "For pairs: tukey (default), holm, hochberg (for MUSHRA), bonferroni, none."),
@@ -50,7 +59,7 @@ def analyze(
     mid_anchor: Annotated[str | None, _option("NAME", "The 7 kHz anchor; by default anchor70.")] = None,
     low_anchor: Annotated[str | None, _option("NAME", "The 3.5 kHz anchor; by default anchor35.")] = None,
     leave_out: Annotated[
-        list[str] | None, _option("A,B", "MUSHRA conditions to show but not to compare.")
+        list[str] | None, _option("A,B", "MUSHRA conditions to show but not to compare; items to drop.")
     ] = None,
     reference_below: Annotated[
         str | None, _option("X|off", "A hidden reference below this is a miss; by default 90.")
@@ -77,6 +86,9 @@ def analyze(
         baseline=baseline,
         margin=margin,
         lower_is_better=lower_is_better,
+        higher_is_better=higher_is_better,
+        missing=",".join(missing or ()),
+        no_practice=no_practice,
         formula=formula,
         paired=paired,
         mushra=mushra,

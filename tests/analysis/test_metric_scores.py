@@ -27,10 +27,12 @@ def scores(tmp_path):
 
 def test_the_better_ear_stands_alone_and_items_are_the_unit(scores):
     analysis = analyze(scores)
-    assert [list(analysis.table("means", n)["mean"]) for n in (0, 1)] == [
+    assert [list(analysis.table("means", n)["mean"]) for n in (0, 1, 2)] == [
         pytest.approx([16, 17]),
-        pytest.approx([15, 17]),
+        pytest.approx([20, 22]),
+        pytest.approx([10, 12]),
     ]
+    assert [section.title for section in analysis.sections] == ["stoi", "haspi for P1", "haspi for P2"]
     assert analysis.table("contrasts", 1)["df"][0] == 2
     assert "For haspi, the better ear’s score was used." in analysis.notes
     assert not any("fingerprint" in note for note in analysis.notes)
@@ -49,4 +51,4 @@ def test_the_other_ear_does_not_stand_in_for_a_failed_one(scores):
     scores.write_text(scores.read_text().replace("3,on,left,stoi,12,0,", "3,on,left,stoi,,,Silent"))
     table = read_scores(scores, Layout())
     assert table.rows.loc[table.rows["value"].isna(), ["item", "metric"]].values.tolist() == [["3", "stoi"]]
-    assert "1 of 6 for on" in table.notes[-1]
+    assert "1 of 9 for on" in table.notes[-1]

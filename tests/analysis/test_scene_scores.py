@@ -10,7 +10,7 @@ from earbench.analysis.sections.scene_scores import counted_scores, scene_scores
 
 
 def with_ears_and_listeners(scores, listeners):
-    """The better ear, averaged over listeners who are 1 below and 1 above, gives the scores back."""
+    """The better ear has the scores, plus each listener's offset."""
     ears = {"left": -30, "right": 0, "better_ear": 0}
     fitted = scores[scores["condition"] != "unprocessed"]
     parts = [
@@ -30,11 +30,14 @@ def test_ears_and_audiograms_add_no_degrees_of_freedom(study):
         for block in [*section.blocks, *section.details[0].blocks]
         if hasattr(block, "data")
     }
-    means = tables["overview"].set_index("condition")["mean"]
-    assert means.to_dict() == pytest.approx(plain.groupby("condition")["value"].mean().to_dict())
+    means = tables["overview"].pivot_table("mean", "condition", "listener")
+    expected = plain.groupby("condition")["value"].mean()
+    fitted = expected.index != "unprocessed"
+    assert means["A"].to_dict() == pytest.approx((expected - fitted).to_dict())
+    assert means["B"].to_dict() == pytest.approx((expected + fitted).to_dict())
     assert set(tables["contrasts"]["df"]) == {5}
     assert any("the audiogram of unscored" in caution for caution in section.cautions)
-    assert "better ear" in section.methods[0] and "over 2 audiograms" in section.methods[0]
+    assert "better ear" in section.methods[0] and "each of the 2 audiograms" in section.methods[0]
 
 
 def test_each_metric_has_a_table_of_conditions_by_snr(study):
@@ -46,9 +49,8 @@ def test_each_metric_has_a_table_of_conditions_by_snr(study):
     assert printed.loc[expected.index].to_numpy() == pytest.approx(expected.to_numpy(), abs=0.051)
 
 
-def test_one_listeners_failure_fails_the_scene(study):
+def test_a_failure_for_one_audiogram_leaves_the_other_alone(study):
     scores = with_ears_and_listeners(study.objective.scores, {"A": -1, "B": 1})
     scores.loc[scores.index[-1], "value"] = np.nan
     reduced, _ = scene_scores(counted_scores(scores, study))
-    assert len(reduced) == len(study.objective.scores)
-    assert reduced["value"].isna().sum() == 1
+    assert list(reduced.loc[reduced["failed"], "listener"]) == ["B"]

@@ -66,16 +66,14 @@ def agreement_plot(
         x, y = own.loc[own["item"] == "", ["metric_value", "listener_value"]].to_numpy(dtype=float).T
         axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=MUTED, lw=0.7, zorder=1)
         axes.set_title(titles[metric], fontweight="normal")
-        axes.set_xlabel(
-            wrapped(with_unit(measure) + ", better to the right" * (not measure.higher_is_better), 28)
-        )
-        axes.xaxis.set_inverted(not measure.higher_is_better)
+        axes.set_xlabel(wrapped(with_unit(measure) + ", better to the right" * (measure.lower_is_better), 28))
+        axes.xaxis.set_inverted(measure.lower_is_better)
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if axes.get_subplotspec().is_first_col():
-            label = sentence_case(with_unit(heard)) + ", better upward" * (not heard.higher_is_better)
+            label = sentence_case(with_unit(heard)) + ", better upward" * (heard.lower_is_better)
             axes.set_ylabel(wrapped(label, 26))
-    grid[0].yaxis.set_inverted(not heard.higher_is_better)
+    grid[0].yaxis.set_inverted(heard.lower_is_better)
     side_legend(figure, handles if is_named else {}, "Condition")
     return figure
 

@@ -125,11 +125,29 @@ def _correction(effect: Any) -> str:
 def t_columns(rows: pd.DataFrame, heading: str, decimals: int) -> dict[str, Any]:
     return {
         heading: rows["estimate"].map(lambda estimate: number(estimate, decimals)),
-        "95% CI": [wording.interval(row.ci_low, row.ci_high, decimals) for row in rows.itertuples()],
+        "Unadjusted 95% CI" if _is_adjusted(rows) else "95% CI": [
+            wording.interval(row.ci_low, row.ci_high, decimals) for row in rows.itertuples()
+        ],
         "t": rows["t"].map(number),
         "df": rows["df"].map(degrees),
-        "p": rows["p_adjusted"].map(p_value),
+        "Adjusted p" if _is_adjusted(rows) else "p": rows["p_adjusted"].map(p_value),
     }
+
+
+def clear_p(rows: pd.DataFrame) -> pd.DataFrame:
+    """The cells of `t_columns` to set bold."""
+    return pd.DataFrame(dict.fromkeys(("p", "Adjusted p"), rows["p_adjusted"] < ALPHA))
+
+
+def interval_note(rows: pd.DataFrame) -> str:
+    return (
+        "Each interval is for its own row alone, so it can exclude 0 where the adjusted p is above .05. "
+        * (_is_adjusted(rows))
+    )
+
+
+def _is_adjusted(rows: pd.DataFrame) -> bool:
+    return bool((rows["p_adjusted"] > rows["p"]).any())
 
 
 def means_table(means: pd.DataFrame, measure: Measure, decimals: int) -> Table:
@@ -183,7 +201,7 @@ def contrast_tables(
             }
         )
         how = wording.joined(map(ADJUSTMENTS.__getitem__, rows["adjustment"].unique())) if len(rows) else ""
-        note = f"p is {how}, for the pairs in each block. Bold: p < .05."
+        note = f"p is {how}, for the pairs in each block. {interval_note(rows)}Bold: p < .05."
         if (rows["se"] == 0).any():
             note += " A difference that never varies has no test (–)."
         return Table(
@@ -192,7 +210,7 @@ def contrast_tables(
             f"{caption} in {wording.with_unit(measure)}",
             shown,
             text_columns=3,
-            strong=pd.DataFrame({"p": rows["p_adjusted"] < ALPHA}),
+            strong=clear_p(rows),
             note=note,
             folded=simple or len(rows) > _MOST_ROWS_UNFOLDED,
         )

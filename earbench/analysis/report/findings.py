@@ -125,8 +125,8 @@ def _main_effect(comparison: Comparison, effect: Any, measure: Measure) -> Findi
     if len(means) == 2:
         pair = next(comparison.pairs_of(factor).itertuples())
         ends = np.sort(np.sign(pair.estimate) * np.array([pair.ci_low, pair.ci_high]))
-        first, second = (top, bottom) if measure.higher_is_better else (bottom, top)
-        way = "higher" if measure.higher_is_better else "lower (better)"
+        first, second = (top, bottom) if not measure.lower_is_better else (bottom, top)
+        way = "higher" if not measure.lower_is_better else "lower (better)"
         return Finding(
             f"There was an effect of {name}: on average, {measure.label} was "
             f"{difference(abs(pair.estimate), measure, decimals)} {way} {at} {first} than {at} {second} "
@@ -136,15 +136,15 @@ def _main_effect(comparison: Comparison, effect: Any, measure: Measure) -> Findi
     highest, lowest = f"{at} {top} ({high})", f"{at} {bottom} ({low})"
     extremes = (
         f"highest {highest} and lowest {lowest}"
-        if measure.higher_is_better
+        if not measure.lower_is_better
         else f"lowest (best) {lowest} and highest {highest}"
     )
     text = f"There was an effect of {name} on {measure.label}: the mean was {extremes}."
-    best = top if measure.higher_is_better else bottom
+    best = top if not measure.lower_is_better else bottom
     signs = comparison.signs_against(factor, best)
     apart = [level for level in means.index if signs.get(level)]
     close = [level for level in means.index if signs.get(level) == 0]
-    side = "above" if measure.higher_is_better else "below"
+    side = "above" if not measure.lower_is_better else "below"
     if len(apart) == len(means) - 1:
         text += f" In pairwise tests, {best} was {side} all the others."
     elif apart and len(means) > _MOST_NAMED:

@@ -122,7 +122,7 @@ def level_plot(
             ylim=(len(levels) - 0.4, -0.6),
             xlabel=wrapped(value_label(measure, "to the right"), 80 // n_columns),
         )
-        axes.xaxis.set_inverted(not measure.higher_is_better)
+        axes.xaxis.set_inverted(measure.lower_is_better)
         axes.tick_params(axis="y", length=0)
         axes.xaxis.set_major_locator(MaxNLocator(8 if n_columns == 1 else 5, steps=[1, 2, 5, 10]))
         axes.grid(axis="x")

@@ -39,13 +39,13 @@ def estimate_plot(means: pd.DataFrame, individuals: pd.Series, measure: Measure)
     axes.hlines(rows, means["ci_low"], means["ci_high"], color=INK, lw=1.1, zorder=3)
     axes.plot(means["mean"], rows, "o", ms=5, color=COLOURS[0])
     axes.set_yticks(rows, labels)
-    better = "" if measure.higher_is_better else ", better to the right"
+    better = "" if not measure.lower_is_better else ", better to the right"
     axes.set(
         ylim=(len(means) - 0.4, -0.6),
         xlabel=wrapped(sentence_case(with_unit(measure)) + better, 80),
         ylabel=wrapped(sentence_case(factor_name(factor)), 8 + 4 * len(means)),
     )
-    axes.xaxis.set_inverted(not measure.higher_is_better)
+    axes.xaxis.set_inverted(measure.lower_is_better)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
     drawn, places = (dict(zip(means["level"], each, strict=True)) for each in (means["mean"], rows))

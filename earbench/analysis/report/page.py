@@ -73,6 +73,7 @@ def write_report(report: Report, out: Path, *, inputs: Collection[Path] = ()) ->
         if target.exists() and any(target.samefile(path) for path in inputs):
             raise EarbenchError(f"The report would overwrite your table {target}. Choose another --out.")
 
+    out.mkdir(parents=True, exist_ok=True)
     placed = {}
     numbers: defaultdict[tuple[type, str], Iterator[int]] = defaultdict(lambda: count(1))
     for place in places:

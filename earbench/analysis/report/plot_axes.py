@@ -40,7 +40,7 @@ def level_labels(levels: list[str], place_in: float) -> tuple[dict[str, str], di
 
 def value_label(measure: Measure, direction: str) -> str:
     label = sentence_case(with_unit(measure))
-    return label if measure.higher_is_better else f"{label}, better {direction}"
+    return label if not measure.lower_is_better else f"{label}, better {direction}"
 
 
 def value_axis(axes: Axes, measure: Measure, ticks: Sequence[str]) -> None:
@@ -48,7 +48,7 @@ def value_axis(axes: Axes, measure: Measure, ticks: Sequence[str]) -> None:
         names = [wrapped(f"{name} ({value})", 24) for value, name in enumerate(ticks, 1)]
         axes.set_yticks(range(1, len(ticks) + 1), names)
         axes.set_ylim(0.6, len(ticks) + 0.4)
-    axes.yaxis.set_inverted(not measure.higher_is_better)
+    axes.yaxis.set_inverted(measure.lower_is_better)
     axes.set_ylabel(wrapped(value_label(measure, "upward"), 42))
 
 

@@ -1,5 +1,6 @@
 """The report on how well each objective metric predicted the listeners."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from earbench.analysis.report.agreement_plot import agreement_plot, correlation_
 from earbench.analysis.report.parts import Figure, Finding, Section, Table, folder_names
 from earbench.analysis.report.wording import joined, number, p_statement, p_value
 from earbench.analysis.results import Measure, ObjectiveResults, StudyResults
-from earbench.analysis.sections.outcomes import outcome_of
+from earbench.analysis.score_limits import is_at_limit
+from earbench.analysis.score_parts import by_audiogram
+from earbench.analysis.sections.outcomes import Outcome, outcomes_of
 from earbench.analysis.sections.panel import listener_noun
 from earbench.analysis.sections.prediction import Prediction, predict
 from earbench.analysis.sections.scene_scores import counted_scores
@@ -33,14 +36,18 @@ _METHODS = (
 def agreement_section(objective: ObjectiveResults, study: StudyResults) -> Section | None:
     """None unless a listening test has results in at least two conditions that were scored."""
     scores = counted_scores(objective.scores.reset_index(drop=True), study).astype({"condition": str})
-    scores["value"] = scores["value"].mask(scores["failed"])
+    scores["value"] = scores["value"].mask(is_at_limit(scores["value"], scores["metric"]))
     usable = set(scores.dropna(subset="value")["metric"])
     measures = {name: measure for name, measure in objective.measures.items() if name in usable}
-    outcomes = [outcome for test in study.tests if measures and (outcome := outcome_of(test, study, scores))]
+    outcomes = [outcome for test in study.tests if measures for outcome in outcomes_of(test, study, scores)]
     if not outcomes:
         return None
-    predictions = [predict(outcome, scores, measures) for outcome in outcomes]
+    n_metrics, predictions = len(measures), []
+    for outcome, (own_scores, own_measures) in [(o, _apart(scores, measures, o)) for o in outcomes]:
+        predictions.append(predict(outcome, own_scores, own_measures))
+        measures |= own_measures
     conditions = list(dict.fromkeys(name for outcome in outcomes for name in outcome.means.index))
+    n_tests = len({outcome.name.removesuffix(" in quiet") for outcome in outcomes})
     blocks: list[Table | Figure] = []
     panels = {p.outcome.name: p.correlations for p in predictions if p.by_condition["ci_low"].notna().any()}
     if panels:
@@ -58,7 +65,7 @@ def agreement_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     return Section(
         "Metrics against listeners",
         summary=(
-            f"{counted(len(measures), 'metric')} against the results of {counted(len(outcomes), 'listening test')}. "
+            f"{counted(n_metrics, 'metric')} against the results of {counted(n_tests, 'listening test')}. "
             "By condition, each point is a condition’s mean. By item, it is one item in one condition. Within "
             "items, each item’s mean is taken off first, so that only differences between conditions count."
         ),
@@ -68,6 +75,21 @@ def agreement_section(objective: ObjectiveResults, study: StudyResults) -> Secti
         label=study.listener_label or study.speech_label,
         methods=[_METHODS],
     )
+
+
+def _apart(
+    scores: pd.DataFrame, measures: dict[str, Measure], outcome: Outcome
+) -> tuple[pd.DataFrame, dict[str, Measure]]:
+    """The panel's mean is predicted by the mean over its own audiograms. Others each count as a metric."""
+    parts, named = [], {}
+    for name, measure in measures.items():
+        rows = scores[scores["metric"] == name]
+        is_own = rows["listener"].isin(outcome.by_listener.index).any()
+        for audiogram, part in ({"": rows} if is_own else by_audiogram(rows)).items():
+            suffix = f" for {audiogram}" * bool(audiogram)
+            parts.append(part.assign(metric=name + suffix))
+            named[name + suffix] = replace(measure, label=measure.label + suffix)
+    return pd.concat(parts, ignore_index=True), named
 
 
 def _finding(prediction: Prediction) -> Finding:
@@ -117,7 +139,9 @@ def _finding(prediction: Prediction) -> Finding:
     if contrary := list(tested.loc[tested["r"] < 0, "label"]):
         text += f" {joined(contrary)} ran against the listeners."
     adjusted = "adjusted " * (len(metrics) > 1)
-    evidence = f"{best.label}: r({best.n - 2}) = {_r(best.r)}, 95% CI {_ends(best)}"
+    evidence = (
+        f"{best.label}: r({best.n - 2}) = {_r(best.r)}, {'un' * bool(adjusted)}{adjusted}95% CI {_ends(best)}"
+    )
     return Finding(text, f"{evidence}, {adjusted}{p_statement(best.p_holm)}")
 
 
@@ -167,14 +191,14 @@ def _table(prediction: Prediction, name: str) -> Table:
         cells = {row.metric: f"{_r(row.r)} {_ends(row)}".strip() for row in rows.itertuples()}
         shown[_LEVELS[level]] = pd.Series(cells)
         if level == "condition" and metrics["p"].notna().any():
-            shown["p"], shown["ρ"] = metrics["p_holm"].map(p_value), metrics["rho"].map(_r)
+            shown["Adjusted p"], shown["ρ"] = metrics["p_holm"].map(p_value), metrics["rho"].map(_r)
     if (metrics["n"] < len(outcome.means)).any():
         shown.insert(1, "Conditions", metrics["n"])
     note = f"Pearson’s r over {counted(len(outcome.means), 'condition')}"
     if table["level"].ne("condition").any():
         note += f" and {counted(len(outcome.by_item), 'item')}"
-    if "p" in shown:
-        note += ", with 95% intervals. p (Holm-adjusted; bold below .05) and Spearman’s ρ are by condition."
+    if "Adjusted p" in shown:
+        note += ", with unadjusted 95% intervals. p (Holm-adjusted; bold below .05) and Spearman’s ρ are by condition."
     else:
         note += f". An interval needs {LEAST_POINTS_TESTED} conditions."
     if prediction.n_clear_pairs:
@@ -186,7 +210,7 @@ def _table(prediction: Prediction, name: str) -> Table:
             "(paired t tests, Holm-adjusted)."
         )
     caption = f"Agreement of the metrics with test “{outcome.name}”"
-    strong = pd.DataFrame({"p": metrics["p_holm"] < ALPHA})
+    strong = pd.DataFrame({"Adjusted p": metrics["p_holm"] < ALPHA})
     return Table(name, table, caption, shown, strong=strong, note=" ".join([note, *outcome.notes]))
 
 

@@ -27,6 +27,17 @@ _VERDICTS = {
     "not estimable": "Equivalence of {levels} to {baseline} could not be tested: too many values are missing "
     "to estimate the difference in {measure}.",
 }
+# Where nobody has said which way is better.
+_NEUTRAL_VERDICTS = _VERDICTS | {
+    "equivalent": "{measure} with {levels} was equivalent to that with {baseline}, within ±{margin}.",
+    "lower": "{measure} with {levels} was lower than with {baseline} by more than the margin of {margin}.",
+    "higher": "{measure} with {levels} was higher than with {baseline} by more than the margin of {margin}.",
+    "not lower": "{measure} with {levels} was not lower than with {baseline} by {margin} or more. "
+    "Equivalence was not shown, as it may be higher by more.",
+    "not higher": "{measure} with {levels} was not higher than with {baseline} by {margin} or more. "
+    "Equivalence was not shown, as it may be lower by more.",
+    "inconclusive": "{measure} with {levels} may be higher or lower than with {baseline} by {margin} or more.",
+}
 
 
 def equivalence_parts(
@@ -43,8 +54,10 @@ def equivalence_parts(
     decimals = wording.decimals_for(tests[["ci90_low", "ci90_high", "margin"]].to_numpy(dtype=float))
     margin = f"{equivalence.margin:g} {'percentage points' if measure.unit == '%' else measure.unit}".strip()
 
+    verdicts = _NEUTRAL_VERDICTS if measure.higher_is_better is None else _VERDICTS
+
     def worded(verdict: str, levels: str) -> str:
-        text = _VERDICTS[verdict].format(
+        text = verdicts[verdict].format(
             measure=measure.label, levels=levels, baseline=baseline, margin=margin
         )
         return wording.sentence_case(text)
@@ -57,7 +70,7 @@ def equivalence_parts(
     else:
         findings = [
             Finding(worded(verdict, listing(levels)))
-            for verdict in _VERDICTS
+            for verdict in verdicts
             if len(levels := tests.loc[tests["verdict"] == verdict, "level"])
         ]
     shown = pd.DataFrame(
@@ -74,11 +87,14 @@ def equivalence_parts(
     strong = pd.DataFrame(
         {"p equivalent": tests["p_equivalent"] < ALPHA, "p not worse": tests["p_not_worse"] < ALPHA}
     )
-    note = (
-        f"Each level minus {baseline}; {'higher' if measure.higher_is_better else 'lower'} is better. "
-        f"Equivalent: the 90% interval lies within ±{margin} (two one-sided t tests). Not worse: its worse end "
-        "does. Each level is a claim of its own, so p is not adjusted; the file also has Holm’s. Bold: p < .05."
-    )
+    note = f"Each level minus {baseline}. Equivalent: the 90% interval lies within ±{margin} (two one-sided t tests). "
+    if measure.higher_is_better is None:
+        del shown["p not worse"]
+    else:
+        note += (
+            f"Not worse: its worse end does; {'lower' if measure.lower_is_better else 'higher'} is better. "
+        )
+    note += "Each level is a claim of its own, so p is not adjusted; the file also has Holm’s. Bold: p < .05."
     tests.insert(0, "factor", factor)
     caption = f"Equivalence to {baseline} in {wording.with_unit(measure)}"
     return findings, [Table("equivalence", tests, caption, shown, text_columns=2, strong=strong, note=note)]
@@ -91,7 +107,7 @@ def _evidence(row: Any, measure: Measure, decimals: int) -> str:
     if row.verdict == "untested":
         return text
     text += f", 90% CI {interval(row.ci90_low, row.ci90_high, decimals)}"
-    if row.verdict == "worse":
+    if row.verdict == "worse" or (measure.higher_is_better is None and row.verdict != "equivalent"):
         return text
     if row.verdict == "equivalent":
         test, t, p = "TOST", min(row.t_lower, row.t_upper, key=abs), row.p_equivalent

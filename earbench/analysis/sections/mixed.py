@@ -24,7 +24,7 @@ from earbench.analysis.statistics.comparison import Comparison, uncompared_cauti
 from earbench.analysis.statistics.formula import Formula
 from earbench.analysis.statistics.mean_sets import mixed_sets
 from earbench.analysis.statistics.mixed_model import MixedModel, fit_formula, type_three_tests
-from earbench.errors import listing
+from earbench.errors import EarbenchError, listing
 from earbench.wording import counted
 
 _MOST_FIGURES = 4
@@ -36,6 +36,8 @@ def mixed_section(
 ) -> Section:
     """Fit `formula` to the rows as they are. Columns of numbers are covariates, and columns of text factors."""
     plan, model = plan or Plan(), fit_formula(frame, formula)
+    if not model.fit.converged:
+        raise EarbenchError(f"The fit of {formula.text} did not converge. Use fewer random effects.")
     subject = min(formula.groups, key=lambda name: not name.casefold().startswith(_SUBJECT_NAMES))
     comparison = Comparison(
         cells=gather_cells(model.rows, Design(formula.response, subject, unit=subject)),
@@ -89,10 +91,6 @@ def _summary(model: MixedModel) -> str:
 
 def _fit_cautions(model: MixedModel) -> list[str]:
     cautions = []
-    if not model.fit.converged:
-        cautions.append(
-            "The fit did not converge, so none of these results can be trusted. Use fewer random effects."
-        )
     if singular := [term[0] for term, flag in zip(model.random, model.fit.singular, strict=True) if flag]:
         cautions.append(
             f"The fit is singular: for {joined(dict.fromkeys(singular))}, a variance is estimated as 0 or a "

@@ -15,6 +15,7 @@ from earbench.analysis.sections.panel import groups_of, listener_design, listene
 from earbench.analysis.sections.position import with_position_bias
 from earbench.analysis.sections.rating_spread import SCALE_WORDS, rating_spread
 from earbench.analysis.sections.screening import rule_text, screening_cautions, screening_table
+from earbench.analysis.sections.underruns import underrun_cautions
 from earbench.analysis.statistics.cells import gather_cells, levels_of
 from earbench.analysis.statistics.comparison import ALPHA
 from earbench.analysis.statistics.linear_model import fit
@@ -55,7 +56,10 @@ def mushra_section(test: MushraResults, study: StudyResults) -> Section:
     section = replace(
         section,
         summary=_summary(ratings, screening, study),
-        cautions=screening_cautions(screening, test, rule, listener_noun(study)),
+        cautions=[
+            *screening_cautions(screening, test, rule, listener_noun(study)),
+            *underrun_cautions(ratings),
+        ],
         blocks=[screening_table(screening, rule), Table("ratings", test.ratings)],
         methods=[rule_text(test, rule)],
     )
@@ -109,8 +113,14 @@ def _compared(systems: pd.DataFrame, study: StudyResults) -> ConditionComparison
     by_item = compare_conditions(systems, study, design, "hochberg", bs1534=True)
     if len(by_item.by_condition.anova) or not by_item.by_condition.cells.left_out or not by_item.background:
         return by_item
-    pooled = compare_conditions(systems, study, replace(design, within=()), "hochberg", bs1534=True)
-    caution = "The listeners share too few items for a test of items, so each one’s items were averaged."
+    # A listener's means can be compared only if they are over the same items.
+    rated = systems["condition"].where(systems["score"].notna())
+    has_all = rated.groupby([systems["listener"], systems["item"]]).transform("nunique") == rated.nunique()
+    if not has_all.any():
+        return by_item
+    pooled = compare_conditions(systems[has_all], study, replace(design, within=()), "hochberg", bs1534=True)
+    done = "each one’s items were averaged" + ", without those that lack a condition" * (not has_all.all())
+    caution = f"The listeners share too few items for a test of items, so {done}."
     return replace(pooled, cautions=[caution, *pooled.cautions])
 
 

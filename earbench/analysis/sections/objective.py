@@ -1,22 +1,22 @@
 """The report on objective scores: one overview, and a folded section for each metric."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from earbench.analysis.report import wording
-from earbench.analysis.report.comparison_tables import crossed_means_table
 from earbench.analysis.report.mean_plots import MOST_LEVELS_DRAWN, level_plot, plot_caption
 from earbench.analysis.report.parts import Figure, Finding, Section, Table, folder_names
 from earbench.analysis.report.significance_marks import mark_differences
 from earbench.analysis.report.wording import joined
-from earbench.analysis.results import Measure, ObjectiveResults, StudyResults
-from earbench.analysis.sections.conditions import ConditionComparison, compare_conditions
+from earbench.analysis.results import ObjectiveResults, StudyResults
+from earbench.analysis.score_parts import by_background, is_quiet
+from earbench.analysis.sections.metric_analysis import MetricAnalysis, labels_of, metric_analyses
+from earbench.analysis.sections.metric_detail import metric_detail
 from earbench.analysis.sections.panel import pairs_sentence
-from earbench.analysis.sections.planned import planned_parts
-from earbench.analysis.sections.scene_scores import counted_scores, reduction_sentences, scene_scores
-from earbench.analysis.statistics.cells import Design, is_crossed, levels_of
+from earbench.analysis.sections.scene_scores import counted_scores, reduction_sentences
+from earbench.analysis.statistics.cells import levels_of
 from earbench.errors import listing
 from earbench.wording import counted
 
@@ -25,41 +25,21 @@ _METHODS = (
     "where they vary. A recording with a failed score is left out of that metric for all conditions, so that "
     "their means stay comparable; a condition that fails on most recordings is left out instead. These tests "
     "say whether a difference holds across recordings, not whether listeners would hear it. Each metric was "
-    "tested on its own."
+    "tested on its own, and so were scenes in quiet. A ratio at its limit of ±100 dB is only a bound, and was "
+    "left out as a failed score is."
 )
+_MOST_PANELS = 12
 
 
-@dataclass(frozen=True)
-class _Metric:
-    """One metric's analysis. `comparison` is None where it has no usable score."""
-
-    name: str
-    measure: Measure
-    comparison: ConditionComparison | None
-    cautions: list[str]
-
-    @property
-    def means(self) -> pd.Series:
-        return (
-            self.comparison.by_condition.means_of("condition") if self.comparison else pd.Series(dtype=float)
+def objective_sections(objective: ObjectiveResults, study: StudyResults) -> list[Section]:
+    """One section; or one for the scenes in noise and then one for those in quiet."""
+    return [
+        replace(
+            objective_section(replace(objective, scores=scores), study),
+            title=f"Objective scores {where}".strip(),
         )
-
-    @property
-    def best(self) -> list[str]:
-        merit = self.means * (1 if self.measure.higher_is_better else -1)
-        return list(merit.index[merit == merit.max()]) if merit.nunique() > 1 else []
-
-    @property
-    def planned(self) -> list[Finding]:
-        """What the analysis plan asked of this metric, which must not be folded away."""
-        if self.comparison is None:
-            return []
-        return planned_parts(self.comparison.by_condition, self.comparison.plan, self.measure, "condition")[0]
-
-    def verdicts(self, baseline: str) -> dict[str, int]:
-        """1 for each condition that is reliably better than the baseline, -1 for worse, 0 for unclear."""
-        signs = self.comparison.by_condition.signs_against("condition", baseline) if self.comparison else {}
-        return {name: sign if self.measure.higher_is_better else -sign for name, sign in signs.items()}
+        for where, scores in by_background(objective.scores).items()
+    ]
 
 
 def objective_section(objective: ObjectiveResults, study: StudyResults) -> Section:
@@ -70,20 +50,17 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     baseline = _baseline(conditions, study)
     scored = list(scores["metric"].unique())
     names = [name for name in objective.measures if name in scored]
-    metrics = [
-        _analysed(name, objective.measures[name], scores[scores["metric"] == name], study) for name in names
+    by_metric = [
+        metric_analyses(name, objective.measures[name], scores[scores["metric"] == name], study)
+        for name in names
     ]
+    metrics = [analysis for analyses in by_metric for analysis in analyses]
     compared = [metric.comparison for metric in metrics if metric.comparison]
     adjusted = pairs_sentence(*(comparison.by_condition.contrasts for comparison in compared))
     reduced = reduction_sentences(scores, {metric.name: metric.measure.label for metric in metrics})
     return Section(
         "Objective scores",
-        summary=(
-            f"The scores are of {counted(len(conditions), 'condition')} "
-            f"in {counted(scores['item'].nunique(), 'scene')}, "
-            f"made from {counted(scores['speech'].nunique(), 'speech recording')}, "
-            f"{counted(scores['noise'].nunique(), 'noise')} and {counted(scores['snr_db'].nunique(), 'SNR')}."
-        ),
+        summary=_summary(scores),
         findings=[
             *(finding for metric in metrics for finding in metric.planned),
             *_findings(metrics, conditions, baseline),
@@ -95,7 +72,7 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
             _failure_table(scores),
         ],
         details=[
-            _detail(metric, folder) for metric, folder in zip(metrics, folder_names(names), strict=True)
+            metric_detail(own, folder) for own, folder in zip(by_metric, folder_names(names), strict=True)
         ],
         label=study.speech_label,
         methods=[
@@ -105,59 +82,59 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     )
 
 
+def _summary(scores: pd.DataFrame) -> str:
+    nouns = {
+        "condition": "condition",
+        "item": "scene",
+        "speech": "speech recording",
+        "noise": "noise",
+        "snr_db": "SNR",
+    }
+    conditions, scenes, recordings, noises, snrs = (
+        counted(scores[name].nunique(), nouns[name]) for name in nouns
+    )
+    rest = " in quiet" if is_quiet(scores).all() else f", {noises} and {snrs}"
+    return f"The scores are of {conditions} in {scenes}, made from {recordings}{rest}."
+
+
 def _baseline(conditions: list[str], study: StudyResults) -> str:
     outside = study.conditions[study.conditions[list(study.factors)].eq("").any(axis=1)]
     return next(name for name in ["unprocessed", *outside["condition"], *conditions] if name in conditions)
 
 
-def _analysed(name: str, measure: Measure, scores: pd.DataFrame, study: StudyResults) -> _Metric:
-    scores, cautions = scene_scores(scores)
-    if scores["failed"].all():
-        return _Metric(name, measure, None, ["Every score failed."])
-    failed = scores.groupby(["speech", "condition"], observed=True)["failed"].any().unstack(fill_value=True)
-    # A recording that fails whatever the condition says nothing against any of them.
-    is_unusable = failed[~failed.all(axis=1)].mean() > 0.5
-    unusable = [] if is_unusable.all() else list(is_unusable.index[is_unusable])
-    cautions += [f"{condition} failed on most recordings and is left out." for condition in unusable]
-    scores = scores[~scores["condition"].isin(unusable)]
-    scenes = scores.drop_duplicates("item")
-    background = tuple(factor for factor in ("noise", "snr_db") if is_crossed(scenes, ["speech", factor]))
-    if not is_crossed(scenes, ["speech", *background]):
-        background = ()
-    design = Design("value", "speech", within=background, unit="recording")
-    comparison = compare_conditions(scores, study, design, "holm", study.plan.of(name))
-    return _Metric(name, measure, comparison, cautions + comparison.cautions)
-
-
-def _findings(metrics: list[_Metric], conditions: list[str], baseline: str) -> list[Finding]:
-    def which(labels: list[str]) -> str:
-        rest = [metric.measure.label for metric in metrics if metric.measure.label not in labels]
+def _findings(metrics: list[MetricAnalysis], conditions: list[str], baseline: str) -> list[Finding]:
+    def which(chosen: list[MetricAnalysis]) -> str:
+        labels, rest = (
+            labels_of(some, metrics) for some in (chosen, [m for m in metrics if m not in chosen])
+        )
         if len(labels) > 2 * len(rest) + 2:
             return f"all metrics but {joined(rest)}" if rest else f"all {len(labels)} metrics"
         return joined(labels)
 
     findings = []
-    leads = {name: [metric.measure.label for metric in metrics if name in metric.best] for name in conditions}
+    best = [(metric, metric.best) for metric in metrics]
+    leads = {name: [metric for metric, names in best if name in names] for name in conditions}
     ranked = sorted((name for name in leads if leads[name]), key=lambda name: -len(leads[name]))
     if ranked:
         leaders = "; ".join(f"{name} on {which(leads[name])}" for name in ranked)
         findings.append(Finding(f"Best mean score: {leaders}."))
-    verdicts = [(metric.measure.label, metric.verdicts(baseline)) for metric in metrics]
+    verdicts = [(metric, metric.verdicts(baseline)) for metric in metrics]
     phrases = {1: "better on", -1: "worse on", 0: "not clearly different on"}
     alike: dict[str, list[str]] = {}
     for name in conditions:
         judged = {
-            phrase: labels
+            phrase: chosen
             for sign, phrase in phrases.items()
-            if (labels := [label for label, verdict in verdicts if verdict.get(name) == sign])
+            if (chosen := [metric for metric, verdict in verdicts if verdict.get(name) == sign])
         }
-        parts = [f"{phrase} {which(labels)}" for phrase, labels in judged.items()]
+        parts = [f"{phrase} {which(chosen)}" for phrase, chosen in judged.items()]
         if len(judged) > 1 and sum(map(len, judged.values())) == len(metrics):
-            *few, (phrase, labels) = sorted(judged.items(), key=lambda entry: len(entry[1]))
-            if len(labels) > 2:
+            *few, (phrase, most) = sorted(judged.items(), key=lambda entry: len(entry[1]))
+            is_whole = not {metric.name for metric in most} & {m.name for _, some in few for m in some}
+            if is_whole and (n_metrics := len(labels_of(most, metrics))) > 2:
                 parts = [
-                    *(f"{said} {joined(some)}" for said, some in few),
-                    f"{phrase} the other {len(labels)} metrics",
+                    *(f"{said} {joined(labels_of(some, metrics))}" for said, some in few),
+                    f"{phrase} the other {n_metrics} metrics",
                 ]
         if parts:
             alike.setdefault("; ".join(parts), []).append(name)
@@ -177,58 +154,74 @@ def _failure_cautions(scores: pd.DataFrame) -> list[str]:
     )
 
 
-def _metric_cautions(metrics: list[_Metric]) -> list[str]:
-    labels: dict[str, list[str]] = {}
+def _metric_cautions(metrics: list[MetricAnalysis]) -> list[str]:
+    owners: dict[str, list[MetricAnalysis]] = {}
     for metric in metrics:
-        for caution in metric.cautions:
-            labels.setdefault(caution, []).append(metric.measure.label)
+        for caution in dict.fromkeys(metric.cautions):
+            owners.setdefault(caution, []).append(metric)
     return [
-        caution if len(names) == len(metrics) else f"{joined(names)}: {caution}"
-        for caution, names in labels.items()
+        caution if len(some) == len(metrics) else f"{joined(labels_of(some, metrics))}: {caution}"
+        for caution, some in owners.items()
     ]
 
 
 def _overview_table(
-    metrics: list[_Metric], scores: pd.DataFrame, conditions: list[str], baseline: str, adjusted: str
+    metrics: list[MetricAnalysis], scores: pd.DataFrame, conditions: list[str], baseline: str, adjusted: str
 ) -> Table:
-    counts = scores.groupby(["metric", "condition"], observed=True)["failed"].sum()
-    shown, strong = pd.DataFrame({"Condition": conditions}), pd.DataFrame()
+    """A row for each condition, first for the metrics without audiograms and then for each audiogram."""
+    texts: dict[tuple[str, str], dict[str, str]] = {}
+    bold: dict[tuple[str, str], dict[str, bool]] = {}
     rows = []
-    for metric in metrics:
+    for metric in sorted(metrics, key=lambda metric: bool(metric.audiogram)):
         means, verdicts, best = metric.means.reindex(conditions), metric.verdicts(baseline), metric.best
         cells = metric.comparison.by_condition.cells if metric.comparison else None
         decimals = wording.decimals_for(cells.values) if cells else 0
-        heading = wording.with_unit(metric.measure)
-        marks = {1: " ▲", -1: " ▼"}
-        # The em space is as wide as a mark, so that the digits stay in line.
-        shown[heading] = [
-            wording.number(mean, decimals) + marks.get(verdicts.get(name, 0), " \u2003")
-            for name, mean in means.items()
-        ]
-        strong[heading] = [name in best for name in conditions]
+        heading, n_at_limit = wording.with_unit(metric.measure), metric.n_at_limit
+        own = scores[scores["failed"] & (scores["metric"] == metric.name)]
+        failed = own.loc[own["listener"].isin(metric.scenes["listener"]), "condition"].value_counts()
         for name, mean in means.items():
-            verdict = {1: "better", -1: "worse", 0: "unclear", None: ""}[verdicts.get(name)]
-            n_recordings = len(cells.subjects) if cells and np.isfinite(mean) else 0
+            is_bound = np.isnan(mean) and n_at_limit.get(name, 0)
+            text = "at the limit" if is_bound else wording.number(mean, decimals)
+            # The em space is as wide as a mark, so that the digits stay in line.
+            mark = {1: " ▲", -1: " ▼"}.get(verdicts.get(name, 0), " \u2003")
+            texts.setdefault((metric.audiogram, name), {})[heading] = text + mark
+            bold.setdefault((metric.audiogram, name), {})[heading] = name in best
             rows.append(
-                (metric.name, name, mean, n_recordings, counts.get((metric.name, name), 0), baseline, verdict)
+                {
+                    "metric": metric.name,
+                    "condition": name,
+                    "mean": mean,
+                    "n_recordings": len(cells.subjects) if cells and np.isfinite(mean) else 0,
+                    "n_failed": failed.get(name, 0),
+                    "baseline": baseline,
+                    "against_baseline": {1: "better", -1: "worse", 0: "unclear", None: ""}[
+                        verdicts.get(name)
+                    ],
+                    "n_at_limit": n_at_limit.get(name, 0),
+                    "listener": metric.audiogram,
+                }
             )
-    if scores["failed"].any():
+    shown, strong = pd.DataFrame(texts.values()).fillna(""), pd.DataFrame(bold.values()).eq(True)
+    places = pd.DataFrame(list(texts), columns=["audiogram", "condition"])
+    shown.insert(0, "Condition", places["condition"])
+    if has_audiograms := any(places["audiogram"]):
+        shown.insert(
+            0, "Audiogram", places["audiogram"].replace("", "Any").mask(places["audiogram"].duplicated(), "")
+        )
+    elif scores["failed"].any():
         totals = scores.groupby("condition", observed=True)["failed"].agg(["sum", "size"]).loc[conditions]
         shown["Failed"] = [f"{failed} of {size}" for _, failed, size in totals.itertuples()]
-    columns = ["metric", "condition", "mean", "n_recordings", "n_failed", "baseline", "against_baseline"]
     note = f"▲ better and ▼ worse than {baseline} (p < .05).{adjusted} Bold: the best mean."
-    if lower := [metric.measure.label for metric in metrics if not metric.measure.higher_is_better]:
+    if lower := labels_of([metric for metric in metrics if metric.measure.lower_is_better], metrics):
         note += f" Lower is better for {joined(lower)}."
-    return Table(
-        "overview", pd.DataFrame(rows, columns=columns), "Mean scores", shown, strong=strong, note=note
-    )
+    return Table("overview", pd.DataFrame(rows), "Mean scores", shown, 1 + has_audiograms, strong, note)
 
 
-def _overview_figure(metrics: list[_Metric], conditions: list[str], baseline: str) -> list[Figure]:
+def _overview_figure(metrics: list[MetricAnalysis], conditions: list[str], baseline: str) -> list[Figure]:
     panels, contrasts = [], []
-    for metric in metrics:
+    for metric in metrics if len(metrics) <= _MOST_PANELS else [m for m in metrics if not m.audiogram]:
         if metric.comparison and (model := metric.comparison.by_condition.model) and len(metric.means):
-            panels.append((model, metric.measure))
+            panels.append((model, metric.own_measure))
             contrasts.append(metric.comparison.by_condition.contrasts)
     if not panels or len(conditions) > MOST_LEVELS_DRAWN:
         return []
@@ -251,24 +244,3 @@ def _failure_table(scores: pd.DataFrame) -> Table:
         columns=["Condition", "Problem", "Metrics", "Scenes", "Scores"],
     )
     return Table("failures", failures, "Failed scores", shown, text_columns=4, folded=len(shown) > 8)
-
-
-def _detail(metric: _Metric, folder: str) -> Section:
-    title, comparison, measure = f"{metric.measure.label} in detail", metric.comparison, metric.measure
-    if comparison is None:
-        return Section(title, folder, cautions=metric.cautions)
-    figures = [
-        figure
-        for across in comparison.background[-1:]
-        for figure in comparison.figure(measure, across, "condition", f"by_{across}")
-    ]
-    by_background = [
-        crossed_means_table(comparison.by_condition, "condition", by, measure) for by in comparison.background
-    ]
-    return Section(
-        title,
-        folder,
-        findings=comparison.findings(measure),
-        cautions=metric.cautions,
-        blocks=[*(figures or comparison.factor_figure(measure)), *by_background, *comparison.tables(measure)],
-    )

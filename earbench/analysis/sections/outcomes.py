@@ -15,6 +15,7 @@ from earbench.analysis.results import (
     TestResults,
     WordsResults,
 )
+from earbench.analysis.score_parts import is_quiet
 from earbench.analysis.sections.matrix import compared_tracks
 from earbench.analysis.sections.mushra import controls_of, screened
 from earbench.analysis.statistics.agreement import panel_means
@@ -47,10 +48,11 @@ class Outcome:
     notes: tuple[str, ...] = ()
 
 
-def outcome_of(test: TestResults, study: StudyResults, scores: pd.DataFrame) -> Outcome | None:
-    """None for a test that has no results in two scored conditions, or nothing that a metric could predict."""
-    scenes = scores.drop_duplicates("item").set_index("item")
-    items = scenes.index.to_series()
+def outcomes_of(test: TestResults, study: StudyResults, scores: pd.DataFrame) -> list[Outcome]:
+    """A test's results in noise, and those in quiet, each against the scores of its own kind.
+
+    There is none without results in two scored conditions, or where a metric could predict nothing.
+    """
     if isinstance(test, MushraResults) and len(test.ratings):
         ratings, screening = screened(test, replace(study, plan=study.plan.of(test.name)))
         rows = ratings[
@@ -66,10 +68,25 @@ def outcome_of(test: TestResults, study: StudyResults, scores: pd.DataFrame) -> 
         )
         measure = Measure("SRT", "dB", higher_is_better=False)
     elif isinstance(test, WordsResults) and len(test.scores):
-        rows, measure, items = _word_scores(test.scores), Measure("words correct", "%"), _backgrounds(scenes)
+        rows, measure = _word_scores(test.scores), Measure("words correct", "%")
     else:
-        return None
+        return []
+    scored_in_quiet = is_quiet(scores)
+    quiet = is_quiet(rows)
+    if "item" in rows:
+        quiet |= rows["item"].isin(["quiet", *scores.loc[scored_in_quiet, "item"]])
+    outcomes = []
+    for in_quiet, own in rows.groupby(quiet.to_numpy()):
+        named = replace(test, name=f"{test.name} in quiet") if in_quiet and not quiet.all() else test
+        outcomes.append(_outcome(named, measure, own, study, scores[scored_in_quiet == in_quiet]))
+    return list(filter(None, outcomes))
 
+
+def _outcome(
+    test: TestResults, measure: Measure, rows: pd.DataFrame, study: StudyResults, scores: pd.DataFrame
+) -> Outcome | None:
+    scenes = scores.drop_duplicates("item").set_index("item")
+    items = _backgrounds(scenes) if isinstance(test, WordsResults) else scenes.index.to_series()
     rows = rows.assign(item=rows["item"].astype(str) if "item" in rows else "").astype({"listener": str})
     is_scored = rows["item"].isin(items)
     if is_scored.any():

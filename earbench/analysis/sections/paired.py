@@ -11,6 +11,7 @@ from earbench.analysis.sections.conditions import compare_conditions, in_study_o
 from earbench.analysis.sections.panel import listener_design, listener_noun, pairs_sentence
 from earbench.analysis.sections.position import with_position_bias
 from earbench.analysis.sections.preference_blocks import pairs_table, scale_figure, scale_tables
+from earbench.analysis.sections.underruns import underrun_cautions
 from earbench.analysis.statistics.cells import levels_of
 from earbench.analysis.statistics.comparison import ALPHA
 from earbench.analysis.statistics.position_bias import side_bias
@@ -62,6 +63,7 @@ def paired_section(test: PairedResults, study: StudyResults) -> Section:
     if n_alike := len(test.choices) - len(choices):
         summary += f" Left out: {counted(n_alike, 'comparison')} of a condition with itself."
     findings, cautions = list(map(_scale_finding, scales)), _scale_cautions(scales, choices)
+    cautions += underrun_cautions(test.choices)
     figures = [scale_figure(scale, index, n_listeners) for index, scale in enumerate(scales)]
     tables = [*scale_tables(scales), pairs_table(pairs)]
     methods = [_SCALE_METHODS]

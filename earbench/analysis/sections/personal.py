@@ -30,7 +30,7 @@ def comfort_section(test: ComfortResults, study: StudyResults) -> Section:
         findings=[
             Finding(
                 f"The median comfort target lay between {number(medians.min(), 0)} and {number(medians.max(), 0)} "
-                "dB SPL across the bands."
+                f"dB SPL across the bands{', or higher, as some stopped at a limit' * bool(len(capped))}."
             )
         ],
         cautions=[caution] if caution else [],

@@ -8,7 +8,7 @@ import pandas as pd
 
 from earbench.analysis.plan import Plan, PlannedContrast
 from earbench.analysis.report import wording
-from earbench.analysis.report.comparison_tables import decimals_of, t_columns
+from earbench.analysis.report.comparison_tables import clear_p, decimals_of, interval_note, t_columns
 from earbench.analysis.report.parts import Finding, Table
 from earbench.analysis.report.wording import degrees, interval, number, p_statement
 from earbench.analysis.results import Measure
@@ -64,8 +64,8 @@ def _contrast_parts(
     )
     how = f"p is {ADJUSTMENTS[table['adjustment'][0]]}, for the {len(table)} contrasts. " * (len(table) > 1)
     caption = f"Planned contrasts in {wording.with_unit(measure)}"
-    strong = pd.DataFrame({"p": table["p_adjusted"] < ALPHA})
-    return findings, [Table("planned_contrasts", table, caption, shown, 2, strong, f"{how}Bold: p < .05.")]
+    note = f"{how}{interval_note(table)}Bold: p < .05."
+    return findings, [Table("planned_contrasts", table, caption, shown, 2, clear_p(table), note)]
 
 
 def _written(contrast: PlannedContrast) -> str:
@@ -90,14 +90,15 @@ def _finding(contrast: PlannedContrast, row: Any, measure: Measure, decimals: in
     if not is_plain:
         text = f"in {measure.label}, {_written(contrast)} was {'' if is_clear else 'not '}clearly different from 0"
     elif is_clear:
-        better = (row.estimate > 0) == measure.higher_is_better
+        better = row.estimate < 0
         way = "higher" if row.estimate > 0 else "lower"
-        way += "" if measure.higher_is_better else " (better)" if better else " (worse)"
+        way += (" (better)" if better else " (worse)") * measure.lower_is_better
         text = f"{measure.label} was {way} with {first} than with {second}"
     else:
         text = f"there was no clear difference in {measure.label} between {first} and {second}"
     evidence = (
-        f"{'difference' if is_plain else 'estimate'} {size}, 95% CI {interval(row.ci_low, row.ci_high, decimals)}, "
+        f"{'difference' if is_plain else 'estimate'} {size}, {'unadjusted ' * adjusted}95% CI "
+        f"{interval(row.ci_low, row.ci_high, decimals)}, "
         f"t({degrees(row.df)}) = {number(row.t)}, {'adjusted ' * adjusted}{p_statement(row.p_adjusted)}"
     )
     return Finding(f"{opening}: {text}.", evidence)

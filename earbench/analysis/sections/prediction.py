@@ -44,7 +44,11 @@ def predict(outcome: Outcome, scores: pd.DataFrame, measures: dict[str, Measure]
     for name, measure in measures.items():
         grid, note = metric_grid(scores[scores["metric"] == name], outcome)
         means = _condition_means(grid)
-        gaps = "failed in places, which are left out" if grid.isna().any(axis=None) else ""
+        gaps = (
+            "failed or were at their limit in places, which are left out"
+            if grid.isna().any(axis=None)
+            else ""
+        )
         for text in filter(None, [note, gaps if len(grid) else f"are missing for test “{outcome.name}”"]):
             notes.setdefault(text, []).append(measure.label)
         sign = 1 if measure.higher_is_better else -1

@@ -93,7 +93,9 @@ def _pairs_table(
             "A": pairs["a"],
             "B": pairs["b"],
             "A − B": [number(value, decimals) for value in pairs["mean_difference"]],
-            "95% CI": [interval(row.ci_low, row.ci_high, decimals) for row in pairs.itertuples()],
+            "Unadjusted 95% CI" if len(pairs) > 1 else "95% CI": [
+                interval(row.ci_low, row.ci_high, decimals) for row in pairs.itertuples()
+            ],
             "A higher": pairs["n_a_higher"].map(str),
             "B higher": pairs["n_b_higher"].map(str),
             "V": pairs["V"].map(lambda v: number(v, 1)),

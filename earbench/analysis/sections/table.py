@@ -27,7 +27,9 @@ from earbench.wording import counted
 _MOST_FIGURES = 6
 
 
-def table_section(comparison: Comparison, measure: Measure, plan: Plan | None = None) -> Section:
+def table_section(
+    comparison: Comparison, measure: Measure, plan: Plan | None = None, *, draws: bool = True
+) -> Section:
     decimals = comparison_tables.decimals_of(comparison)
     plan, methods = plan or Plan(), comparison_methods(comparison)
     if len(comparison.contrasts):
@@ -39,7 +41,7 @@ def table_section(comparison: Comparison, measure: Measure, plan: Plan | None = 
         findings=[*planned_findings, *effect_findings(comparison, measure)],
         cautions=[*comparison.cautions, *assumption_cautions(comparison)],
         blocks=[
-            *(_figures(comparison.model, measure) if comparison.model else []),
+            *(_figures(comparison.model, measure) if comparison.model and draws else []),
             comparison_tables.anova_table(comparison),
             *planned_tables,
             comparison_tables.means_table(comparison.means, measure, decimals),

@@ -1,5 +1,6 @@
 """The report on a word- or sentence-recognition test."""
 
+import math
 from dataclasses import replace
 from itertools import combinations
 
@@ -22,7 +23,8 @@ _METHODS = (
     "Word scores were analysed as percent correct, without training lists, with a listener’s lists in one "
     "condition pooled. Within each listener, two scores were called "
     "different beyond the 95% critical difference of Thornton and Raffin (1978), with no adjustment for the "
-    "number of pairs. It takes words as independent, so it is too narrow for words in sentences."
+    "number of pairs. The words of a sentence are not independent, so there it counts sentences, which errs "
+    "on the wide side."
 )
 
 
@@ -52,7 +54,7 @@ def words_section(test: WordsResults, study: StudyResults) -> Section:
             Finding(
                 f"Within single listeners, {differences['differs'].sum()} of "
                 f"{counted(len(differences), 'pair')} of scores differed by more than the critical "
-                "difference; with independent words, chance gives about 1 in 20."
+                "difference; chance gives at most about 1 in 20."
             )
         )
     summary = (
@@ -78,8 +80,9 @@ def words_section(test: WordsResults, study: StudyResults) -> Section:
 def _pooled(lists: pd.DataFrame, study: StudyResults) -> pd.DataFrame:
     """A row per listener, background and condition."""
     lists = lists.astype({"snr_db": float}).assign(condition=in_study_order(lists["condition"], study))
+    lists = lists.assign(items_total=lists.get("items_total", lists["words_total"]))
     cells = lists.groupby(["noise", "snr_db", "listener", "condition"], observed=True)
-    scores = cells[["words_correct", "words_total"]].sum().astype(int).reset_index()
+    scores = cells[["words_correct", "words_total", "items_total"]].sum().astype(int).reset_index()
     scores = scores.sort_values("snr_db", key=np.isinf, kind="stable")
     names = [
         f"{row.noise} at {_decibels(row.snr_db)} SNR" if np.isfinite(row.snr_db) else row.noise
@@ -107,7 +110,9 @@ def _critical_differences(scores: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (background, listener), own in scores.groupby(["background", "listener"], observed=True):
         for a, b in combinations(own.itertuples(), 2):
-            low, high = critical_range(a.words_correct, a.words_total, b.words_total)
+            n_correct = a.words_correct * a.items_total / a.words_total
+            low = critical_range(math.floor(n_correct), a.items_total, b.items_total)[0]
+            high = critical_range(math.ceil(n_correct), a.items_total, b.items_total)[1]
             sides = (a.condition, b.condition, a.percent, b.percent, a.words_total, b.words_total)
             rows.append((listener, background, *sides, low, high, not low <= b.percent <= high))
     columns = "listener background a b percent_a percent_b words_a words_b critical_low critical_high differs"

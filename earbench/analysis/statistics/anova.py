@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
+from earbench.analysis.statistics.decomposition import svd
 from earbench.analysis.statistics.linear_model import LinearModel
 from earbench.analysis.statistics.sphericity import HUYNH_FELDT, corrected_test, sphericity
 
@@ -92,7 +93,7 @@ def _hypothesis(model: LinearModel, means: np.ndarray, between: tuple[str, ...])
 
 def _pillai(effect: np.ndarray, residuals: np.ndarray, df: int) -> dict[str, float]:
     q, p = effect.shape
-    _, sizes, directions = linalg.svd(residuals, full_matrices=False)
+    _, sizes, directions = svd(residuals)
     roots = linalg.svdvals(effect @ directions.T / sizes) ** 2
     trace, s = float(np.sum(roots / (1 + roots))), min(p, q)
     df1, df2 = p * q, s * (df - p + s)

@@ -10,7 +10,7 @@ from earbench.analysis.statistics.comparison import ALPHA
 
 
 def equivalence_tests(
-    pairs: pd.DataFrame, equivalence: Equivalence, *, higher_is_better: bool
+    pairs: pd.DataFrame, equivalence: Equivalence, *, higher_is_better: bool | None
 ) -> pd.DataFrame:
     """From a factor's pairwise contrasts, one row per level. `estimate` is the level minus the baseline.
 
@@ -39,7 +39,7 @@ def equivalence_tests(
             "t_upper": t_upper,
             "p_upper": p_upper,
             "p_equivalent": np.maximum(p_lower, p_upper),
-            "p_not_worse": p_lower if higher_is_better else p_upper,
+            "p_not_worse": {True: p_lower, False: p_upper, None: np.nan}[higher_is_better],
         }
     )
     for name in ("p_equivalent", "p_not_worse"):
@@ -49,7 +49,10 @@ def equivalence_tests(
         "not estimable": np.isnan(estimate),
         "untested": np.isnan(se),
         "equivalent": table["p_equivalent"] < ALPHA,
-        "not worse": table["p_not_worse"] < ALPHA,
-        "worse": table["p_not_worse"] > 1 - ALPHA,
     }
+    if higher_is_better is None:
+        verdicts |= {"lower": p_lower > 1 - ALPHA, "higher": p_upper > 1 - ALPHA}
+        verdicts |= {"not lower": p_lower < ALPHA, "not higher": p_upper < ALPHA}
+    else:
+        verdicts |= {"not worse": table["p_not_worse"] < ALPHA, "worse": table["p_not_worse"] > 1 - ALPHA}
     return table.assign(verdict=np.select(list(verdicts.values()), list(verdicts), "inconclusive"))

@@ -17,6 +17,7 @@ from scipy import linalg
 
 from earbench.analysis.statistics import anova
 from earbench.analysis.statistics.cells import Cells, is_crossed
+from earbench.analysis.statistics.decomposition import svd
 from earbench.analysis.statistics.formula import Formula, Term, formula_of
 from earbench.analysis.statistics.linear_model import LinearModel
 from earbench.analysis.statistics.mixed_model import MixedModel, fit_formula, type_three_tests
@@ -144,7 +145,7 @@ def fit_incomplete(cells: Cells) -> IncompleteModel:
     root = linalg.cholesky(mixed.fit.covariance, lower=True)
     influence, unchecked, patterns = np.zeros((len(values), len(root))), [], []
     for subjects, fixed, errors in _whitened(cells, mixed, weights[:, mixed.kept]):
-        left, sizes, directions = linalg.svd(fixed @ root, full_matrices=False)
+        left, sizes, directions = svd(fixed @ root)
         alone = sizes**2 > 1 - 1e-7
         unchecked.append(directions[alone])
         left, sizes, directions = left[:, ~alone], sizes[~alone], directions[~alone]

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import linalg
 
 from earbench.analysis.statistics.cells import levels_of
+from earbench.analysis.statistics.decomposition import svd
 from earbench.analysis.statistics.formula import Formula
 from earbench.analysis.statistics.model_matrix import (
     CodedTerm,
@@ -93,11 +94,11 @@ class MixedModel:
 
     def test(self, weights: np.ndarray) -> dict[str, Any]:
         """Satterthwaite's F test for as much of the hypothesis as the data determine; empty for none."""
-        directions, sizes, _ = np.linalg.svd(weights @ self.aliases)
+        directions, sizes, _ = svd(weights @ self.aliases, full_matrices=True)
         if n_lost := int(np.sum(sizes > 1e-7)):
             weights = directions[:, n_lost:].T @ weights
         weights = weights[:, self.kept]
-        _, sizes, directions = np.linalg.svd(weights, full_matrices=False)
+        _, sizes, directions = svd(weights)
         if np.sum(sizes > 1e-9) < len(weights):
             weights = directions[sizes > 1e-9]
         if not len(weights):
