@@ -98,6 +98,17 @@ def test_quiet_beside_noise_is_one_background_factor():
     assert first[["percent_b", "differs"]][:2].to_numpy().tolist() == [[62, False], [64, True]]
 
 
+def test_the_critical_difference_of_sentences_counts_sentences():
+    test = words()
+    test.scores.loc[0, "words_correct"] = 25
+    section = words_section(replace(test, scores=test.scores.assign(items_total=10)), study_of())
+    first = part(section, "critical_differences").query("listener == 'L00' and background == 'quiet'").iloc[0]
+    assert (first["critical_low"], first["critical_high"]) == (
+        10,
+        90,
+    )  # Thornton and Raffin's table, 10 items
+
+
 def test_crossed_noises_and_snrs_are_two_factors():
     test = words([(noise, snr_db) for noise in ("babble", "car") for snr_db in (-5.0, 5.0)])
     test = replace(test, scores=test.scores.query("condition in ['wdrc_off', 'wdrc_mild']"))

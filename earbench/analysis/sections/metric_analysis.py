@@ -1,5 +1,6 @@
 """One metric's objective scores for one audiogram, compared between conditions."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ from earbench.analysis.sections.scene_scores import scene_scores
 from earbench.analysis.statistics.cells import Design, is_crossed
 
 _MOST_AUDIOGRAMS_NAMED = 6
+# Inside brackets, "N2 (stand-in)" reads better as "stand-in N2".
+_REMARK, _REMARK_FIRST = re.compile(r"(.+) \((.+)\)$"), r"\2 \1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +102,7 @@ def labels_of(chosen: Sequence[MetricAnalysis], among: Sequence[MetricAnalysis])
         elif len(own) > _MOST_AUDIOGRAMS_NAMED:
             labels.append(f"{label} (for {len(own)} of {n_all} audiograms)")
         else:
-            labels.append(f"{label} (for {joined(own)})")
+            labels.append(f"{label} (for {joined(_REMARK.sub(_REMARK_FIRST, each) for each in own)})")
     return labels
 
 

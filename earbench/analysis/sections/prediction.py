@@ -45,7 +45,7 @@ def predict(outcome: Outcome, scores: pd.DataFrame, measures: dict[str, Measure]
         grid, note = metric_grid(scores[scores["metric"] == name], outcome)
         means = _condition_means(grid)
         gaps = (
-            "failed or were at their limit in places, which are left out"
+            "were at their limit or failed in places, which are left out"
             if grid.isna().any(axis=None)
             else ""
         )
