@@ -148,6 +148,13 @@ def test_headings_say_why_an_interval_and_its_p_can_disagree(saved):
         assert headings <= set(next(block.shown for block in blocks if block.name == "contrasts"))
 
 
+def test_four_listeners_who_agree_on_a_pair_show_only_the_exact_rank_tests(saved):
+    blocks = analyze(saved([(f"L{n}", name, n + n**2 * (name == "b")) for n in range(1, 5) for name in "ab"]))
+    shown = {block.name: getattr(block, "shown", None) for block in blocks.sections[0].blocks}
+    assert shown["friedman"] is None  # Its χ² would give .046.
+    assert list(shown["wilcoxon"]["Sign p"]) == [".125"]
+
+
 def test_trials_with_underruns_are_counted(saved):
     scores = {"reference": 100, "a": 30, "b": 60}
     rows = [

@@ -226,7 +226,8 @@ def _overview_figure(metrics: list[MetricAnalysis], conditions: list[str], basel
     if not panels or len(conditions) > MOST_LEVELS_DRAWN:
         return []
     fullest = max((model for model, _ in panels), key=lambda model: len(model.cells.subjects))
-    caption = f"Scores, averaged over noises and SNRs. {plot_caption(fullest, ('condition',))}"
+    averaged = "" if is_quiet(metrics[0].scenes).all() else ", averaged over noises and SNRs"
+    caption = f"Scores{averaged}. {plot_caption(fullest, ('condition',))}"
     if any(model.cells.left_out for model, _ in panels):
         caption += " Recordings with a failed score are left out of that metric."
     drawing = level_plot(panels, "condition", conditions, muted=[baseline])

@@ -82,6 +82,8 @@ def _friedman_table(name: str, values: np.ndarray, factor: str, cells: Cells) ->
     note = f"{_basis(factor, cells)} W is 1 where all give the same order, and 0 where the orders cancel."
     strong = pd.DataFrame({"p": test["p"] < ALPHA})
     caption = f"Friedman’s rank test of {factor_name(factor)}"
+    if values.shape[1] == 2:  # It then only approximates the sign test, whose exact p is shown.
+        return Table(name, test)
     return Table(name, test, caption, shown, strong=strong, note=note, folded=True)
 
 
