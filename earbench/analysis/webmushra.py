@@ -20,6 +20,7 @@ COLUMNS = {
     "rating_score": "score",
 }
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}", re.IGNORECASE)
+_OF_A_TRIAL = re.compile(r"trial_id|stimuli.*|(rating|choice)_.*|column_\d+")
 _NUMBERED_ID = r"^([A-Za-z]{0,3}[-_]?)\d{1,3}$"
 
 
@@ -85,7 +86,7 @@ def _ratings(table: pd.DataFrame, missing: Collection[str]) -> tuple[str, pd.Ser
     def scores(name: str, least: float = -math.inf, most: float = math.inf) -> pd.Series:
         # The cell is never quoted: where the questionnaire changed, columns shift, and it may be a name.
         column = find_column(table, name)
-        looks_right = table[column].str.fullmatch(r"(?i)-?\d{1,3}([.,]\d+)?|na|nan|null|")
+        looks_right = table[column].str.fullmatch(r"(?i)-?\d{1,3}([.,]\d+)?(e[+-]?\d+)?|na|nan|null|")
         looks_right |= table[column].isin(missing)
         values = numbers_without(table[looks_right], column, missing).reindex(table.index)
         if (is_wrong := ~looks_right | (values < least) | (values > most)).any():
@@ -120,7 +121,7 @@ def _says_nothing(sessions: pd.Series) -> bool:
 
 def _sessions_without_id(table: pd.DataFrame, item: str, condition: str) -> pd.Series:
     """Older versions write no id. They write a whole session at once, and every session has as many pages."""
-    answers = table.iloc[:, : table.columns.get_loc(item)]
+    answers = table[[name for name in table if not _OF_A_TRIAL.fullmatch(folded(name))]]
     run = answers.ne(answers.shift()).any(axis=1).cumsum()
     # In the other kinds of test, each stimulus has a page of its own.
     name = table[item] if has_mushra_ratings(table) else table[item] + "\n" + table[condition]

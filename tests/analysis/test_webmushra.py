@@ -72,6 +72,11 @@ def test_sessions_without_an_id_lie_together(saved, pages, answers):
     assert list(listeners) == [f"L0{n}" for n in range(1, 7) for _ in range(9)]
 
 
+def test_sessions_do_not_depend_on_the_order_of_columns(saved):
+    lines = [",".join(line.split(",")[::-1]) for line in [HEADER, *rows_of(["12"] * 3)]]
+    assert read_scores(saved(*lines), Layout()).rows["listener"].nunique() == 3
+
+
 def test_sessions_that_cannot_be_told_apart_are_refused(saved):
     with pytest.raises(EarbenchError, match="not clear whose"):
         read_scores(saved(HEADER, *rows_of(["012", "01"], "open")), Layout())
