@@ -83,7 +83,7 @@ def _friedman_table(name: str, values: np.ndarray, factor: str, cells: Cells) ->
     strong = pd.DataFrame({"p": test["p"] < ALPHA})
     caption = f"Friedman’s rank test of {factor_name(factor)}"
     if values.shape[1] == 2:  # It then only approximates the sign test, whose exact p is shown.
-        return Table(name, test)
+        return Table(name, test, caption, note=note)
     return Table(name, test, caption, shown, strong=strong, note=note, folded=True)
 
 
