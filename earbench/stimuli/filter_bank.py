@@ -2,11 +2,14 @@
 
 A short-time Fourier transform with unequal windows (Mauler and Martin 2007): analysis looks 32 ms into
 the past, which resolves frequency, while synthesis uses only the newest 8 ms, which sets the delay.
+
+Such a bank aliases where gains differ much between frequencies. So a chain that holds a fitting is analysed in the
+same way, but its gains then filter the input itself, with the same delay (after Löllmann and Vary 2007).
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numba
 import numpy as np
@@ -20,7 +23,11 @@ Spectra = NDArray[np.complex128]
 
 _HOP_S = 0.004
 _HOPS_PER_WINDOW = 8
+_TAPERED_SHARE = 0.75
 _SAMPLES_PER_BLOCK = 24_000  # keeps memory flat for long signals, and the work in the CPU's cache
+
+Source = tuple[slice, Spectra | None]
+"""Channels of the bank's input, and the response that they pass; None leaves them as they are."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Frames:
     `cancelled` is, for each channel, a beam with its null on the target, where there were two microphones. It is
     equalised so that diffuse noise is as strong in it as in `spectra`.
     `rear` and `speech_rear` are the rear microphones, until a beamformer joins them to the front ones.
+    `spectra` are the sum of what `sources` gives, times all `gains`. `fitted` says that a fitting is among those.
     """
 
     spectra: Spectra
@@ -39,12 +47,15 @@ class Frames:
     cancelled: Spectra | None = None
     rear: Spectra | None = None
     speech_rear: Spectra | None = None
+    sources: Callable[[], Sequence[Source]] = lambda: [(slice(None), None)]
+    gains: tuple[Samples, ...] = ()
+    fitted: bool = False
 
     def times(self, gains: Samples) -> "Frames":
         parts = {
             name: _scaled(part, gains) for name, part in vars(self).items() if isinstance(part, np.ndarray)
         }
-        return replace(self, **parts)
+        return replace(self, **parts, gains=(*self.gains, gains))
 
 
 @numba.vectorize(cache=True)
@@ -90,6 +101,12 @@ class FilterBank:
         analysis *= np.sqrt(2 / (self.window_length * np.sum(analysis**2)))
         return analysis, hann / analysis[-2 * self.hop :]
 
+    @cached_property
+    def _taper(self) -> Samples:
+        """Ends a filter smoothly, one delay before and after its centre."""
+        lags = np.abs(np.arange(-self.delay_samples, self.delay_samples)) / self.delay_samples
+        return np.sin(np.pi / 2 * np.minimum((1 - lags) / _TAPERED_SHARE, 1)) ** 2
+
     def frame_count(self, signal: Signal) -> int:
         return max(1, -(-signal.sample_count // self.hop))
 
@@ -112,7 +129,26 @@ class FilterBank:
                 frames = stage(frames)
             if first == 0:
                 hops = np.zeros((len(frames.channels), total + 1, self.hop))
-            newest = irfft(frames.spectra, self.window_length)[..., -2 * self.hop :] * self.windows[1]
+            newest = self._filtered(signal, first, frames) if frames.fitted else self._synthesised(frames)
             hops[:, first : first + count] += newest[..., : self.hop]
             hops[:, first + 1 : first + count + 1] += newest[..., self.hop :]
         return Signal(hops.reshape(len(hops), -1)[:, : signal.sample_count], self.rate_hz, frames.channels)
+
+    def _synthesised(self, frames: Frames) -> Samples:
+        return irfft(frames.spectra, self.window_length)[..., -2 * self.hop :] * self.windows[1]
+
+    def _filtered(self, signal: Signal, first_frame: int, frames: Frames) -> Samples:
+        """Each frame's two hops of output, through a filter of its own. No sample rests on later input."""
+        delay, last_frame = self.delay_samples, first_frame + frames.spectra.shape[1] - 1
+        samples = signal.excerpt(first_frame * self.hop - 2 * delay, last_frame * self.hop + delay).pascals
+        inputs = rfft(sliding_window_view(samples, 3 * delay, axis=1)[:, :: self.hop])
+        gains = reduce(np.multiply, frames.gains)
+        outputs = []
+        for channels, response in frames.sources():
+            circular = irfft(gains if response is None else gains * response, self.window_length)
+            taps = np.zeros((*circular.shape[:2], 3 * delay))
+            np.multiply(circular[..., -delay:], self._taper[:delay], out=taps[..., :delay])
+            np.multiply(circular[..., :delay], self._taper[delay:], out=taps[..., delay : 2 * delay])
+            outputs.append(rfft(taps) * inputs[channels])
+        cross_fade = self.windows[0][-delay:] * self.windows[1]
+        return irfft(reduce(np.add, outputs), 3 * delay)[..., -delay:] * cross_fade

@@ -177,4 +177,4 @@ def test_process_takes_front_and_rear(tmp_path):
     output, _ = soundfile.read(tmp_path / "out.wav")
     assert output.shape == (16000,) and gain_db(Signal(output, 16000), behind) < -35
     with pytest.raises(EarbenchError, match=r"two channels \(front, rear\)"):
-        process(tmp_path / "one.wav", tmp_path / "out.wav", "mvdr")
+        process(tmp_path / "one.wav", tmp_path / "other.wav", "mvdr")

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 import numba
@@ -10,11 +11,11 @@ from pydantic import Field
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.bands import Bands
-from earbench.stimuli.filter_bank import FilterBank, Frames, Spectra, Stage
+from earbench.stimuli.filter_bank import FilterBank, Frames, Source, Spectra, Stage
 from earbench.stimuli.processors.base import BandProcessor, Context
 from earbench.stimuli.signal import Samples
 from earbench.stimuli.spatial.heads import DEFAULT_SPACING_MM, Head
-from earbench.stimuli.spatial.pairs import Pairs, pairs_on
+from earbench.stimuli.spatial.pairs import FRONTS, REARS, Pairs, pairs_on
 
 WeightRule = Callable[[Spectra, Spectra], tuple[Spectra, Samples]]
 """From the front and rear spectra to the beam's weight in each bin, and the rear's gain in each frame."""
@@ -55,7 +56,8 @@ class Beamformer(BandProcessor):
 
         def stage(frames: Frames) -> Frames:
             assert frames.rear is not None
-            steering = (pairs.alignment, *rule(frames.spectra, frames.rear))
+            weights, rear_gains = rule(frames.spectra, frames.rear)
+            steering = (pairs.alignment, weights, rear_gains)
             speech = cancelled = None
             if frames.speech is not None:
                 speech = _steered(frames.speech, frames.speech_rear, *steering)
@@ -63,8 +65,19 @@ class Beamformer(BandProcessor):
                 cancelled = _cancelled(
                     frames.spectra, frames.rear, *steering, pairs.equaliser, *pairs.diffuse
                 )
-            return Frames(
-                _steered(frames.spectra, frames.rear, *steering), frames.channels, speech, cancelled
+
+            def sources() -> list[Source]:
+                aligned = rear_gains[..., None] * pairs.alignment[: len(weights), None]
+                return [(FRONTS, 1 - weights), (REARS, weights * aligned)]
+
+            return replace(
+                frames,
+                spectra=_steered(frames.spectra, frames.rear, *steering),
+                speech=speech,
+                cancelled=cancelled,
+                rear=None,
+                speech_rear=None,
+                sources=sources,
             )
 
         return stage

@@ -68,7 +68,7 @@ class Compressor(PerEar):
 
 
 def _with_skirts(bank: FilterBank, weights: Samples) -> Samples:
-    """What each channel hears: its own band in full, and a little beyond, as steep gains distort a tone."""
+    """What each channel hears: its own band in full, and a little beyond, so that the gain is smooth around a tone."""
     decay_db = _SKIRT_DB_PER_HZ * bank.frequencies_hz
     weights_db = 10 * np.log10(np.minimum(2 * weights, 1) + 1e-30)
     upward_db = np.maximum.accumulate(weights_db + decay_db, axis=1) - decay_db

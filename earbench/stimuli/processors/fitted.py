@@ -20,13 +20,15 @@ Ear = Literal["left", "right"]
 EARS: tuple[Ear, Ear] = ("left", "right")
 
 EarGains = Callable[[Spectra], Samples]
-"""From one channel's spectra (frames, bins) to the factors for them. It keeps its state between calls."""
+"""From one channel's spectra (frames, bins) to their factors, in one row if steady. It keeps its state."""
 
 HIGHEST_AIDED_HZ = 8000
 
 
 class PerEar(BandProcessor):
     """Gives each ear its own gain. One channel becomes two where the ears differ."""
+
+    version = 2
 
     ear: Ear | None = None
     """Fit a single channel to this ear alone, so that it stays one channel."""
@@ -48,9 +50,11 @@ class PerEar(BandProcessor):
             if not rules:
                 rules.extend(self.start_ear(bank, ear) for ear in ears)
             inputs = np.broadcast_to(frames.spectra, (len(ears), *frames.spectra.shape[1:]))
-            gains = np.stack([rule(spectra) for rule, spectra in zip(rules, inputs, strict=True)])
+            gains = np.stack(
+                np.broadcast_arrays(*(rule(spectra) for rule, spectra in zip(rules, inputs, strict=True)))
+            )
             channels = frames.channels if len(ears) == len(frames.channels) else EARS
-            return replace(frames.times(gains), channels=channels)
+            return replace(frames.times(gains), channels=channels, fitted=True)
 
         return stage
 
@@ -104,7 +108,7 @@ class Prescribed(PerEar):
     def start_ear(self, bank: FilterBank, ear: Ear) -> EarGains:
         measured = self._audiogram(ear)
         if not measured.thresholds_db_hl:
-            return lambda spectra: np.ones(spectra.shape)
+            return lambda spectra: np.ones_like(bank.frequencies_hz)[None]
         return self.start_aided(bank, _without_no_response(measured))
 
     def _audiogram(self, ear: Ear) -> Audiogram:

@@ -12,7 +12,7 @@ _CATCH_UP_DB_SPL = 100
 _LEAST_RANGE_DB = 15
 _DEEPEST_DB = -150
 _NARROWEST_BINS = 5  # holds a tone's main lobe
-# A tone leaks into the bins around it. Their gains must match its own, or expansion would distort it.
+# A tone leaks into the bins around it. Their gains must match its own, or its level would be wrong.
 _SKIRT_DB_PER_HZ = 0.03
 _NORMAL = Audiogram((1000,), (0,))
 

@@ -39,7 +39,7 @@ class NalR(Prescribed):
     def start_aided(self, bank: FilterBank, audiogram: Audiogram) -> EarGains:
         gains_db = on_log_frequency(bank.frequencies_hz, FREQUENCIES_HZ, self.gains_db(audiogram))
         gains = 10 ** (aided_share(bank) * gains_db / 20)
-        return lambda spectra: np.broadcast_to(gains, spectra.shape)
+        return lambda spectra: gains[None]
 
 
 class NalRp(NalR):

@@ -59,6 +59,7 @@ class SpectralSubtraction(NoiseReduction):
     """Power subtraction with over-subtraction (Berouti et al. 1979)."""
 
     name = "spectral_subtraction"
+    version = 2
 
     oversubtraction: float = Field(2.0, ge=0, le=10)
     """The multiple of the noise power that is taken away."""
@@ -78,6 +79,7 @@ class MinimumTracking(NoiseReduction):
     """A Wiener gain against the recursively tracked minimum of each band's power."""
 
     name = "minimum_tracking"
+    version = 2
 
     def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
         track_noise, smooth = MinimumTracker(bank.hop_s), Smoother(_POWER_SMOOTHING_S, bank.hop_s)
@@ -93,6 +95,11 @@ class Wiener(Postfilter):
     """A Wiener gain from the decision-directed SNR (Ephraim and Malah 1984)."""
 
     name = "wiener"
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        """Each noise estimate has its own, so that a change to one asks no study of the other to amend."""
+        return 1 if self.needs_cancelled_beam else 2
 
     def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
         track_noise, memory = PresenceTracker(bank.hop_s), np.exp(-bank.hop_s / _DECISION_MEMORY_S)

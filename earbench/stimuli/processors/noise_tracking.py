@@ -9,6 +9,10 @@ from earbench.stimuli.signal import Samples
 TINY_POWER = 1e-30
 
 _START_S = 0.1  # taken as noise, while the analysis window fills and nothing else is known
+# That start may be speech. So the estimate is held down until a syllable is over, and then let up.
+_DOUBT_S, _DOUBT_DB = (0.2, 0.6), 30.0
+# And if the sound in a band and its neighbours soon falls far below the estimate, the estimate falls with it.
+_OPENING_S, _PAUSE_SMOOTHING_S, _PAUSE_SHARE, _NEIGHBOURS = 1.0, 0.012, 0.02, 1
 # Gerkmann and Hendriks 2012, their factors per 16 ms restated as time constants.
 _TYPICAL_SNR = 10 ** (15 / 10)
 _NOISE_S = 0.3  # longer than theirs, which lets speech leak into bands this wide
@@ -43,9 +47,9 @@ class _Tracker:
         self._state: Samples | None = None
 
     def _state_for(self, power: Samples) -> Samples:
-        """Per channel and band: frames seen, the estimate, and a smoothed quantity of the tracker's own."""
+        """Per channel and band: frames seen, the estimate, the smoothed power, and the mean presence."""
         if self._state is None:
-            self._state = np.zeros((power.shape[0], power.shape[2], 3))
+            self._state = np.zeros((power.shape[0], power.shape[2], 4))
         return self._state
 
 
@@ -59,8 +63,14 @@ class PresenceTracker(_Tracker):
 class MinimumTracker(_Tracker):
     """Follows the smoothed power down at once, and up by at most 5 dB a second."""
 
+    def __init__(self, hop_s: float, *, doubts_start: bool = True) -> None:
+        super().__init__(hop_s)
+        self._doubts_start = doubts_start
+
     def __call__(self, power: Samples) -> Samples:
-        return _MINIMUM_TO_MEAN * _track_minimum(power, self._state_for(power), self._hop_s)
+        return _MINIMUM_TO_MEAN * _track_minimum(
+            power, self._state_for(power), self._hop_s, self._doubts_start
+        )
 
 
 class BeamTracker:
@@ -72,7 +82,7 @@ class BeamTracker:
 
     def __init__(self, hop_s: float) -> None:
         self._smooth, self._smooth_beam = (Smoother(_BEAM_SMOOTHING_S, hop_s) for _ in range(2))
-        self._lowest_ratio = MinimumTracker(hop_s)
+        self._lowest_ratio = MinimumTracker(hop_s, doubts_start=False)
 
     def __call__(self, power: Samples, beam_power: Samples) -> Samples:
         beam = self._smooth_beam(beam_power) + TINY_POWER
@@ -81,14 +91,37 @@ class BeamTracker:
 
 
 @numba.njit(cache=True)
+def _trust(heard_s: float) -> float:
+    """The share of the estimate that is given out."""
+    if heard_s >= _DOUBT_S[1]:
+        return 1.0
+    return 10 ** (-_DOUBT_DB / 10 * min((_DOUBT_S[1] - heard_s) / (_DOUBT_S[1] - _DOUBT_S[0]), 1.0))
+
+
+@numba.njit(cache=True)
+def _fall_in_pauses(state: Samples, hop_s: float) -> None:
+    """Lower one channel's estimates where a pause shows that they were taken from speech."""
+    noise, smoothed = state[:, 1].copy(), state[:, 2]
+    for band in range(len(state)):
+        around = slice(max(band - _NEIGHBOURS, 0), band + _NEIGHBOURS + 1)
+        is_pause = smoothed[around].sum() < _PAUSE_SHARE * noise[around].sum()
+        if is_pause and _START_S <= state[band, 0] * hop_s < _OPENING_S:
+            state[band, 1] = min(noise[band], _MINIMUM_TO_MEAN * smoothed[band])
+
+
+@numba.njit(cache=True)
 def _track_presence(power: Samples, state: Samples, hop_s: float) -> Samples:
     noise_pole, presence_pole = np.exp(-hop_s / _NOISE_S), np.exp(-hop_s / _PRESENCE_S)
+    pause_pole = np.exp(-hop_s / _PAUSE_SMOOTHING_S)
     estimate = np.empty_like(power)
     for channel, frame, band in np.ndindex(power.shape):
-        seen, noise, mean_presence = state[channel, band]
+        if band == 0 and state[channel, 0, 0] * hop_s < _OPENING_S:
+            _fall_in_pauses(state[channel], hop_s)
+        seen, noise, smoothed, mean_presence = state[channel, band]
         now = power[channel, frame, band]
         if now > TINY_POWER:  # Digital silence says nothing of the noise.
             seen += 1
+            smoothed += (1 - pause_pole) * (now - smoothed)
             if seen * hop_s < _START_S:
                 noise += (now - noise) * 2 / (seen + 1)
             else:
@@ -98,22 +131,24 @@ def _track_presence(power: Samples, state: Samples, hop_s: float) -> Samples:
                 if mean_presence > _STUCK:
                     presence = min(presence, _STUCK)
                 noise += (1 - noise_pole) * (1 - presence) * (now - noise)
-            state[channel, band] = (seen, noise, mean_presence)
-        estimate[channel, frame, band] = noise + TINY_POWER
+            state[channel, band] = (seen, noise, smoothed, mean_presence)
+        estimate[channel, frame, band] = noise * _trust(seen * hop_s) + TINY_POWER
     return estimate
 
 
 @numba.njit(cache=True)
-def _track_minimum(power: Samples, state: Samples, hop_s: float) -> Samples:
+def _track_minimum(power: Samples, state: Samples, hop_s: float, doubts_start: bool) -> Samples:
     pole, rise = np.exp(-hop_s / _SMOOTHING_S), 10 ** (_RISE_DB_PER_S * hop_s / 10)
     estimate = np.empty_like(power)
     for channel, frame, band in np.ndindex(power.shape):
-        seen, minimum, smoothed = state[channel, band]
+        seen, minimum, smoothed, _ = state[channel, band]
         now = power[channel, frame, band]
         if now > TINY_POWER:
             seen += 1
             smoothed += (1 - pole) * (now - smoothed)
             minimum = smoothed if seen * hop_s < _START_S else min(smoothed, minimum * rise)
-            state[channel, band] = (seen, minimum, smoothed)
-        estimate[channel, frame, band] = minimum + TINY_POWER
+            state[channel, band] = (seen, minimum, smoothed, 0.0)
+        estimate[channel, frame, band] = (
+            minimum * (_trust(seen * hop_s) if doubts_start else 1.0) + TINY_POWER
+        )
     return estimate

@@ -16,6 +16,7 @@ from earbench.stimuli.spatial.receivers import MICROPHONES, SIDES
 # The beam is all but empty at the lowest frequencies, and is raised by no more than this.
 _MOST_EQUALISATION_DB = 36
 _TINY = 1e-12
+FRONTS, REARS = slice(0, None, 2), slice(1, None, 2)
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,10 @@ class Pairs:
         """
 
         def stage(frames: Frames) -> Frames:
-            front, rear, speech = frames.spectra[::2], frames.spectra[1::2], frames.speech
+            front, rear, speech = frames.spectra[FRONTS], frames.spectra[REARS], frames.speech
             ears = len(front)
             split = Frames(front, SIDES if ears == 2 else ("mono",), None if speech is None else speech[::2])
+            split = replace(split, sources=lambda: [(FRONTS, None)])
             if for_beamformer:
                 return replace(split, rear=rear, speech_rear=None if speech is None else speech[1::2])
             beam = front - self.alignment[:ears, None] * rear
