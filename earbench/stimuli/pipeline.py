@@ -41,10 +41,6 @@ class Condition:
         return any(processor.foreign for processor in self.chain)
 
     @property
-    def behaviour(self) -> str:
-        return self.identity.key
-
-    @property
     def users_code(self) -> list[UsersCode]:
         return [step for step in self.chain if isinstance(step, UsersCode)]
 

@@ -20,7 +20,7 @@ from earbench.study.study import Study
 def amend(study: str | Path, reason: str) -> list[str]:
     """Record the study as it now stands as an amendment, and return what changed. The report lists it."""
     opened = Study(study)
-    tests, members = listening_tests(opened), Panel(opened.data, "listeners").members()
+    tests, (members, _) = listening_tests(opened), Panel(opened.data, "listeners").readable()
     protocol = protocol_of(opened, tests)
     changes = unrecorded_changes(opened, protocol, members)
     if not changes:

@@ -18,6 +18,7 @@ from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.signal import Signal
 from earbench.study.amendments import refuse_unrecorded_changes
 from earbench.study.enrolment import seated
+from earbench.study.in_use import using_listeners
 from earbench.study.listening_tests import listening_tests
 from earbench.study.planning import plan_of
 from earbench.study.protocol import protocol_of
@@ -79,10 +80,12 @@ def check(study: str | Path) -> list[str]:
             lines += _test_lines(opened, test)
             with suppress(MissingExtraError):  # The font comes with the lab extra, and `run` checks again.
                 check_texts(opened.texts, test.shown_words())
-    members = Panel(opened.data, "listeners").members()
-    refuse_unrecorded_changes(opened, protocol_of(opened, tests), members)
-    for member in seated(members):
-        _check_next_visit(opened, tests, member)
+    with using_listeners(opened):
+        members, unreadable = Panel(opened.data, "listeners").readable()
+        refuse_unrecorded_changes(opened, protocol_of(opened, tests), members)
+        for member in seated(members):
+            _check_next_visit(opened, tests, member)
+    lines += (one.notice for one in unreadable)
     return [*lines, "The study is ready."]
 
 

@@ -149,7 +149,10 @@ def _measured(
             f" Prescriptions were fitted to the audiogram {Path(audiogram or TRIAL_AUDIOGRAM).name}{whose}."
         )
     if any(step.needs_hearing and isinstance(step, GainTable) for step in steps):
-        setting += f" Gain tables gave the gains of {listener or 'their first listener'}."
+        rows = (
+            f"the gains of {listener}" if listener else "their rows for a standard audiogram, or else no gain"
+        )
+        setting += f" Gain tables gave {rows}."
     if not responses:
         setting += " After “earbench measure”, this section also shows gains, dynamics and polar patterns."
     return Measurements(measure_all(fitted, responses=responses, cache=cache), setting)

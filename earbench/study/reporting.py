@@ -69,9 +69,11 @@ def report(
     opened = Study(study)
     plan = plan_of(opened)
     panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
-    tests, enrolled = listening_tests(opened), panel.members()
+    tests, (enrolled, unreadable) = listening_tests(opened), panel.readable()
+    if unreadable and not enrolled:
+        raise EarbenchError(unreadable[0].problem)
     members = [member for member in seated(enrolled) if member.trials]
-    said = [*notices, *_panel_notices(opened, tests, panel, enrolled)]
+    said = [*notices, *(one.notice for one in unreadable), *_panel_notices(opened, tests, panel, enrolled)]
     paragraphs, outcomes = [], []
     for test in tests:
         found = list(_results_of(test, members))
@@ -133,7 +135,9 @@ def report(
     folder = Path(
         out or opened.workspace / ("report" if panel.pool == "listeners" else f"report-{panel.pool}")
     )
-    with writing_output(opened, folder, [panel.file(member.listener.id) for member in enrolled]) as scratch:
+    files = [panel.named(member.listener.id) for member in enrolled] + [one.file for one in unreadable]
+    others = [one.label.listener.id for one in unreadable if one.label]
+    with writing_output(opened, folder, files, others=others) as scratch:
         return folder / write_study_report(gathered, scratch).name
 
 

@@ -96,7 +96,9 @@ def run(
             raise EarbenchError(
                 f"Listener {listener} has withdrawn. Run `earbench withdraw` again to erase this copy."
             )
-        members = panel.members()
+        members, unreadable = panel.readable()
+        if damaged := next((one for one in unreadable if one.file == store.file), None):
+            raise EarbenchError(damaged.problem)
         if all(member.listener.id != listener for member in seated(members)):
             raise EarbenchError(
                 f"Listener {listener} was replaced, so no report would hold their answers. Enrol them under a new ID."

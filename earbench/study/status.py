@@ -33,7 +33,7 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
     """Say how far each listener is, and what needs attention."""
     opened = Study(study)
     panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
-    members, tests = panel.members(), listening_tests(opened)
+    (members, unreadable), tests = panel.readable(), listening_tests(opened)
     in_seats = {member.listener.id for member in seated(members)}
     rows = []
     for member in members:
@@ -64,7 +64,7 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
                     "order": "" if test.learns else ", ".join(_order(test.core, listener)),
                 }
             )
-    warnings = []
+    warnings = [one.notice for one in unreadable]
     if panel.pool == "listeners" and (
         changes := unrecorded_changes(opened, protocol_of(opened, tests), members)
     ):
@@ -75,7 +75,8 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
             warnings.append(
                 f"{sharing} have the same place, and so the same order. Enrol with --place in each booth."
             )
-    if copies := {file.stem for file in panel.files()} - {member.listener.id for member in members}:
+    known = {member.listener.id for member in members} | {one.file.stem for one in unreadable}
+    if copies := {file.stem for file in panel.files()} - known:
         warnings.append(
             f"{listing(sorted(copies))} withdrew, but a copy is here. Run `earbench withdraw` again."
         )

@@ -386,3 +386,16 @@ def test_the_releases_note_of_audiograms_is_kept_and_a_damaged_cache_of_scores_m
     for _ in range(2):
         assert set(scores_for_report(Study(study), "listeners").table["listener"]) == {"N4 (stand-in)"}
         shutil.rmtree(study / "cache", ignore_errors=True)
+
+
+def test_every_command_goes_on_past_a_damaged_file_and_names_it(study):
+    DAMAGE["trial"](file_of(study))
+    notice = f"{GOES}.sqlite is left out. The file is damaged: trial 1 cannot be read"
+    (warning,) = earbench.status(study).warnings
+    assert notice in warning and notice in " ".join(earbench.check(study))
+    assert notice in earbench.report(study).read_text(encoding="utf-8")
+    assert earbench.run(study, STAYS).next_visit is None
+    with pytest.raises(EarbenchError, match="is damaged"):
+        earbench.run(study, GOES)
+    earbench.withdraw(study, GOES)
+    assert traces(study) == []

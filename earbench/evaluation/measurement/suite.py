@@ -50,7 +50,9 @@ def measure_all(
                 delay_ms, look_ahead_ms = found.iloc[0][["delay_ms", "look_ahead_ms"]]
         except EarbenchError as error:
             problems.append(str(error))
-        for kind, measurement in _RESPONSES.items() if responses and np.isfinite(delay_ms) else ():
+        if responses and bench.condition.lacking:
+            problems.append(f"{bench.condition.lacking} To measure a listener's gains, give --listener.")
+        for kind, measurement in _RESPONSES.items() if responses and not (problems or reason) else ():
             try:
                 if kind != "polar" or bench.has_directions:
                     table = _kept(
@@ -87,7 +89,7 @@ def _kept(cache: Path | None, bench: Bench, kind: str, measure: Callable[[], pd.
         __version__,
         _VERSION,
         condition.fingerprint(),
-        condition.behaviour,
+        condition.identity.key,
         bench.rate_hz,
         bench.channel_count,
         head,
