@@ -20,6 +20,7 @@ _CLEAR_STRETCHES = 7
 _LEAST_DRIFT_S, _LEAST_CHANGE_S = 2e-6, 15e-6
 _FEWEST_FOR_DRIFT, _MOST_FOR_SLOPE = 6, 200
 _SIGNIFICANT = 8  # standard errors
+_PLAIN_DRIFT = 10  # times the scatter of the lags; one jump gives about 4
 _SAME_LAG_S = 0.15e-3
 _SMALL_CHANGE_S = 0.001
 _COHERENT, _NEARLY_A_COPY = 0.6, 0.75
@@ -121,17 +122,26 @@ def _drift(view: _View, *, is_proven: bool) -> tuple[float, float] | None:
     scatter_s = np.median(np.abs(rest_s - np.median(rest_s)))
     if not is_proven and abs(slope) * np.ptp(times_s) < max(_LEAST_DRIFT_S, 3 * scatter_s):
         return None
+    is_plain = abs(slope) * np.ptp(times_s) > max(_PLAIN_DRIFT * scatter_s, _SAME_LAG_S)
+    is_proven = is_proven or (is_plain and len(times_s) >= 2 * _FEWEST_FOR_DRIFT)
+    if (slope := _refined_slope(view, slope, is_proven=is_proven)) is None:
+        return None
+    total = blocks.advanced(view.clear, slope * times_s).sum(axis=0, keepdims=True)
+    either_polarity = blocks.peaks(np.vstack([total, -total]), in_phase=True)
+    return float(either_polarity.lags_s[either_polarity.heights.argmax()]), slope
+
+
+def _refined_slope(view: _View, slope: float, *, is_proven: bool) -> float | None:
+    """Time each block against all others. None unless a line fits far better than a constant or one step."""
+    blocks, times_s = view.blocks, view.blocks.times_s[view.clear]
     for _ in range(2):
         phasors = blocks.advanced(view.clear, slope * times_s)
         peaks = blocks.peaks(phasors * (phasors.sum(axis=0) - phasors).conj(), in_phase=True)
         fits = (np.abs(peaks.lags_s) < _SAME_LAG_S) & (peaks.clarities > _CLEAR_BLOCK)
         if fits.sum() < max(_FEWEST_FOR_DRIFT, 0.7 * len(fits)):
-            return None
-        at_s, lags_s, weights = (
-            times_s[fits],
-            (slope * times_s + peaks.lags_s)[fits],
-            peaks.heights[fits] ** 2,
-        )
+            return float(slope) if is_proven else None
+        at_s, weights = times_s[fits], peaks.heights[fits] ** 2
+        lags_s = slope * at_s + peaks.lags_s[fits]
         slope, start_s = np.polyfit(at_s, lags_s, 1, w=np.sqrt(weights))
     off_line = weights @ (lags_s - slope * at_s - start_s) ** 2
     centred = lags_s - np.average(lags_s, weights=weights)
@@ -139,11 +149,8 @@ def _drift(view: _View, *, is_proven: bool) -> tuple[float, float] | None:
     by_a_step = np.cumsum(weights * centred)[:-1] ** 2 * (1 / before + 1 / (weights.sum() - before))
     is_line = off_line < min(off_level - by_a_step.max(), off_level / 5)
     is_significant = (off_level - off_line) * (len(at_s) - 2) > _SIGNIFICANT**2 * off_line
-    if not (is_proven or (is_line and is_significant and abs(slope) * np.ptp(at_s) > _LEAST_DRIFT_S)):
-        return None
-    total = blocks.advanced(view.clear, slope * times_s).sum(axis=0, keepdims=True)
-    either_polarity = blocks.peaks(np.vstack([total, -total]), in_phase=True)
-    return float(either_polarity.lags_s[either_polarity.heights.argmax()]), float(slope)
+    is_drift = is_line and is_significant and abs(slope) * np.ptp(at_s) > _LEAST_DRIFT_S
+    return float(slope) if is_proven or is_drift else None
 
 
 def _near_change(view: _View) -> tuple[float, float] | None:
@@ -210,6 +217,11 @@ def _envelope_change(view: _View) -> tuple[float, float] | None:
     if count < length * hop or not around.pascals.any():
         return None
     ours, theirs = band_envelopes(view.reference, hop), band_envelopes(around, hop)
+    # Bands that a filter has emptied would only dilute the others.
+    there = theirs[:, reach : reach + ours.shape[1]]
+    matches = (ours[:, : there.shape[1]] * there).sum(axis=1)
+    if matches.max() > _CLEAR_ENVELOPES / 2:
+        ours, theirs = (envelopes[matches > matches.max() / 3] for envelopes in (ours, theirs))
     size = fft.next_fast_len(length + 2 * reach, real=True)
     power = uniform_filter1d((theirs**2).sum(axis=0), length, origin=-(length // 2)) * length
     lags, times_s = [], []
