@@ -203,8 +203,23 @@ def _far_change(view: _View) -> tuple[float, float] | None:
     moved = found[is_missing[found]]
     # An echo would show in the other blocks too.
     if len(moved) < 2 or len(moved) < 0.6 * len(found):
+        moved = _moved_end(view.blocks, there.blocks)
+    if not len(moved):
         return None
     return (delay - view.delay) / reference.rate_hz, float(np.median(times_s[moved]))
+
+
+def _moved_end(here: Blocks, there: Blocks) -> np.ndarray:
+    """In noise no single block is clear. Return those of a start or an end that together match only `there`."""
+    loud = np.flatnonzero(here.is_loud)
+    ours, theirs = (scores * np.sign(scores.sum()) for scores in (here.agreement(), there.agreement()))
+    for order in (loud, loud[::-1]):
+        count = int(np.argmax(np.cumsum(theirs[order] - ours[order]))) + 1
+        end, rest = order[:count], order[count:]
+        is_clear = np.sum(theirs[end] > 3) >= 3 and theirs[end].sum() > _CLEAR_STRETCHES * np.sqrt(count)
+        if is_clear and ours[end].sum() < theirs[end].sum() / 4 and theirs[rest].sum() < ours[rest].sum() / 4:
+            return end
+    return loud[:0]
 
 
 def _envelope_change(view: _View) -> tuple[float, float] | None:
