@@ -10,6 +10,7 @@ from earbench.evaluation.metrics import resolve_metrics
 from earbench.listening.panel import Member, Panel
 from earbench.listening.personal import TRIAL_AUDIOGRAM, as_tried
 from earbench.listening.playback.ceiling import at_the_ears, loudest_db_spl
+from earbench.listening.presentation import measure_timing
 from earbench.listening.screens.fonts import check_texts
 from earbench.listening.trials import History, Procedure
 from earbench.progress import with_progress
@@ -57,6 +58,7 @@ def check(study: str | Path) -> list[str]:
             heard = stimulus.signal.excerpt(*scene.scored)
             if not heard.pascals.any():
                 raise EarbenchError(f"the output for '{scene.name}' is silent. Mend the algorithm.")
+            measure_timing(scene, condition, stimulus)
         change_db = heard.level_db_spl - scene.heard().excerpt(*scene.scored).level_db_spl
         fittings = dict.fromkeys(
             (

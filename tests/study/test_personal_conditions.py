@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import earbench
@@ -146,3 +147,16 @@ def test_a_personalisation_that_cannot_work_is_refused_ahead(write_study, tmp_pa
     (tmp_path / "tilt.py").write_text(TILT)
     with pytest.raises(EarbenchError, match=message):
         listening_tests(Study(write_study(TUNED.replace(old, new))))
+
+
+def test_a_simulated_listeners_own_loss_is_not_added_to_a_simulated_one(write_study):
+    path = write_study(
+        '[conditions.impaired]\nprocessor = "hearing_loss"\n[listening]\nsimulated_audiograms = "N2"\n'
+        '[tests.words]\ntype = "words"\nsnr_db = 10\n'
+    )
+    earbench.simulate(path, 2)
+    scores = pd.read_csv(
+        next(f for f in earbench.export(path, path.parent / "out", simulated=True) if f.stem == "word_scores")
+    )
+    percent = scores.groupby("condition").percent_correct.mean()
+    assert percent.off > 20 and percent.impaired == pytest.approx(percent.off, abs=15)

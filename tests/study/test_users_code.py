@@ -254,3 +254,10 @@ def test_onnxruntime_is_told_not_to_call_home_before_anything_can_import_it(writ
         f"import earbench, sys\n{check}earbench.check(sys.argv[1])\nassert 'onnxruntime' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, write_study(FUNCTION)], env=unset, check=True)
+
+
+def test_check_refuses_a_declared_delay_that_the_output_does_not_have(write_study, tmp_path):
+    write(tmp_path, {"mine.py": "import numpy as np\ndef enhance(x, rate_hz):\n    return np.roll(x, 160)\n"})
+    assert earbench.check(write_study(FUNCTION + "delay_ms = 10"))
+    with pytest.raises(EarbenchError, match=r"conditions\.mine: .*10\.0+ ms"):
+        earbench.check(write_study(FUNCTION + "delay_ms = 4"))

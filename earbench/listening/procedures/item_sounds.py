@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from earbench.evaluation.scenes import before_hearing_loss
 from earbench.listening.listener import Listener
 from earbench.listening.presentation import Presented, present_clean, present_condition
 from earbench.listening.trials import Staging
@@ -38,6 +39,8 @@ class ItemSounds:
         scene = recipe.build()
         if condition.device:
             condition = Condition(condition.name, (Unaided(),))
+        if listener.simulated:
+            condition = before_hearing_loss(condition)
         # No scene comes twice, so a cache would only fill the disk.
         presented = present_condition(scene, condition, None, NOISE_MARGIN_S)
         return ItemSound(presented, present_clean(scene.reference, scene, NOISE_MARGIN_S).signal)
