@@ -1,6 +1,5 @@
 """A user's table of scores, long, wide or from webMUSHRA, brought into one shape: a score per row."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,10 +14,7 @@ from earbench.analysis.practice_pages import practice_pages
 from earbench.analysis.stacked_header import with_one_header
 from earbench.analysis.wide_table import from_wide, looks_wide
 from earbench.errors import EarbenchError, listing
-from earbench.tables import SeveralSheetsError, Sheet, find_column, optional_column, read_sheet
-
-_SUMMARY = r"(mean|average|avg|median|total|sum|std|stdev|mittelwert)\b.*"
-_MAYBE_INITIALS = r"(m|n|sd|se|sem|ci|min|max|var|count|95 ?%)\b.*"
+from earbench.tables import SeveralSheetsError, Sheet, find_column, optional_column, read_sheet, summary_rows
 
 
 @dataclass(frozen=True)
@@ -86,7 +82,10 @@ def read_scores(path: Path, layout: Layout) -> ScoreTable:
             raise EarbenchError(f"{path}: every score failed. Mend what its column 'problem' names.")
         return ScoreTable(rows, "value", subject, notes=notes + said, has_audiograms=True)
 
-    subject = _role_column(table, subject_names, advice)
+    # R, pandas and people leave the heading above a wide table's row names blank.
+    has_row_names = table.columns[0] == "column 1" and table.iloc[:, 0].is_unique and not layout.subject
+    is_wide = not optional_column(table, *score_names)
+    subject = _role_column(table, (*subject_names, *["column 1"] * (has_row_names and is_wide)), advice)
     table = _without_footnotes(_without_summary(table, subject, notes), subject, notes)
     table = _without_training(table, layout, notes)
     is_long = optional_column(table, *score_names) and not layout.columns
@@ -192,9 +191,7 @@ def _role_column(table: pd.DataFrame, names: tuple[str, ...], advice: str) -> st
 def _without_summary(table: pd.DataFrame, subject: str, notes: list[str]) -> pd.DataFrame:
     """Rows of means and the like are no listeners. `SD` or `N` is one of them only below such a row."""
     names = table[subject]
-    is_summary = names.str.fullmatch(_SUMMARY, flags=re.IGNORECASE)
-    is_summary |= is_summary.cummax() & names.str.fullmatch(_MAYBE_INITIALS, flags=re.IGNORECASE)
-    if not is_summary.any() or is_summary.all():
+    if not (is_summary := summary_rows(names)).any():
         return table
     notes.append(f"These rows sum up the others, and were left out: {listing(names[is_summary].unique())}.")
     return table[~is_summary]

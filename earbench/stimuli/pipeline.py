@@ -99,7 +99,13 @@ def render(scene: Scene, condition: Condition, cache: Path | None = None) -> Sti
     made = kept(file, mixture.rate_hz) if file else None
     if made is None:
         try:
-            context = Context(scene.speech, scene.file_stem, scene.head, scratch=cache)
+            context = Context(
+                scene.speech,
+                scene.file_stem,
+                scene.head,
+                scratch=cache,
+                opens_with_noise=scene.opens_with_noise,
+            )
             condition.identity.check()
             made = run_chain(condition.chain, mixture, context, all_microphones=condition.all_microphones)
             condition.identity.check()

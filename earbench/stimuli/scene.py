@@ -25,6 +25,8 @@ TAIL_S = 0.5
 
 QUIET = "quiet"
 _QUIETEST_STRETCH_DB = -40
+SHORTEST_LEAD_IN_S = 0.1
+"""Of noise alone, from which a noise reducer can start."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Scene:
     def file_stem(self) -> str:
         """What this take's file is called in a folder of scenes."""
         return self.name if self.take == "plus" else f"{self.name}.{self.take}"
+
+    @property
+    def opens_with_noise(self) -> bool:
+        lead_in = round(SHORTEST_LEAD_IN_S * self.noise.rate_hz)
+        return self.scored[0] >= lead_in and bool(self.noise.pascals[:, : self.scored[0]].any())
 
     @cached_property
     def reference(self) -> Signal:

@@ -52,11 +52,11 @@ def audio_examples(study: Study, listeners: Sequence[Listener] = ()) -> tuple[Au
         outputs = {}
         for name, condition in study.conditions.items():
             with suppress(EarbenchError):
-                own = own_condition(condition, who) if who else as_tried(condition)
+                heard = own_condition(condition, who) if who else as_tried(condition)
                 # What is fitted to a listener lies where a withdrawal erases it.
                 cache = study.cache_of(who.id) if who and name in notes else study.cache
-                if not own.lacking:
-                    outputs[name] = present_condition(scene, own, cache)
+                if not heard.lacking:
+                    outputs[name] = present_condition(scene, heard, cache)
         clean, *others = (
             AudioExample(scene.name, name, audio, "audio/flac", notes.get(name, ""), label)
             for name, audio in _matched_audio(scene, outputs)

@@ -21,6 +21,7 @@ from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.base import Processor
 from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.processors.user import ProcessedFolder
+from earbench.stimuli.scene import QUIET, SHORTEST_LEAD_IN_S
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.spatial.layout import Layout
 from earbench.study.study import Study
@@ -121,6 +122,11 @@ def _test(study: Study, test: WithInterludes) -> dict[str, Any]:
         items = test.core.items.values()
         facts["scenes"] = [(item.name, item.speech_db_spl, item.rate_hz) for item in items]
         noises = [str(item.labels["noise"]) for item in items]
+    if QUIET in noises or (
+        isinstance(test.core, SceneTest | Personalise) and test.staging.lead_in_s < SHORTEST_LEAD_IN_S
+    ):
+        gentle = [c.name for c in test.staging.conditions if any(s.doubts_its_start for s in c.chain)]
+        facts["gentle start"] = gentle or None
     facts["noises"] = {name: _noise(study, name) for name in dict.fromkeys(noises) if study.noises.get(name)}
     return facts
 

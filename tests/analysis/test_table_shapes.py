@@ -1,6 +1,7 @@
 """Wide tables, workbooks and webMUSHRA's file give the scores of the same table in long form."""
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from earbench import analyze
@@ -111,3 +112,9 @@ def test_pages_with_other_conditions_are_analysed_apart(shared):
     analysis = analyze(shared / "reference/imports/mushra_difftransfer.webmushra.csv", mushra=True)
     assert [list(analysis.table("anova", n)["df1"]) for n in (0, 1)] == [[1, 3, 3], [3, 3, 9]]
     assert "nobody was screened" in " ".join(analysis.notes)
+
+
+def test_row_names_under_a_blank_heading_are_the_listeners(shared, tmp_path):
+    analyze(shared / "cases" / "header-with-blank-names" / "ratings.csv", out=tmp_path)
+    (row,) = pd.read_csv(tmp_path / "anova.csv").itertuples()
+    assert (row.df1, row.df2, round(row.F, 2)) == (2, 8, 13.71)  # by statsmodels' AnovaRM

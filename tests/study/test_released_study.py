@@ -1,5 +1,6 @@
 """tests/stored is a study as release 0.1.0 stored it, with that release's export. Its answers are simulated."""
 
+import copy
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,9 @@ import earbench
 from earbench.errors import EarbenchError
 from earbench.stimuli.processors import registry
 from earbench.stimuli.processors.ideal import IdealWiener
+from earbench.study.listening_tests import listening_tests
+from earbench.study.protocol import differences, protocol_of
+from earbench.study.study import Study
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -54,3 +58,18 @@ def test_an_edit_of_its_function_needs_an_amendment(study):
     (study / "own.py").write_text("def gain(pascals, rate_hz, db):\n    return pascals * 10 ** (db / 10)\n")
     with pytest.raises(EarbenchError, match=r"conditions\.own\.processing changed"):
         earbench.check(study)
+
+
+@pytest.mark.parametrize(("noise", "is_unchanged"), [("babble", True), ("quiet", False)])
+def test_noise_reduction_needs_an_amendment_only_where_its_start_has_changed(
+    write_study, noise, is_unchanged
+):
+    path = write_study('[conditions.nr]\nprocessor = "wiener"\n[tests.q]\ntype = "mushra"\nitems = 1\n')
+    path.write_text(path.read_text().replace("[material]", f'[material]\nnoise = "{noise}"'))
+    present = protocol_of(Study(path), listening_tests(Study(path)))
+    released = copy.deepcopy(present)
+    released["tests"]["q"].pop("gentle start", None)
+    released["conditions"]["nr"] = {
+        "processing": ['wiener 1 {"channels":48,"max_attenuation_db":14.0,"noise_estimate":"single"}']
+    }
+    assert (not list(differences(released, present))) == is_unchanged

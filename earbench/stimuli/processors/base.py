@@ -30,6 +30,7 @@ class Context:
     `speech` is the speech in the input, alone; `file_stem` names the scene and take; `head` is that of a
     spatial scene. `wants_cancelled_beam` tells a beamformer that a neighbour reads `Frames.cancelled`.
     Files of the sound may lie in `scratch`, where a withdrawal finds any that a kill has left.
+    `opens_with_noise` is set for a scene whose lead-in lets a processor learn the noise alone.
     """
 
     speech: Signal | None = None
@@ -37,6 +38,7 @@ class Context:
     head: Head | None = None
     wants_cancelled_beam: bool = False
     scratch: Path | None = None
+    opens_with_noise: bool = False
 
 
 class Processor(Settings):
@@ -50,6 +52,8 @@ class Processor(Settings):
     """Runs a user's code, which may be slow or random, so the pipeline keeps its output."""
     needs_hearing: ClassVar[bool] = False
     """Is prescribed from an audiogram, and so differs between listeners."""
+    doubts_its_start: ClassVar[bool] = False
+    """Starts gently unless `Context.opens_with_noise`, lest it take the first syllable for noise."""
     needs_level: ClassVar[bool] = False
     """What it does depends on the input's level in dB SPL."""
 

@@ -12,6 +12,7 @@ from scipy.special import expit
 from earbench.errors import EarbenchError
 from earbench.stimuli.bands import Bands
 from earbench.stimuli.filter_bank import FilterBank, Frames
+from earbench.stimuli.processors.base import Context
 from earbench.stimuli.processors.dnn_features import (
     BAND_COUNT,
     BANK,
@@ -91,7 +92,7 @@ class Dnn(_NetworkProcessor):
 
     name = "dnn"
 
-    def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
+    def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
         predict = self._predictor(bank, bands)
         return lambda frames: predict(frames)[0]
 
@@ -104,6 +105,6 @@ class DnnBinary(_NetworkProcessor):
     criterion_db: float = Field(-5.0, ge=-20, le=20)
     """The estimated local SNR above which a band is kept."""
 
-    def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
+    def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
         predict, least_share = self._predictor(bank, bands), _speech_share(self.criterion_db)
         return lambda frames: (predict(frames)[1] > least_share).astype(float)

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from earbench.stimuli.bands import Bands
 from earbench.stimuli.filter_bank import FilterBank, Frames
+from earbench.stimuli.processors.base import Context
 from earbench.stimuli.processors.noise_reduction import GainRule, NoiseReduction
 from earbench.stimuli.processors.noise_tracking import TINY_POWER
 from earbench.stimuli.signal import Samples
@@ -29,7 +30,7 @@ class IdealBinaryMask(_Ideal):
     criterion_db: float = Field(-5.0, ge=-60, le=60)
     """The local SNR above which a band is kept."""
 
-    def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
+    def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
         return lambda frames: (_true_snr(frames, bands) > 10 ** (self.criterion_db / 10)).astype(float)
 
 
@@ -38,5 +39,5 @@ class IdealWiener(_Ideal):
 
     name = "ideal_wiener"
 
-    def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
+    def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
         return lambda frames: 1 - 1 / (1 + _true_snr(frames, bands))

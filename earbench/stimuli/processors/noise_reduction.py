@@ -35,12 +35,12 @@ class NoiseReduction(BandProcessor):
     """The most by which a band is turned down."""
 
     @abstractmethod
-    def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
+    def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
         """Return a function, with a fresh state, from frames to a gain per band."""
 
     def start(self, bank: FilterBank, context: Context) -> Stage:
         bands = Bands.mel_spaced(bank, self.channels)
-        rule, floor = self.gain_rule(bank, bands), 10 ** (-self.max_attenuation_db / 20)
+        rule, floor = self.gain_rule(bank, bands, context), 10 ** (-self.max_attenuation_db / 20)
         return lambda frames: frames.times(bands.spread(np.clip(rule(frames), floor, 1)))
 
 
@@ -59,13 +59,16 @@ class SpectralSubtraction(NoiseReduction):
     """Power subtraction with over-subtraction (Berouti et al. 1979)."""
 
     name = "spectral_subtraction"
-    version = 2
+    doubts_its_start = True
 
     oversubtraction: float = Field(2.0, ge=0, le=10)
     """The multiple of the noise power that is taken away."""
 
-    def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
-        track_noise, smooth = PresenceTracker(bank.hop_s), Smoother(_POWER_SMOOTHING_S, bank.hop_s)
+    def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
+        track_noise, smooth = (
+            PresenceTracker(bank.hop_s, context.opens_with_noise),
+            Smoother(_POWER_SMOOTHING_S, bank.hop_s),
+        )
 
         def rule(frames: Frames) -> Samples:
             power = bands.power(frames.spectra)
@@ -79,10 +82,13 @@ class MinimumTracking(NoiseReduction):
     """A Wiener gain against the recursively tracked minimum of each band's power."""
 
     name = "minimum_tracking"
-    version = 2
+    doubts_its_start = True
 
-    def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
-        track_noise, smooth = MinimumTracker(bank.hop_s), Smoother(_POWER_SMOOTHING_S, bank.hop_s)
+    def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
+        track_noise, smooth = (
+            MinimumTracker(bank.hop_s, context.opens_with_noise),
+            Smoother(_POWER_SMOOTHING_S, bank.hop_s),
+        )
 
         def rule(frames: Frames) -> Samples:
             power = bands.power(frames.spectra)
@@ -97,12 +103,14 @@ class Wiener(Postfilter):
     name = "wiener"
 
     @property
-    def version(self) -> int:  # type: ignore[override]
-        """Each noise estimate has its own, so that a change to one asks no study of the other to amend."""
-        return 1 if self.needs_cancelled_beam else 2
+    def doubts_its_start(self) -> bool:  # type: ignore[override]
+        return not self.needs_cancelled_beam
 
-    def gain_rule(self, bank: FilterBank, bands: Bands) -> GainRule:
-        track_noise, memory = PresenceTracker(bank.hop_s), np.exp(-bank.hop_s / _DECISION_MEMORY_S)
+    def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
+        track_noise, memory = (
+            PresenceTracker(bank.hop_s, context.opens_with_noise),
+            np.exp(-bank.hop_s / _DECISION_MEMORY_S),
+        )
         track_beam = BeamTracker(bank.hop_s)
         last_speech: Samples | None = None
 

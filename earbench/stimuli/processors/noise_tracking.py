@@ -9,7 +9,8 @@ from earbench.stimuli.signal import Samples
 TINY_POWER = 1e-30
 
 _START_S = 0.1  # taken as noise, while the analysis window fills and nothing else is known
-# That start may be speech. So the estimate is held down until a syllable is over, and then let up.
+# Unless a scene opens with noise, that start may be speech.
+# So the estimate is held down until a syllable is over, and then let up.
 _DOUBT_S, _DOUBT_DB = (0.2, 0.6), 30.0
 # And if the sound in a band and its neighbours soon falls far below the estimate, the estimate falls with it.
 _OPENING_S, _PAUSE_SMOOTHING_S, _PAUSE_SHARE, _NEIGHBOURS = 1.0, 0.012, 0.02, 1
@@ -42,8 +43,8 @@ class Smoother:
 
 
 class _Tracker:
-    def __init__(self, hop_s: float) -> None:
-        self._hop_s = hop_s
+    def __init__(self, hop_s: float, opens_with_noise: bool) -> None:
+        self._hop_s, self._doubts_start = hop_s, not opens_with_noise
         self._state: Samples | None = None
 
     def _state_for(self, power: Samples) -> Samples:
@@ -57,15 +58,11 @@ class PresenceTracker(_Tracker):
     """Averages the power, weighted by the probability that speech is absent."""
 
     def __call__(self, power: Samples) -> Samples:
-        return _track_presence(power, self._state_for(power), self._hop_s)
+        return _track_presence(power, self._state_for(power), self._hop_s, self._doubts_start)
 
 
 class MinimumTracker(_Tracker):
     """Follows the smoothed power down at once, and up by at most 5 dB a second."""
-
-    def __init__(self, hop_s: float, *, doubts_start: bool = True) -> None:
-        super().__init__(hop_s)
-        self._doubts_start = doubts_start
 
     def __call__(self, power: Samples) -> Samples:
         return _MINIMUM_TO_MEAN * _track_minimum(
@@ -82,7 +79,7 @@ class BeamTracker:
 
     def __init__(self, hop_s: float) -> None:
         self._smooth, self._smooth_beam = (Smoother(_BEAM_SMOOTHING_S, hop_s) for _ in range(2))
-        self._lowest_ratio = MinimumTracker(hop_s, doubts_start=False)
+        self._lowest_ratio = MinimumTracker(hop_s, opens_with_noise=True)
 
     def __call__(self, power: Samples, beam_power: Samples) -> Samples:
         beam = self._smooth_beam(beam_power) + TINY_POWER
@@ -110,12 +107,12 @@ def _fall_in_pauses(state: Samples, hop_s: float) -> None:
 
 
 @numba.njit(cache=True)
-def _track_presence(power: Samples, state: Samples, hop_s: float) -> Samples:
+def _track_presence(power: Samples, state: Samples, hop_s: float, doubts_start: bool) -> Samples:
     noise_pole, presence_pole = np.exp(-hop_s / _NOISE_S), np.exp(-hop_s / _PRESENCE_S)
     pause_pole = np.exp(-hop_s / _PAUSE_SMOOTHING_S)
     estimate = np.empty_like(power)
     for channel, frame, band in np.ndindex(power.shape):
-        if band == 0 and state[channel, 0, 0] * hop_s < _OPENING_S:
+        if doubts_start and band == 0 and state[channel, 0, 0] * hop_s < _OPENING_S:
             _fall_in_pauses(state[channel], hop_s)
         seen, noise, smoothed, mean_presence = state[channel, band]
         now = power[channel, frame, band]
@@ -132,7 +129,7 @@ def _track_presence(power: Samples, state: Samples, hop_s: float) -> Samples:
                     presence = min(presence, _STUCK)
                 noise += (1 - noise_pole) * (1 - presence) * (now - noise)
             state[channel, band] = (seen, noise, smoothed, mean_presence)
-        estimate[channel, frame, band] = noise * _trust(seen * hop_s) + TINY_POWER
+        estimate[channel, frame, band] = noise * (_trust(seen * hop_s) if doubts_start else 1.0) + TINY_POWER
     return estimate
 
 
