@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from earbench.evaluation.scenes import score_scenes
+from earbench.evaluation.scoring.scene_items import score_scenes
 from earbench.stimuli.material import Recording, find_recordings
 from earbench.stimuli.noises import RecordedNoise
 from earbench.stimuli.pipeline import Condition

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from scipy.fft import irfft, rfft, rfftfreq
 
+from earbench.evaluation.inversion.phase_inversion import separate
 from earbench.evaluation.pairs import split_channels
-from earbench.evaluation.phase_inversion import separate
 from earbench.stimuli.material import Recording, find_recordings
 from earbench.stimuli.noises import RecordedNoise
 from earbench.stimuli.pipeline import Condition, render

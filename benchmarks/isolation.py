@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from earbench.stimuli.pipeline import render
-from earbench.study.study import Study
+from earbench.study.definition.study import Study
 from tests import denoisers
 
 MOST_RATIO = 1.1

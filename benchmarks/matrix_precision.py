@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer
-from earbench.listening.procedures.matrix import Matrix, MatrixSettings, matrix_tables
+from earbench.listening.test_types.matrix import Matrix, MatrixSettings, matrix_tables
 from earbench.listening.trials import History, Record, Staging
 from earbench.stimuli.pipeline import Condition
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from earbench.evaluation.scenes import score_scenes
+from earbench.evaluation.scoring.scene_items import score_scenes
 from earbench.stimuli.material import find_recordings
 from earbench.stimuli.noises import RecordedNoise
 from earbench.stimuli.pipeline import Condition, render

@@ -12,11 +12,11 @@ import time
 
 import numpy as np
 
-from earbench.analysis.report.figure_style import COLOURS, DASHES, figure_style, new_figure
-from earbench.listening.learners.base import Comparison, Space
+from earbench.analysis.report.plots.figure_style import COLOURS, DASHES, figure_style, new_figure
+from earbench.listening.front_ends.simulated.taste import SHAPES, Taste
 from earbench.listening.learners.bayesian import BayesianLearner
+from earbench.listening.learners.learner import Judgement, Space
 from earbench.listening.learners.mlirl import Mlirl
-from earbench.listening.simulated.taste import SHAPES, Taste
 from earbench.stimuli.seeds import generator_for
 
 SPACE = Space((13,) * 5, (0.0,) * 5)
@@ -33,7 +33,7 @@ def learning_curve(learner, taste, stops, random):
         started_s = time.process_time()
         first, second = learner.next_pair(comparisons)
         longest_s = max(longest_s, time.process_time() - started_s)
-        comparisons.append(Comparison(first, second, taste.verdict(first, second, random)))
+        comparisons.append(Judgement(first, second, taste.verdict(first, second, random)))
         wrong.append(comparisons[-1].verdict * (taste.utility(first) - taste.utility(second)) < 0)
     left = [taste.utility(learner.best(comparisons[:stop])) / taste.utility(SPACE.standard) for stop in stops]
     return [100 * (1 - share) for share in left], np.mean(wrong), longest_s

@@ -13,13 +13,13 @@ from contextlib import suppress
 import numpy as np
 
 import earbench
+from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
 from earbench.listening.pages import PairPage, SentencePage, SessionStopped
-from earbench.listening.panel import Panel
-from earbench.listening.render_ahead import RenderAhead
-from earbench.listening.session import Session
-from earbench.listening.simulated.listener import SimulatedListener
-from earbench.study.listening_tests import listening_tests
-from earbench.study.study import Study
+from earbench.listening.session.panel import Panel
+from earbench.listening.session.render_ahead import RenderAhead
+from earbench.listening.session.session import Session
+from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.study import Study
 
 TRIALS = 40
 CASES = {

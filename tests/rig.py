@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from earbench.listening.screens.geometry import Rect, Viewport
+from earbench.listening.front_ends.psychopy.geometry import Rect, Viewport
 
 RATE_HZ = 48000
 DEVICE = "pulse"

@@ -2,16 +2,18 @@
 
 import pytest
 
-from earbench.evaluation import batch
+from earbench.evaluation.batch import batch_run
+from earbench.evaluation.batch.tasks import run_task
 from earbench.evaluation.metrics import METRICS, Metric, Needs, RowDescription
 from earbench.evaluation.pairs import Reading
-from earbench.evaluation.tasks import run_task
 
 
 @pytest.fixture
 def in_process(monkeypatch):
     """Spare a test the start of worker processes; test_workers.py uses real ones."""
-    monkeypatch.setattr(batch, "run_locally", lambda tasks, jobs: ((task, run_task(task)) for task in tasks))
+    monkeypatch.setattr(
+        batch_run, "run_locally", lambda tasks, jobs: ((task, run_task(task)) for task in tasks)
+    )
 
 
 @pytest.fixture

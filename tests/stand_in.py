@@ -6,7 +6,7 @@ import numpy as np
 import soxr
 from scipy import fft
 
-from earbench.evaluation.phase_inversion import BAND_IMPORTANCE
+from earbench.evaluation.inversion.phase_inversion import BAND_IMPORTANCE
 
 CENTRES_HZ = 1000 * 10 ** (np.arange(-8, 10) / 10)
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from earbench.analysis.rating_table import Controls
+from earbench.analysis.importing.rating_table import Controls
+from earbench.analysis.importing.score_table import TableLayout, read_scores, without_items
+from earbench.analysis.importing.table_plan import Limit, screening_rule, table_plan
 from earbench.analysis.report.page import write_report
 from earbench.analysis.report.parts import Report, Section, Table
-from earbench.analysis.score_table import Layout, read_scores, without_items
-from earbench.analysis.table_plan import Limit, screening_rule, table_plan
-from earbench.analysis.table_sections import (
+from earbench.analysis.sections.table_sections import (
     mixed_sections,
     mushra_sections,
     paired_sections,
@@ -105,7 +105,7 @@ def analyze(
     """
     path, controls = Path(table), Controls(hidden_reference, mid_anchor, low_anchor)
     codes = _names(str(missing) if isinstance(missing, str | int | float) else list(map(str, missing)))
-    reading = Layout(sheet=sheet, missing=codes, no_practice=no_practice)
+    reading = TableLayout(sheet=sheet, missing=codes, no_practice=no_practice)
     layout = replace(
         reading,
         dv=dv,

@@ -26,7 +26,7 @@ from earbench.analysis.sections.measurements import measurements_section
 from earbench.analysis.sections.mushra import mushra_section
 from earbench.analysis.sections.objective import objective_sections
 from earbench.analysis.sections.paired import paired_section
-from earbench.analysis.sections.personal import comfort_section, personalise_section
+from earbench.analysis.sections.personalisation import comfort_section, personalise_section
 from earbench.analysis.sections.question import question_section
 from earbench.analysis.sections.words import words_section
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import earbench
-from earbench.cli.outcomes import EXIT_ROWS_FAILED
+from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.errors import EarbenchError
 
 

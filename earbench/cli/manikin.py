@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import earbench
-from earbench.cli.outcomes import EXIT_ROWS_FAILED
+from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.errors import EarbenchError, listing
 
 
@@ -37,8 +37,8 @@ def manikin(
     ] = None,
 ) -> None:
     """Measure the SII-weighted SNR of real devices on a manikin."""
-    from earbench.study.manikin import table_file
-    from earbench.study.study import Study
+    from earbench.study.definition.study import Study
+    from earbench.study.manikin.recording import table_file
 
     numbers = (input_channels or "").replace(",", " ").split()
     if not all(number.isdecimal() for number in numbers):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import earbench
-from earbench.cli.outcomes import EXIT_ROWS_FAILED
+from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.cli.process import AudiogramOption, ListenerOption, SettingsOption, key_and_value
 
 
@@ -23,7 +23,7 @@ def measure(
 ) -> None:
     """Measure delay, look-ahead, gain, dynamics and polar patterns."""
     from earbench.analysis.sections.measurements import timing_cautions, timing_findings
-    from earbench.study.measuring import output_folder
+    from earbench.study.scoring.measuring import output_folder
 
     timing = earbench.measure(
         study,

@@ -12,7 +12,7 @@ from earbench.cli.study import StudyPath
 from earbench.errors import EarbenchError
 
 if TYPE_CHECKING:
-    from earbench.study.power import Power
+    from earbench.study.power.estimation import Power
 
 _WANTED_POWER = 0.8
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import earbench
-from earbench.cli.outcomes import EXIT_ROWS_FAILED
+from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.errors import EarbenchError
 
 SettingsOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter.")]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from earbench.cli.outcomes import finish_scoring
+from earbench.cli.batch_summary import finish_scoring
 
 Audiograms = Annotated[
     list[str] | None,
@@ -55,7 +55,7 @@ def score(
     scheduler: Scheduler = None,
 ) -> None:
     """Score processed audio files against their references."""
-    from earbench.evaluation.score import score
+    from earbench.evaluation.scoring.score import score
 
     table = score(
         reference=reference,
@@ -103,7 +103,7 @@ def invert(
     ] = False,
 ) -> None:
     """Give SII-weighted SNR and aided SII from phase-inversion takes."""
-    from earbench.evaluation.invert import invert
+    from earbench.evaluation.inversion.invert import invert
 
     table = invert(
         plus=plus,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import earbench
-from earbench.cli.outcomes import finish_scoring
+from earbench.cli.batch_summary import finish_scoring
 from earbench.cli.scoring import Audiograms, FullScale, Manifest, Scheduler
 from earbench.wording import counted
 
@@ -62,8 +62,8 @@ def evaluate(
     scheduler: Scheduler = None,
 ) -> None:
     """Score every scene in every condition."""
-    from earbench.study.manifest_scores import manifest_scores_file
-    from earbench.study.study import Study
+    from earbench.study.definition.study import Study
+    from earbench.study.scoring.manifest_scores import manifest_scores_file
 
     table = earbench.evaluate(
         study,

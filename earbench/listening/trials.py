@@ -10,8 +10,8 @@ from pydantic import Field
 
 from earbench.listening.listener import Listener
 from earbench.listening.orders import OrderRule
+from earbench.listening.own_conditions import own_condition
 from earbench.listening.pages import Answer, DevicePage, Page
-from earbench.listening.personal import own_condition
 from earbench.stimuli.noises import NoiseSource
 from earbench.stimuli.pipeline import Condition
 from earbench.stimuli.settings import OneOrMore, Settings

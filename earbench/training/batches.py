@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft
 
 from earbench.stimuli.processors.dnn_features import BANK, HEARD_BINS, Features, Floats, band_power
-from earbench.training.mixtures import Clip, Mixer
+from earbench.training.mixtures import Clip, ClipMaker
 
 BATCH_CLIPS = 16
 _WAITING_CLIPS = 300  # 0.8 GB
@@ -47,7 +47,7 @@ def stacked(examples: list[Batch]) -> Batch:
     return Batch(*map(np.stack, zip(*examples, strict=True)))
 
 
-def endless_batches(mixer: Mixer) -> Iterator[Batch]:
+def endless_batches(mixer: ClipMaker) -> Iterator[Batch]:
     """Each clip serves twice, far apart: making one costs nearly as much as learning from it."""
     waiting: list[Batch] = []
     while True:

@@ -14,7 +14,7 @@ from earbench.stimuli.seeds import generator_for
 from earbench.training.batches import BATCH_CLIPS, Batch, endless_batches, example_of, stacked
 from earbench.training.corpus import Corpus
 from earbench.training.losses import assess, gains_of
-from earbench.training.mixtures import Mixer
+from earbench.training.mixtures import ClipMaker
 from earbench.training.network import GainNetwork
 from earbench.training.optimiser import Optimiser
 
@@ -58,7 +58,7 @@ def checkpoints(
 ) -> Iterator[tuple[Figures, Weights]]:
     """Train, and yield the network now and then. The rate of learning falls to 0 at whichever limit is nearer."""
     torch.manual_seed(seed % 2**63)
-    mixer = Mixer(training, generator_for(seed, "training"), min(_SYNTHETIC_NOISES, 4 * steps))
+    mixer = ClipMaker(training, generator_for(seed, "training"), min(_SYNTHETIC_NOISES, 4 * steps))
     validation = _validation_batches(held_out, min(_VALIDATION_BATCHES, steps))
     network = GainNetwork()
     if start:
@@ -83,7 +83,7 @@ def checkpoints(
 
 
 def _validation_batches(corpus: Corpus, count: int) -> list[Batch]:
-    mixer = Mixer(corpus, generator_for("validation"), 10 * count)
+    mixer = ClipMaker(corpus, generator_for("validation"), 10 * count)
     return [stacked([example_of(mixer.at(0)) for _ in range(BATCH_CLIPS)]) for _ in range(count)]
 
 

@@ -33,7 +33,7 @@ class Clip:
     beam_error_db: Floats | float = 0.0
 
 
-class Mixer:
+class ClipMaker:
     """Draws clips of speech and of noise, each shifted in pitch, coloured and sometimes reverberant."""
 
     def __init__(self, corpus: Corpus, random: Generator, synthetic_count: int = 600) -> None:

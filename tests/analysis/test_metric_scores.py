@@ -3,7 +3,7 @@
 import pytest
 
 from earbench import analyze
-from earbench.analysis.score_table import Layout, read_scores
+from earbench.analysis.importing.score_table import TableLayout, read_scores
 
 
 @pytest.fixture
@@ -39,16 +39,16 @@ def test_the_better_ear_stands_alone_and_items_are_the_unit(scores):
 
 
 def test_named_columns_are_kept_apart(scores):
-    by_listener = read_scores(scores, Layout(subject="listener"))
+    by_listener = read_scores(scores, TableLayout(subject="listener"))
     assert by_listener.rows.groupby("listener")["value"].mean().to_dict() == {"P1": 21, "P2": 11}
     assert "do not depend on the listener: stoi" in by_listener.notes[0]
     assert "on haspi" in analyze(scores, within="condition,listener").sections[0].findings[0].text
-    by_ear = read_scores(scores, Layout(within=("condition", "Channel"))).rows.query("metric == 'stoi'")
+    by_ear = read_scores(scores, TableLayout(within=("condition", "Channel"))).rows.query("metric == 'stoi'")
     assert by_ear.groupby("channel")["value"].mean().to_dict() == {"left": 12, "right": 21}
 
 
 def test_the_other_ear_does_not_stand_in_for_a_failed_one(scores):
     scores.write_text(scores.read_text().replace("3,on,left,stoi,12,0,", "3,on,left,stoi,,,Silent"))
-    table = read_scores(scores, Layout())
+    table = read_scores(scores, TableLayout())
     assert table.rows.loc[table.rows["value"].isna(), ["item", "metric"]].values.tolist() == [["3", "stoi"]]
     assert "1 of 9 for on" in table.notes[-1]

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from earbench import analyze
-from earbench.analysis.missing_codes import refuse_codes
+from earbench.analysis.importing.missing_codes import refuse_codes
 from earbench.analysis.statistics.decomposition import svd
 from earbench.errors import EarbenchError
 

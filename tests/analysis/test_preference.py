@@ -11,7 +11,7 @@ from scipy import stats
 from typer import Typer
 from typer.testing import CliRunner
 
-from earbench.analysis.choice_table import read_choices
+from earbench.analysis.importing.choice_table import read_choices
 from earbench.analysis.results import PairedResults
 from earbench.analysis.sections.paired import paired_section
 from earbench.analysis.statistics.position_bias import rating_bias, side_bias

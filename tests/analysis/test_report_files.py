@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from earbench.analysis.report.figure_style import wrapped
-from earbench.analysis.report.latex_table import latex_table
-from earbench.analysis.report.mean_plots import interaction_plot
 from earbench.analysis.report.page import write_report
 from earbench.analysis.report.parts import Figure, Finding, Report, Section, Table, folder_names
+from earbench.analysis.report.plots.figure_style import wrapped
+from earbench.analysis.report.plots.mean_plots import interaction_plot
+from earbench.analysis.report.tables.latex_table import latex_table
 from earbench.analysis.results import Measure
 from earbench.analysis.statistics.cells import Design, gather_cells
 from earbench.analysis.statistics.linear_model import fit

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.report.mean_plots import interaction_plot
-from earbench.analysis.report.significance_marks import letter_groups, mark_differences
+from earbench.analysis.report.plots.mean_plots import interaction_plot
+from earbench.analysis.report.plots.significance_marks import letter_groups, mark_differences
 from earbench.analysis.results import Measure
 from earbench.analysis.statistics.cells import Design
 from earbench.analysis.statistics.comparison import compare

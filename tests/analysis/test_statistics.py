@@ -10,7 +10,7 @@ from scipy import stats
 from statsmodels.stats.anova import AnovaRM
 
 from earbench.analysis.plan import Plan, PlannedContrast
-from earbench.analysis.report.check_tables import assumption_cautions
+from earbench.analysis.report.tables.check_tables import assumption_cautions
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.planned import planned_parts
 from earbench.analysis.statistics.adjustment import critical_t, studentized_range_sf

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from earbench import analyze
-from earbench.analysis.score_table import Layout, read_scores
+from earbench.analysis.importing.score_table import TableLayout, read_scores
 from earbench.errors import EarbenchError
 
 LONG = {
@@ -22,7 +22,7 @@ def saved(tmp_path, text):
 
 
 def scores_in(path, **layout):
-    table = read_scores(path, Layout(within=("aid", "nr"), **layout))
+    table = read_scores(path, TableLayout(within=("aid", "nr"), **layout))
     return table.rows.set_index([table.subject, "aid", "nr"])[table.dv].to_dict()
 
 
@@ -77,7 +77,7 @@ def webmushra(tmp_path, session=True):
 
 @pytest.mark.parametrize("session", [True, False])
 def test_webmushra_is_read_without_training_and_names(tmp_path, session):
-    rows = read_scores(webmushra(tmp_path, session), Layout()).rows
+    rows = read_scores(webmushra(tmp_path, session), TableLayout()).rows
     assert list(rows) == ["listener", "item", "condition", "score"]
     assert (set(rows["listener"]), set(rows["item"])) == ({"L01", "L02", "L03"}, {"one", "two"})
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from earbench import analyze
-from earbench.analysis.score_table import Layout, read_scores
+from earbench.analysis.importing.score_table import TableLayout, read_scores
 from earbench.errors import EarbenchError
 
 HEADER = "session_test_id,email,trial_id,rating_stimulus,rating_score,rating_time,rating_comment"
@@ -45,7 +45,7 @@ def excluded(path, **options):
 def test_a_practice_page_excludes_nobody(saved, first, rest, is_shuffled):
     sessions = [[first, *np.roll(rest, n * is_shuffled)] for n in range(6)]
     path = saved(HEADER, *rows_of(sessions, missed=first))
-    assert set(read_scores(path, Layout()).rows["item"]) == set(rest)
+    assert set(read_scores(path, TableLayout()).rows["item"]) == set(rest)
     assert (excluded(path), excluded(path, no_practice=True)) == (0, 3)
 
 
@@ -68,18 +68,18 @@ def test_the_first_of_a_series_counts_and_any_page_can_be_left_out(saved):
 @pytest.mark.parametrize("answers", ["oooooo", "ocococ", "oocoo" + "c"])
 def test_sessions_without_an_id_lie_together(saved, pages, answers):
     lines = [line for own, answer in zip(pages, answers, strict=True) for line in rows_of([own], answer)]
-    listeners = read_scores(saved(HEADER, *lines), Layout()).rows["listener"]
+    listeners = read_scores(saved(HEADER, *lines), TableLayout()).rows["listener"]
     assert list(listeners) == [f"L0{n}" for n in range(1, 7) for _ in range(9)]
 
 
 def test_sessions_do_not_depend_on_the_order_of_columns(saved):
     lines = [",".join(line.split(",")[::-1]) for line in [HEADER, *rows_of(["12"] * 3)]]
-    assert read_scores(saved(*lines), Layout()).rows["listener"].nunique() == 3
+    assert read_scores(saved(*lines), TableLayout()).rows["listener"].nunique() == 3
 
 
 def test_sessions_that_cannot_be_told_apart_are_refused(saved):
     with pytest.raises(EarbenchError, match="not clear whose"):
-        read_scores(saved(HEADER, *rows_of(["012", "01"], "open")), Layout())
+        read_scores(saved(HEADER, *rows_of(["012", "01"], "open")), TableLayout())
 
 
 @pytest.mark.parametrize(
@@ -87,10 +87,10 @@ def test_sessions_that_cannot_be_told_apart_are_refused(saved):
 )
 def test_a_comment_with_an_escaped_quotation_mark(saved, comment):
     lines = rows_of(["12"] * 3)
-    clean = list(read_scores(saved(HEADER, *lines), Layout()).rows["score"])
+    clean = list(read_scores(saved(HEADER, *lines), TableLayout()).rows["score"])
     lines[1] += comment
     lines[7] += '"plain, but quoted"'
-    assert list(read_scores(saved(HEADER, *lines), Layout()).rows["score"]) == clean
+    assert list(read_scores(saved(HEADER, *lines), TableLayout()).rows["score"]) == clean
 
 
 @pytest.mark.parametrize(

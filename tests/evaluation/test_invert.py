@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 import earbench
 from earbench.cli.main import app
 from earbench.errors import EarbenchError
-from earbench.evaluation.phase_inversion import BAND_EDGES_HZ, BAND_IMPORTANCE
-from earbench.evaluation.take_alignment import find_take_offset
+from earbench.evaluation.inversion.phase_inversion import BAND_EDGES_HZ, BAND_IMPORTANCE
+from earbench.evaluation.inversion.take_alignment import find_take_offset
 from earbench.stimuli.signal import Signal
 
 

@@ -6,7 +6,7 @@ import pystoi
 import pytest
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.scenes import ScoredListener, score_scenes
+from earbench.evaluation.scoring.scene_items import ScoredListener, score_scenes
 from earbench.listening.presentation import present_condition
 from earbench.stimuli.audio_files import write_audio
 from earbench.stimuli.audiogram_input import read_hearing

@@ -11,9 +11,9 @@ import pytest
 
 import earbench
 from earbench.errors import EarbenchError
-from earbench.evaluation import score_table
-from earbench.evaluation.file_items import FileItem
+from earbench.evaluation.batch import scores_file
 from earbench.evaluation.metrics import METRICS
+from earbench.evaluation.scoring.file_items import FileItem
 
 pytestmark = pytest.mark.usefixtures("in_process")
 X, N = 0.1 * np.random.default_rng(1).standard_normal((2, 8000))
@@ -129,14 +129,14 @@ def test_a_stopped_run_marks_the_rows_that_it_has_not_checked(run, tmp_path, mon
 
 def test_a_table_too_large_for_a_spreadsheet_resumes(run, calls, monkeypatch):
     table = run()
-    monkeypatch.setattr(score_table, "MOST_BYTES", 10)
+    monkeypatch.setattr(scores_file, "MOST_BYTES", 10)
     pd.testing.assert_frame_equal(run(), table)
     assert len(calls) == 3
 
 
 def test_two_runs_do_not_write_one_table(run, tmp_path):
     with (
-        score_table.alone_with_table(tmp_path / "s.csv"),
+        scores_file.alone_with_table(tmp_path / "s.csv"),
         pytest.raises(EarbenchError, match="Another command"),
     ):
         run()

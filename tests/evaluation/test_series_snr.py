@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.series_snr import measure_series
-from earbench.evaluation.take_series import Series
+from earbench.evaluation.inversion.series_snr import measure_series
+from earbench.evaluation.inversion.take_series import Series
 from earbench.stimuli.material import BUILT_IN_SPEECH, find_recordings
 from earbench.stimuli.noises import SpeechShapedNoise
 from earbench.stimuli.signal import Signal

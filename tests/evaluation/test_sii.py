@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import earbench
 from earbench.cli.main import app
 from earbench.errors import EarbenchError
-from earbench.evaluation.scenes import ScoredListener, score_scenes
+from earbench.evaluation.scoring.scene_items import ScoredListener, score_scenes
 from earbench.evaluation.sii import PROCEDURES, bandwidth_note, sii_from_spectra, sii_from_takes
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.material import Recording

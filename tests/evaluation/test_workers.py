@@ -17,7 +17,8 @@ from earbench.evaluation.pairs import Reading
 X, N = 0.1 * np.random.default_rng(2).standard_normal((2, 24000))
 KILLED_AT_THE_FOURTH = """
 import os, earbench
-from earbench.evaluation import batch, tasks
+from earbench.evaluation.batch import batch_run
+from earbench.evaluation.batch import tasks
 
 def run(all_tasks, jobs):
     for task in all_tasks:

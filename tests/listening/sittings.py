@@ -1,11 +1,11 @@
 """Small sessions with a simulated listener."""
 
+from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
 from earbench.listening.listener import Listener
 from earbench.listening.pages import SessionStopped
-from earbench.listening.panel import Panel
-from earbench.listening.session import Session
-from earbench.listening.simulated.listener import SimulatedListener
-from earbench.listening.store import Enrolment, Store
+from earbench.listening.session.panel import Panel
+from earbench.listening.session.session import Session
+from earbench.listening.session.store import Enrolment, Store
 from earbench.listening.texts import texts_for
 from earbench.listening.trials import Staging
 from earbench.stimuli.material import BUILT_IN_SPEECH, find_recordings

@@ -4,7 +4,7 @@ import pytest
 from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
 from earbench.listening.pages import FamiliarisationPage, MushraPage, SessionStopped
-from earbench.listening.procedures.mushra import Mushra, MushraSettings, mushra_tables
+from earbench.listening.test_types.mushra import Mushra, MushraSettings, mushra_tables
 from earbench.stimuli.levels import loudness_db
 from earbench.stimuli.pipeline import render
 from earbench.stimuli.processors.user import PythonFunction

@@ -1,8 +1,8 @@
 import pytest
 
 from earbench.listening.pages import NoticePage, PairPage, QuestionPage
-from earbench.listening.procedures.interludes import Question, WithInterludes, answers_table
-from earbench.listening.procedures.paired import Paired, PairedSettings, paired_tables
+from earbench.listening.test_types.interludes import Question, WithInterludes, answers_table
+from earbench.listening.test_types.paired import Paired, PairedSettings, paired_tables
 from earbench.stimuli.levels import loudness_db
 from tests.listening.sittings import ITEMS, Watched, sit, staging
 

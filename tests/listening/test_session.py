@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from earbench.errors import EarbenchError
+from earbench.listening.desk.supervisor import Supervisor
 from earbench.listening.pages import (
     Answer,
     MessagePage,
@@ -20,12 +21,11 @@ from earbench.listening.pages import (
     SentencePage,
     SoundRefused,
 )
-from earbench.listening.procedures.interludes import Question, WithInterludes, answers_table
-from earbench.listening.procedures.matrix import Matrix, MatrixSettings, matrix_tables
-from earbench.listening.procedures.mushra import Mushra, MushraSettings
-from earbench.listening.procedures.paired import Paired, PairedSettings
-from earbench.listening.render_ahead import RenderAhead
-from earbench.listening.supervisor import Supervisor
+from earbench.listening.session.render_ahead import RenderAhead
+from earbench.listening.test_types.interludes import Question, WithInterludes, answers_table
+from earbench.listening.test_types.matrix import Matrix, MatrixSettings, matrix_tables
+from earbench.listening.test_types.mushra import Mushra, MushraSettings
+from earbench.listening.test_types.paired import Paired, PairedSettings
 from tests.listening.sittings import ITEMS, SPEECH, Watched, open_session, sit, staging
 
 

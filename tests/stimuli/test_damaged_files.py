@@ -8,12 +8,12 @@ import soundfile
 
 from earbench import process
 from earbench.errors import EarbenchError
-from earbench.evaluation.file_items import FileItem
+from earbench.evaluation.scoring.file_items import FileItem
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, read_audio
 from earbench.stimuli.audiogram_input import read_all_hearing, read_hearing
 from earbench.stimuli.material import Recording
 from earbench.stimuli.signal import Signal
-from earbench.study.study_file import read_study_file
+from earbench.study.definition.study_file import read_study_file
 
 SAMPLES = np.random.default_rng(0).integers(-3000, 3000, 80000).astype("int16")
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from earbench.errors import EarbenchError
-from earbench.listening.personal import fitting_of
+from earbench.listening.own_conditions import fitting_of
 from earbench.stimuli.pipeline import Condition
 from earbench.stimuli.process import process
 from earbench.stimuli.processors.registry import make_processor

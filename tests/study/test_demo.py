@@ -11,7 +11,7 @@ from earbench.errors import EarbenchError
 def test_the_demo_on_real_recordings_ends_in_a_labelled_report(tmp_path, shared, monkeypatch):
     smaller = {"_LISTENERS": 3, "_MOST_ITEMS": 3, "_MOST_NOISES": 1, "_METRICS": ("stoi",)}
     for name, value in smaller.items():
-        monkeypatch.setattr(f"earbench.study.demo.{name}", value)
+        monkeypatch.setattr(f"earbench.study.definition.demo.{name}", value)
     report = earbench.demo(tmp_path, speech=shared / "corpus/speech/test", noise=shared / "corpus/noise/test")
     page = report.read_text(encoding="utf-8")
     assert "The listeners are simulated" in page and "data:audio/" in page

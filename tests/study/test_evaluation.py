@@ -7,11 +7,11 @@ import pytest
 
 import earbench
 from earbench.errors import EarbenchError
-from earbench.evaluation import scenes
+from earbench.evaluation.scoring import scene_items
 from earbench.listening.listener import Learned
-from earbench.listening.panel import Member
-from earbench.study.evaluation import scores_for_report
-from earbench.study.study import Study
+from earbench.listening.session.panel import Member
+from earbench.study.definition.study import Study
+from earbench.study.scoring.evaluation import scores_for_report
 from tests.scoring import in_process, sensation  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("in_process", "sensation")
@@ -57,8 +57,8 @@ def test_stand_ins_until_someone_has_an_audiogram(study, capsys):
 
 
 def test_like_listeners_share_rendering_and_scoring(study, sensation, monkeypatch):  # noqa: F811
-    rendered, real = [], scenes.render
-    monkeypatch.setattr(scenes, "render", lambda *given: rendered.append(given) or real(*given))
+    rendered, real = [], scene_items.render
+    monkeypatch.setattr(scene_items, "render", lambda *given: rendered.append(given) or real(*given))
     for name, audiogram in {"A": "N3", "B": "N2", "C": "N3"}.items():
         earbench.enrol(study, name, audiogram=audiogram)
     table = earbench.evaluate(study).query("channel == 'left'").set_index(["condition", "listener"])

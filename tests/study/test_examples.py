@@ -8,9 +8,9 @@ import soundfile
 
 from earbench.listening.listener import Listener
 from earbench.stimuli.audiogram_input import read_hearing
-from earbench.study.examples import audio_examples
-from earbench.study.methods import conditions_paragraph, layout_paragraphs, material_paragraph
-from earbench.study.study import Study
+from earbench.study.definition.study import Study
+from earbench.study.reporting.examples import audio_examples
+from earbench.study.reporting.methods import conditions_paragraph, layout_paragraphs, material_paragraph
 
 STUDY = """
 material = { items = 1, rate_hz = 16000, noise = "NOISE" }

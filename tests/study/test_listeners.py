@@ -5,11 +5,11 @@ import pytest
 
 import earbench
 from earbench.errors import EarbenchError
-from earbench.listening.panel import Panel
-from earbench.listening.session import Session
-from earbench.listening.simulated.listener import SimulatedListener
-from earbench.study.listening_tests import listening_tests
-from earbench.study.study import Study
+from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
+from earbench.listening.session.panel import Panel
+from earbench.listening.session.session import Session
+from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.study import Study
 
 PAIRED = '[conditions.on]\nprocessor = "wiener"\n[tests.p]\ntype = "paired"\n'
 SITTING = {"earbench": "0", "mode": "comfortable", "calibration": None}
@@ -112,7 +112,7 @@ def test_a_failed_start_undoes_only_its_own_empty_enrolment(write_study, monkeyp
             store.begin_visit({})
         raise EarbenchError("no sound device")
 
-    monkeypatch.setattr("earbench.study.running._sit", fail)
+    monkeypatch.setattr("earbench.study.listeners.running._sit", fail)
     path = write_study('[listening]\nlevel = "comfortable"\n' + PAIRED)
     if enrolled:
         earbench.enrol(path, "a")

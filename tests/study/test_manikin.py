@@ -21,9 +21,9 @@ from earbench.listening.calibration import rigs
 from earbench.listening.playback.recorder import Tape
 from earbench.stimuli.material import BUILT_IN_SPEECH, find_recordings
 from earbench.stimuli.signal import Signal
-from earbench.study.manikin_store import manikin_for_report
-from earbench.study.manikin_takes import takes_of
-from earbench.study.study import Study
+from earbench.study.definition.study import Study
+from earbench.study.manikin.played_takes import takes_of
+from earbench.study.manikin.slots import manikin_for_report
 from tests.rig import DEVICE, RATE_HZ, running, wait_for
 from tests.stand_in import StandIn, cardioid
 
@@ -185,7 +185,7 @@ def test_an_interrupted_series_goes_on_where_it_stopped(tmp_path, monkeypatch):
         return Signal(device.record(np.hstack([part.pascals for part in parts]), 16000), device.rate_hz)
 
     recorder = SimpleNamespace(record=record, input_name="stand-in")
-    monkeypatch.setattr("earbench.study.manikin.Recorder", lambda *_: recorder)
+    monkeypatch.setattr("earbench.study.manikin.recording.Recorder", lambda *_: recorder)
     operator = SimpleNamespace(tell=said.append, ask=lambda _: "")
     with pytest.raises(KeyboardInterrupt):
         earbench.manikin(tmp_path, operator=operator)

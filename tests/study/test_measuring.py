@@ -4,8 +4,8 @@ import pytest
 from earbench import measure
 from earbench.analysis.sections.measurements import measurements_section
 from earbench.errors import EarbenchError
-from earbench.study.measuring import measurements_for_report
-from earbench.study.study import Study
+from earbench.study.definition.study import Study
+from earbench.study.scoring.measuring import measurements_for_report
 
 STUDY = """
 [material]

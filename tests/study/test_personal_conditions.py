@@ -8,15 +8,15 @@ import pytest
 
 import earbench
 from earbench.errors import EarbenchError
+from earbench.listening.desk.supervisor import Supervisor
 from earbench.listening.pages import Answer, PairPage, SessionStopped
-from earbench.listening.panel import Panel
-from earbench.listening.session import Session
-from earbench.listening.supervisor import Supervisor
+from earbench.listening.session.panel import Panel
+from earbench.listening.session.session import Session
 from earbench.listening.trials import History
 from earbench.stimuli.levels import loudness_db
-from earbench.study.listening_tests import listening_tests
-from earbench.study.methods import conditions_paragraph
-from earbench.study.study import Study
+from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.study import Study
+from earbench.study.reporting.methods import conditions_paragraph
 from tests.listening.sittings import Watched
 
 AIDED = '[conditions.aided]\nprocessor = "nal_r"\n'

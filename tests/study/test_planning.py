@@ -2,8 +2,8 @@ import pytest
 
 from earbench.analysis.plan import Equivalence, ScreeningRule
 from earbench.errors import EarbenchError
-from earbench.study.planning import plan_of
-from earbench.study.study import Study
+from earbench.study.definition.planning import plan_of
+from earbench.study.definition.study import Study
 
 STUDY = """
 [conditions.mild]

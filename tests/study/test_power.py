@@ -11,8 +11,8 @@ from earbench.analysis.results import Measure, StudyResults
 from earbench.analysis.sections.conditions import compare_conditions
 from earbench.analysis.statistics.cells import Design
 from earbench.errors import EarbenchError
-from earbench.listening.simulated import stated_effect
-from earbench.study.power_claims import Claims
+from earbench.listening.front_ends.simulated import stated_effect
+from earbench.study.power.claims import Claims
 
 SECOND = '[conditions.on]\nprocessor = "wiener"\n'
 TESTS = {

@@ -7,13 +7,13 @@ import earbench
 from earbench.errors import EarbenchError
 from earbench.listening.pages import Answer, DevicePage, SentencePage, SessionStopped, SoundRefused
 from earbench.listening.playback.gate import Gate
-from earbench.listening.procedures.comfort import tone
+from earbench.listening.test_types.comfort import tone
 from earbench.stimuli.noises import SpeechShapedNoise
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.layout import Layout
 from earbench.stimuli.spatial.loudspeakers import LOOP_S, running_noise
-from earbench.study.listening_tests import listening_tests
-from earbench.study.study import Study
+from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.study import Study
 from tests.listening.sittings import SPEECH, sit
 
 DEVICES = """

@@ -11,9 +11,9 @@ import earbench
 from earbench.errors import EarbenchError
 from earbench.stimuli.processors import registry
 from earbench.stimuli.processors.ideal import IdealWiener
-from earbench.study.listening_tests import listening_tests
-from earbench.study.protocol import differences, protocol_of
-from earbench.study.study import Study
+from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.study import Study
+from earbench.study.listeners.protocol import differences, protocol_of
 
 STORED = Path(__file__).parents[1] / "stored"
 

@@ -1,8 +1,8 @@
 import shutil
 
-from earbench.listening.panel import Panel
-from earbench.study.listening_tests import listening_tests
-from earbench.study.study import Study
+from earbench.listening.session.panel import Panel
+from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.study import Study
 from tests.listening.speech_tests.driving import plans, run, scoring
 
 

@@ -4,10 +4,10 @@ import pytest
 
 import earbench
 from earbench.errors import EarbenchError
-from earbench.listening.panel import Panel
-from earbench.study.enrolment import seated
-from earbench.study.scored_listeners import audience_of
-from earbench.study.study import Study
+from earbench.listening.session.panel import Panel
+from earbench.study.definition.study import Study
+from earbench.study.listeners.enrolment import seated
+from earbench.study.scoring.scored_listeners import audience_of
 from tests.study.test_listeners import PAIRED, edit, take_part
 
 GAIN = "def gain(pascals, rate_hz, db, other=0):\n    return pascals * 10 ** (db / 20)\n"
@@ -128,7 +128,8 @@ def test_a_withdrawal_reaches_measurements_made_for_the_listener(write_study, tm
         PAIRED.replace('[conditions.on]\nprocessor = "wiener"\n', "").replace("paired", "words")
     )
     monkeypatch.setattr(
-        "earbench.study.measuring.write_report", lambda report, out: (out / "report.html").write_text("Ann")
+        "earbench.study.scoring.measuring.write_report",
+        lambda report, out: (out / "report.html").write_text("Ann"),
     )
     earbench.enrol(path, "Ann")
     earbench.measure(path, listener="Ann", audiogram="N2")

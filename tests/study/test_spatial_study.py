@@ -5,7 +5,7 @@ import soundfile
 import earbench
 from earbench.errors import EarbenchError
 from earbench.stimuli.pipeline import render
-from earbench.study.study import Study
+from earbench.study.definition.study import Study
 
 HEAD = """
 metrics = ["sii_snr", "si_sdr"]

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import earbench
-from earbench.listening.panel import Panel
+from earbench.listening.session.panel import Panel
 
 SPEECH_TEST = '[tests.speech]\ntype = "matrix"\nsentences = 10\ntraining_lists = 0\n'
 
@@ -29,6 +29,6 @@ def test_the_dose_is_that_of_seven_days(write_study, monkeypatch, doses_pa2h_by_
     with Panel(path.parent / "data", "listeners").open("L1") as store:
         for age_days, dose_pa2h in doses_pa2h_by_age_days.items():
             started = datetime.now(UTC) - timedelta(days=age_days)
-            monkeypatch.setattr("earbench.listening.store.now", started.isoformat)
+            monkeypatch.setattr("earbench.listening.session.store.now", started.isoformat)
             store.log_exposure(store.begin_visit({}), 60, dose_pa2h)
     assert earbench.status(path).progress["dose_percent"].tolist() == [percent]

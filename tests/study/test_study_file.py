@@ -2,7 +2,7 @@ import pytest
 
 import earbench
 from earbench.errors import EarbenchError
-from earbench.study.study import Study
+from earbench.study.definition.study import Study
 
 ON = '[conditions.on]\nprocessor = "wiener"\n'
 

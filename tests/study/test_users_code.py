@@ -20,7 +20,7 @@ import soundfile
 import earbench
 from earbench.errors import EarbenchError
 from earbench.stimuli.pipeline import render
-from earbench.study.study import Study
+from earbench.study.definition.study import Study
 
 FUNCTION = '[conditions.mine]\nfunction = "mine.py:enhance"\n'
 MUSHRA = '[tests.quality]\ntype = "mushra"\nitems = 1\n'

@@ -17,13 +17,15 @@ from hypothesis import strategies as st
 
 import earbench
 from earbench.errors import EarbenchError
-from earbench.listening.panel import Panel
-from earbench.study import evaluation, in_use, outputs
-from earbench.study.enrolment import seated
-from earbench.study.evaluation import scores_for_report
-from earbench.study.measuring import measurements_for_report
-from earbench.study.outputs import writing_output
-from earbench.study.study import Study
+from earbench.listening.session.panel import Panel
+from earbench.study.definition.study import Study
+from earbench.study.listeners import in_use
+from earbench.study.listeners.enrolment import seated
+from earbench.study.reporting import outputs
+from earbench.study.reporting.outputs import writing_output
+from earbench.study.scoring import evaluation
+from earbench.study.scoring.evaluation import scores_for_report
+from earbench.study.scoring.measuring import measurements_for_report
 from tests.study.test_listeners import take_part
 
 STUDY = """
@@ -54,7 +56,7 @@ def enrolled(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def one_worker(monkeypatch):
-    monkeypatch.setattr("earbench.evaluation.batch.worker_count", lambda jobs: 1)
+    monkeypatch.setattr("earbench.evaluation.batch.batch_run.worker_count", lambda jobs: 1)
 
 
 @pytest.fixture
@@ -260,7 +262,7 @@ def test_damaged_scores_lose_the_listeners_rows_only(study):
 def test_what_a_killed_command_left_is_erased(study, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     program = (
-        "import os, sys, earbench, earbench.study.exporting as e\n"
+        "import os, sys, earbench, earbench.study.reporting.exporting as e\n"
         "write = e.write_table\n"
         "e.write_table = lambda *given: (write(*given), os._exit(9))\n"
         "earbench.export(sys.argv[1], sys.argv[1] + '/out')"
@@ -365,7 +367,7 @@ def test_a_read_only_study_exports_again_and_again(study, tmp_path, monkeypatch,
 
 
 def test_a_report_is_the_same_without_the_cache_and_after_a_move(study, tmp_path, monkeypatch):
-    monkeypatch.setattr("earbench.study.measuring.write_report", lambda report, out: None)
+    monkeypatch.setattr("earbench.study.scoring.measuring.write_report", lambda report, out: None)
     monkeypatch.setattr("earbench.evaluation.measurement.suite._RESPONSES", {})
     (study / "clinic.csv").write_text("listener,250,4000\nAnn,20,40\n")
     before = earbench.evaluate(study, audiogram=["N4", study / "clinic.csv"])

@@ -11,7 +11,7 @@ from earbench.stimuli.signal import Signal
 from earbench.training import train as train_module
 from earbench.training.batches import analyse, example_of
 from earbench.training.corpus import read_corpus
-from earbench.training.mixtures import Clip, Mixer
+from earbench.training.mixtures import Clip, ClipMaker
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_training_hears_the_frames_of_the_processors_bank():
 
 def test_clips_from_a_tiny_corpus_with_silences_are_finite_and_repeat_with_the_seed(folders):
     corpus = read_corpus(*folders)
-    mixer, twin = (Mixer(corpus, np.random.default_rng(1), synthetic_count=8) for _ in range(2))
+    mixer, twin = (ClipMaker(corpus, np.random.default_rng(1), synthetic_count=8) for _ in range(2))
     clips = [mixer.draw() for _ in range(24)]
     np.testing.assert_array_equal(twin.draw().noise, clips[0].noise)
     assert {clip.cancelled is None for clip in clips} == {True, False}

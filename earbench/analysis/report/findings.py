@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.report.comparison_tables import decimals_of, uncorrected_df
 from earbench.analysis.report.parts import Finding
+from earbench.analysis.report.tables.comparison_tables import decimals_of, uncorrected_df
 from earbench.analysis.report.wording import (
     amount,
     decimals_for,

@@ -13,11 +13,11 @@ from pathlib import Path, PurePosixPath
 import jinja2
 
 from earbench import __version__
-from earbench.analysis.report.figure_style import vector_files
-from earbench.analysis.report.gain_plot import gain_figure
-from earbench.analysis.report.latex_table import latex_table
 from earbench.analysis.report.parts import Figure, Report, Section, Table, folder_names
-from earbench.analysis.report.significance_marks import MeansFigure, mark_differences
+from earbench.analysis.report.plots.figure_style import vector_files
+from earbench.analysis.report.plots.gain_plot import gain_figure
+from earbench.analysis.report.plots.significance_marks import MeansFigure, mark_differences
+from earbench.analysis.report.tables.latex_table import latex_table
 from earbench.analysis.report.wording import joined, statistic_parts
 from earbench.analysis.results import AudioExample
 from earbench.errors import EarbenchError

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.report.agreement_plot import agreement_plot, correlation_plot
 from earbench.analysis.report.parts import Figure, Finding, Section, Table, folder_names
+from earbench.analysis.report.plots.agreement_plot import agreement_plot, correlation_plot
 from earbench.analysis.report.wording import joined, number, p_statement, p_value
 from earbench.analysis.results import Measure, ObjectiveResults, StudyResults
-from earbench.analysis.score_limits import is_at_limit
-from earbench.analysis.score_parts import by_audiogram
+from earbench.analysis.sections.listener_design import listener_noun
 from earbench.analysis.sections.outcomes import Outcome, outcomes_of
-from earbench.analysis.sections.panel import listener_noun
 from earbench.analysis.sections.prediction import Prediction, predict
 from earbench.analysis.sections.scene_scores import counted_scores
+from earbench.analysis.sections.score_limits import is_at_limit
+from earbench.analysis.sections.score_parts import by_audiogram
 from earbench.analysis.statistics.agreement import LEAST_POINTS_TESTED
 from earbench.analysis.statistics.comparison import ALPHA
 from earbench.wording import counted

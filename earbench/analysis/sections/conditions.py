@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from earbench.analysis.plan import Plan
-from earbench.analysis.report import comparison_tables, model_tables, wording
-from earbench.analysis.report.check_tables import assumption_cautions, residual_table, sphericity_table
+from earbench.analysis.report import wording
 from earbench.analysis.report.findings import baseline_finding, effect_findings
-from earbench.analysis.report.mean_plots import can_plot_interaction, interaction_plot, plot_caption
 from earbench.analysis.report.parts import Figure, Finding, Table
+from earbench.analysis.report.plots.mean_plots import can_plot_interaction, interaction_plot, plot_caption
 from earbench.analysis.report.statistics_methods import comparison_methods, plan_methods
+from earbench.analysis.report.tables import comparison_tables, model_tables
+from earbench.analysis.report.tables.check_tables import assumption_cautions, residual_table, sphericity_table
 from earbench.analysis.results import Measure, StudyResults
-from earbench.analysis.sections.panel import groups_of
+from earbench.analysis.sections.listener_design import groups_of
 from earbench.analysis.sections.planned import planned_parts
 from earbench.analysis.sections.ranks import rank_tables
 from earbench.analysis.statistics.cells import Design, gather_cells, is_crossed

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from earbench.analysis.report.audiogram_plot import audiogram_plot
 from earbench.analysis.report.parts import Figure, Section, Table
+from earbench.analysis.report.plots.audiogram_plot import audiogram_plot
 from earbench.analysis.report.wording import NO_VALUE, joined, number
 from earbench.analysis.results import StudyResults
-from earbench.analysis.sections.panel import groups_of, listener_noun
+from earbench.analysis.sections.listener_design import groups_of, listener_noun
 from earbench.analysis.statistics.cells import levels_of
 from earbench.wording import counted
 

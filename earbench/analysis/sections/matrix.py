@@ -5,18 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.report.comparison_tables import anova_table
-from earbench.analysis.report.matrix_plots import (
+from earbench.analysis.report.parts import Figure, Section, Table
+from earbench.analysis.report.plots.matrix_plots import (
     LEAST_SENTENCES_PER_POINT,
     TRACK,
     psychometric_plot,
     track_plot,
 )
-from earbench.analysis.report.parts import Figure, Section, Table
+from earbench.analysis.report.tables.comparison_tables import anova_table
 from earbench.analysis.report.wording import effect_name, joined, number, titled
 from earbench.analysis.results import MatrixResults, Measure, StudyResults
 from earbench.analysis.sections.conditions import ConditionComparison, compare_conditions, in_study_order
-from earbench.analysis.sections.panel import groups_of, listener_design, listener_noun, pairs_sentence
+from earbench.analysis.sections.listener_design import (
+    groups_of,
+    listener_design,
+    listener_noun,
+    pairs_sentence,
+)
 from earbench.analysis.statistics.cells import levels_of
 from earbench.analysis.statistics.comparison import ALPHA
 from earbench.errors import listing

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from earbench.analysis.report import measurement_plots as plots
 from earbench.analysis.report.parts import Figure, Section, Table
+from earbench.analysis.report.plots import measurement_plots as plots
 from earbench.analysis.report.wording import NO_VALUE, joined, number
 from earbench.analysis.results import Measurements
 from earbench.wording import counted

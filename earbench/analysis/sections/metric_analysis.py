@@ -9,11 +9,11 @@ import pandas as pd
 from earbench.analysis.report.parts import Finding
 from earbench.analysis.report.wording import joined
 from earbench.analysis.results import Measure, StudyResults
-from earbench.analysis.score_limits import LIMIT_DB, is_at_limit, without_limits
-from earbench.analysis.score_parts import by_audiogram
 from earbench.analysis.sections.conditions import ConditionComparison, compare_conditions
 from earbench.analysis.sections.planned import planned_parts
 from earbench.analysis.sections.scene_scores import scene_scores
+from earbench.analysis.sections.score_limits import LIMIT_DB, is_at_limit, without_limits
+from earbench.analysis.sections.score_parts import by_audiogram
 from earbench.analysis.statistics.cells import Design, is_crossed
 
 _MOST_AUDIOGRAMS_NAMED = 6

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from earbench.analysis.report.comparison_tables import crossed_means_table
-from earbench.analysis.report.mean_plots import can_plot_interaction, interaction_plot, plot_caption
 from earbench.analysis.report.parts import Figure, Section, Table
+from earbench.analysis.report.plots.mean_plots import can_plot_interaction, interaction_plot, plot_caption
+from earbench.analysis.report.tables.comparison_tables import crossed_means_table
 from earbench.analysis.report.wording import NO_VALUE
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.conditions import ConditionComparison

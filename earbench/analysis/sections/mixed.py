@@ -3,18 +3,19 @@
 import pandas as pd
 
 from earbench.analysis.plan import Plan
-from earbench.analysis.report import comparison_tables, model_tables, wording
-from earbench.analysis.report.check_tables import assumption_cautions, residual_table
+from earbench.analysis.report import wording
 from earbench.analysis.report.findings import effect_findings
-from earbench.analysis.report.mean_plots import MOST_LEVELS_DRAWN
-from earbench.analysis.report.model_plots import (
+from earbench.analysis.report.parts import Figure, Section, Table
+from earbench.analysis.report.plots.mean_plots import MOST_LEVELS_DRAWN
+from earbench.analysis.report.plots.model_plots import (
     MOST_DOTS_PER_LEVEL,
     MOST_RESIDUALS_DRAWN,
     estimate_plot,
     residual_plot,
 )
-from earbench.analysis.report.parts import Figure, Section, Table
 from earbench.analysis.report.statistics_methods import plan_methods
+from earbench.analysis.report.tables import comparison_tables, model_tables
+from earbench.analysis.report.tables.check_tables import assumption_cautions, residual_table
 from earbench.analysis.report.wording import factor_name, joined
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.planned import planned_parts

@@ -5,13 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.report.item_map import item_map
-from earbench.analysis.report.mean_plots import MOST_LEVELS_DRAWN, level_plot, plot_caption
 from earbench.analysis.report.parts import Figure, Finding, Section, Table
+from earbench.analysis.report.plots.item_map import item_map
+from earbench.analysis.report.plots.mean_plots import MOST_LEVELS_DRAWN, level_plot, plot_caption
 from earbench.analysis.report.wording import joined
 from earbench.analysis.results import Measure, MushraResults, StudyResults
 from earbench.analysis.sections.conditions import ConditionComparison, compare_conditions, in_study_order
-from earbench.analysis.sections.panel import groups_of, listener_design, listener_noun, pairs_sentence
+from earbench.analysis.sections.listener_design import (
+    groups_of,
+    listener_design,
+    listener_noun,
+    pairs_sentence,
+)
 from earbench.analysis.sections.position import with_position_bias
 from earbench.analysis.sections.rating_spread import SCALE_WORDS, rating_spread
 from earbench.analysis.sections.screening import rule_text, screening_cautions, screening_table

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from earbench.analysis.report import wording
-from earbench.analysis.report.mean_plots import MOST_LEVELS_DRAWN, level_plot, plot_caption
 from earbench.analysis.report.parts import Figure, Finding, Section, Table, folder_names
-from earbench.analysis.report.significance_marks import mark_differences
+from earbench.analysis.report.plots.mean_plots import MOST_LEVELS_DRAWN, level_plot, plot_caption
+from earbench.analysis.report.plots.significance_marks import mark_differences
 from earbench.analysis.report.wording import joined
 from earbench.analysis.results import ObjectiveResults, StudyResults
-from earbench.analysis.score_parts import by_background, is_quiet
+from earbench.analysis.sections.listener_design import pairs_sentence
 from earbench.analysis.sections.metric_analysis import MetricAnalysis, labels_of, metric_analyses
 from earbench.analysis.sections.metric_detail import metric_detail
-from earbench.analysis.sections.panel import pairs_sentence
 from earbench.analysis.sections.scene_scores import counted_scores, reduction_sentences
+from earbench.analysis.sections.score_parts import by_background, is_quiet
 from earbench.analysis.statistics.cells import levels_of
 from earbench.errors import listing
 from earbench.wording import counted

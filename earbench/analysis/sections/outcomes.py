@@ -15,9 +15,9 @@ from earbench.analysis.results import (
     TestResults,
     WordsResults,
 )
-from earbench.analysis.score_parts import is_quiet
 from earbench.analysis.sections.matrix import compared_tracks
 from earbench.analysis.sections.mushra import controls_of, screened
+from earbench.analysis.sections.score_parts import is_quiet
 from earbench.analysis.statistics.agreement import panel_means
 from earbench.analysis.statistics.preference import listener_scores
 

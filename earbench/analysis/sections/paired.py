@@ -8,7 +8,7 @@ from earbench.analysis.report.parts import Finding, Section, Table
 from earbench.analysis.report.wording import joined, p_statement, titled
 from earbench.analysis.results import Measure, PairedResults, StudyResults
 from earbench.analysis.sections.conditions import compare_conditions, in_study_order
-from earbench.analysis.sections.panel import listener_design, listener_noun, pairs_sentence
+from earbench.analysis.sections.listener_design import listener_design, listener_noun, pairs_sentence
 from earbench.analysis.sections.position import with_position_bias
 from earbench.analysis.sections.preference_blocks import pairs_table, scale_figure, scale_tables
 from earbench.analysis.sections.underruns import underrun_cautions

@@ -8,8 +8,8 @@ import pandas as pd
 
 from earbench.analysis.plan import Plan, PlannedContrast
 from earbench.analysis.report import wording
-from earbench.analysis.report.comparison_tables import clear_p, decimals_of, interval_note, t_columns
 from earbench.analysis.report.parts import Finding, Table
+from earbench.analysis.report.tables.comparison_tables import clear_p, decimals_of, interval_note, t_columns
 from earbench.analysis.report.wording import degrees, interval, number, p_statement
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.equivalence import equivalence_parts

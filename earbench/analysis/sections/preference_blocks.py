@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from earbench.analysis.report.parts import Figure, Table
-from earbench.analysis.report.preference_plot import preference_plot
+from earbench.analysis.report.plots.preference_plot import preference_plot
 from earbench.analysis.report.wording import interval, number, p_statement, p_value
 from earbench.analysis.statistics.comparison import ALPHA
 from earbench.analysis.statistics.preference import Scale

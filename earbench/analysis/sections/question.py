@@ -8,7 +8,12 @@ from earbench.analysis.report.parts import Finding, Section, Table
 from earbench.analysis.report.wording import joined, number, sentence_case
 from earbench.analysis.results import Measure, QuestionResults, StudyResults
 from earbench.analysis.sections.conditions import compare_conditions, in_study_order
-from earbench.analysis.sections.panel import groups_of, listener_design, listener_noun, pairs_sentence
+from earbench.analysis.sections.listener_design import (
+    groups_of,
+    listener_design,
+    listener_noun,
+    pairs_sentence,
+)
 from earbench.wording import counted
 
 _RATING = Measure("the rating", "points")

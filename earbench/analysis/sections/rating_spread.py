@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from earbench.analysis.report.box_plot import box_plot
-from earbench.analysis.report.mean_plots import MOST_LEVELS_DRAWN
 from earbench.analysis.report.parts import Figure, Finding, Section, Table
+from earbench.analysis.report.plots.box_plot import box_plot
+from earbench.analysis.report.plots.mean_plots import MOST_LEVELS_DRAWN
 from earbench.analysis.report.wording import interval, joined, number, p_value, proportion
 from earbench.analysis.results import Measure
 from earbench.analysis.statistics import bootstrap

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.column_names import BOTH_EARS
+from earbench.analysis.importing.column_names import BOTH_EARS
 from earbench.analysis.report.wording import joined
 from earbench.analysis.results import StudyResults
-from earbench.analysis.score_limits import scene_values
 from earbench.analysis.sections.conditions import in_study_order
+from earbench.analysis.sections.score_limits import scene_values
 from earbench.errors import listing
 
 _TEXTS = ["item", "metric", "speech", "noise", "problem", "channel", "listener"]

@@ -3,18 +3,18 @@
 from itertools import combinations
 
 from earbench.analysis.plan import Plan
-from earbench.analysis.report import comparison_tables
-from earbench.analysis.report.check_tables import assumption_cautions
 from earbench.analysis.report.findings import effect_findings
-from earbench.analysis.report.mean_plots import (
+from earbench.analysis.report.parts import Figure, Section
+from earbench.analysis.report.plots.mean_plots import (
     MOST_LEVELS_DRAWN,
     can_plot_interaction,
     interaction_plot,
     level_plot,
     plot_caption,
 )
-from earbench.analysis.report.parts import Figure, Section
 from earbench.analysis.report.statistics_methods import comparison_methods, plan_methods
+from earbench.analysis.report.tables import comparison_tables
+from earbench.analysis.report.tables.check_tables import assumption_cautions
 from earbench.analysis.report.wording import factor_name, joined
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.conditions import further_tables

@@ -11,7 +11,7 @@ from earbench.analysis.report.parts import Finding, Section, Table
 from earbench.analysis.report.wording import number, sentence_case, titled
 from earbench.analysis.results import Measure, StudyResults, WordsResults
 from earbench.analysis.sections.conditions import compare_conditions, in_study_order
-from earbench.analysis.sections.panel import listener_design, listener_noun, pairs_sentence
+from earbench.analysis.sections.listener_design import listener_design, listener_noun, pairs_sentence
 from earbench.analysis.statistics.cells import is_crossed
 from earbench.analysis.statistics.critical_difference import critical_range
 from earbench.wording import counted

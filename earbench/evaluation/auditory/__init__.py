@@ -25,8 +25,8 @@ A `Reference` keeps no hold on the array that it was given. It takes about 18 MB
 Whatever has no score (silence, NaN, too short, too long, inaudible) raises `EarbenchError`.
 """
 
-from earbench.evaluation.auditory.comparison import Comparison, Reference, haspi, hasqi
-from earbench.evaluation.auditory.intelligibility import Haspi
-from earbench.evaluation.auditory.quality import Hasqi
+from earbench.evaluation.auditory.haspi_index import Haspi
+from earbench.evaluation.auditory.hasqi_index import Hasqi
+from earbench.evaluation.auditory.reference import EarComparison, Reference, haspi, hasqi
 
-__all__ = ["Comparison", "Haspi", "Hasqi", "Reference", "haspi", "hasqi"]
+__all__ = ["EarComparison", "Haspi", "Hasqi", "Reference", "haspi", "hasqi"]

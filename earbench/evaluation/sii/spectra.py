@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.sii.bands import DEFAULT_PROCEDURE, Procedure, procedure_named
+from earbench.evaluation.sii.band_tables import DEFAULT_PROCEDURE, BandTable, procedure_named
 from earbench.stimuli.audiogram import HIGHEST_DB_HL, LOWEST_DB_HL, Audiogram
 from earbench.stimuli.signal import Samples
 
@@ -57,7 +57,7 @@ def sii_from_spectra(
     return float(weights @ (audibility * undistorted))
 
 
-def _masking_db(speech_db: Samples, noise_db: Samples, bands: Procedure) -> Samples:
+def _masking_db(speech_db: Samples, noise_db: Samples, bands: BandTable) -> Samples:
     """Each band's own noise, and what spreads upward from the noise or the speech in the bands below."""
     masker_db = np.maximum(noise_db, speech_db + _SELF_MASKING_DB)
     if bands.spread == "none":
@@ -74,7 +74,7 @@ def _masking_db(speech_db: Samples, noise_db: Samples, bands: Procedure) -> Samp
     return np.r_[masker_db[0], 10 * np.log10(10 ** (noise_db / 10) + from_below)[1:]]
 
 
-def _per_band(given: ArrayLike, name: str, bands: Procedure, lowest: float, highest: float) -> Samples:
+def _per_band(given: ArrayLike, name: str, bands: BandTable, lowest: float, highest: float) -> Samples:
     values, count = np.asarray(given, dtype=float), len(bands.centres_hz)
     if values.shape not in ((), (count,)):
         raise EarbenchError(

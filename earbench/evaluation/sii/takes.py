@@ -3,9 +3,9 @@
 import numpy as np
 
 from earbench.errors import EarbenchError
+from earbench.evaluation.inversion.phase_inversion import band_powers
 from earbench.evaluation.pairs import check_duration, check_sound
-from earbench.evaluation.phase_inversion import band_powers
-from earbench.evaluation.sii.bands import DEFAULT_PROCEDURE, procedure_named
+from earbench.evaluation.sii.band_tables import DEFAULT_PROCEDURE, procedure_named
 from earbench.evaluation.sii.spectra import sii_from_spectra
 from earbench.stimuli.audiogram import Audiogram
 from earbench.stimuli.signal import REFERENCE_PASCALS, Samples, Signal

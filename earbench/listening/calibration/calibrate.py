@@ -4,18 +4,18 @@ from pathlib import Path
 
 from earbench.errors import EarbenchError
 from earbench.listening.calibration import rigs
-from earbench.listening.calibration.equaliser import read_equaliser
-from earbench.listening.calibration.measuring import (
+from earbench.listening.calibration.channel_levels import (
     channel_name,
     check_channels,
     measure_channel,
     walk_channels,
 )
+from earbench.listening.calibration.equaliser import read_equaliser
 from earbench.listening.calibration.meter import Operator, Terminal
 from earbench.listening.calibration.probe import RATE_HZ
 from earbench.listening.calibration.rigs import Calibration, Check
-from earbench.listening.playback.devices import Output, choose_output, list_outputs
-from earbench.listening.playback.levels import LevelPolicy
+from earbench.listening.playback.devices import OutputDevice, choose_output, list_outputs
+from earbench.listening.playback.level_policy import LevelPolicy
 from earbench.listening.playback.player import open_player
 
 _SET_UP = (
@@ -163,7 +163,7 @@ def _described(rig: str) -> str:
 
 def _output_and_count(
     last: Calibration | None, device: str | None, channels: int | None
-) -> tuple[Output, int]:
+) -> tuple[OutputDevice, int]:
     if channels is None:
         channels = last.channel_count if last else 2
     if not 1 <= channels <= rigs.MOST_CHANNELS:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from earbench.listening.learners.base import Comparison, Learner, Point, Points, Space, as_point
+from earbench.listening.learners.learner import Judgement, Learner, Point, Points, Space, as_point
 from earbench.stimuli.seeds import generator_for
 
 # Utility is in units of the listener's own noise. A priori it is a hill near the standard setting.
@@ -38,7 +38,7 @@ class BayesianLearner(Learner):
         self._phases = random.uniform(0, 2 * np.pi, _RIPPLE_COUNT)
         self._couples = np.triu_indices(count, 1)
 
-    def next_pair(self, comparisons: Sequence[Comparison]) -> tuple[Point, Point]:
+    def next_pair(self, comparisons: Sequence[Judgement]) -> tuple[Point, Point]:
         mean, covariance = self._posterior(comparisons)
         random = generator_for(*self.seed_names, "pair", len(comparisons))
         peak = self._peak(mean)
@@ -64,7 +64,7 @@ class BayesianLearner(Learner):
         chosen = np.argmax(worth)
         return as_point(firsts[chosen]), as_point(seconds[chosen])
 
-    def best(self, comparisons: Sequence[Comparison]) -> Point:
+    def best(self, comparisons: Sequence[Judgement]) -> Point:
         if not any(comparison.verdict for comparison in comparisons):
             return self.space.standard
         return as_point(self._peak(self._posterior(comparisons)[0]))
@@ -87,7 +87,7 @@ class BayesianLearner(Learner):
     def _utility(self, points: Points, weights: Points) -> Points:
         return (self._prior_utility(points) + (self._features(points) @ weights).T).T
 
-    def _posterior(self, comparisons: Sequence[Comparison]) -> tuple[Points, Points]:
+    def _posterior(self, comparisons: Sequence[Judgement]) -> tuple[Points, Points]:
         """The weights' mean and covariance, by expectation propagation over all answers at once."""
         firsts, seconds = (
             np.reshape([getattr(c, side) for c in comparisons], (-1, len(self.space.standard)))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from earbench.listening.learners.base import Comparison, Learner, Point, Points, as_point
+from earbench.listening.learners.learner import Judgement, Learner, Point, Points, as_point
 from earbench.stimuli.seeds import generator_for
 
 TRAJECTORY_LENGTH = 31
@@ -23,7 +23,7 @@ class Mlirl(Learner):
     round_length = TRAJECTORY_LENGTH
     description = "maximum-likelihood inverse reinforcement learning (after Ni et al., 2023)"
 
-    def next_pair(self, comparisons: Sequence[Comparison]) -> tuple[Point, Point]:
+    def next_pair(self, comparisons: Sequence[Judgement]) -> tuple[Point, Point]:
         trajectory, step = divmod(len(comparisons), TRAJECTORY_LENGTH)
         state = self.space.standard
         if step:
@@ -33,7 +33,7 @@ class Mlirl(Learner):
         in_turn = (as_point(action) for action in np.roll(actions, -step, axis=0))
         return state, next((a for a in in_turn if not np.allclose(a, state)), self.space.standard)
 
-    def best(self, comparisons: Sequence[Comparison]) -> Point:
+    def best(self, comparisons: Sequence[Judgement]) -> Point:
         decided = [comparison for comparison in comparisons if comparison.verdict]
         if not decided:
             return self.space.standard

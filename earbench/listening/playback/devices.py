@@ -7,7 +7,7 @@ from earbench.errors import EarbenchError, MissingExtraError
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputDevice:
     index: int
     name: str
     host_api: str
@@ -19,7 +19,7 @@ class Output:
         return f"{self.name}, {self.host_api}"
 
 
-def list_outputs() -> list[Output]:
+def list_outputs() -> list[OutputDevice]:
     """Return the sound outputs of this computer."""
     if find_spec("sounddevice") is None:
         raise MissingExtraError("Playing sound", "lab")
@@ -30,7 +30,7 @@ def list_outputs() -> list[Output]:
             f"Sound needs PortAudio ({error}). On Debian or Ubuntu, run: sudo apt install libportaudio2"
         ) from error
     return [
-        Output(
+        OutputDevice(
             index=device["index"],
             name=device["name"],
             host_api=sounddevice.query_hostapis(device["hostapi"])["name"],
@@ -42,7 +42,7 @@ def list_outputs() -> list[Output]:
     ]
 
 
-def choose_output(outputs: list[Output], name: str | None, channel_count: int) -> Output:
+def choose_output(outputs: list[OutputDevice], name: str | None, channel_count: int) -> OutputDevice:
     """Return the device of that name, in any letter case, or the system's default if none is named."""
     if name is None:
         found = [output for output in outputs if output.is_default]
@@ -61,7 +61,7 @@ def choose_output(outputs: list[Output], name: str | None, channel_count: int) -
     return output
 
 
-def refusal(problem: str, outputs: list[Output]) -> EarbenchError:
+def refusal(problem: str, outputs: list[OutputDevice]) -> EarbenchError:
     """Follow a problem with the devices that there are."""
     if not outputs:
         return EarbenchError(f"{problem} This computer shows no sound output. Connect one and try again.")

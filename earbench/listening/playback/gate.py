@@ -23,7 +23,7 @@ _ABSURD_PASCALS = 1e12
 
 
 @dataclass(frozen=True)
-class Prepared:
+class DeviceSignal:
     """A signal at the device's rate and channels, before the listener's volume."""
 
     heard: Signal
@@ -40,10 +40,10 @@ class Prepared:
     def _peaks(self) -> Samples:
         return np.abs(self.digital).max(axis=1, keepdims=True)
 
-    def at_worst_with(self, other: "Prepared") -> "Prepared":
+    def at_worst_with(self, other: "DeviceSignal") -> "DeviceSignal":
         """For judging only: the loudest moments and the peaks of both, coinciding and in phase."""
         pascals = pascals_at(self.loudest_db_spl) + pascals_at(other.loudest_db_spl)
-        return Prepared(self.heard, self._peaks + other._peaks, db_spl_of(pascals))
+        return DeviceSignal(self.heard, self._peaks + other._peaks, db_spl_of(pascals))
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Gate:
         if not self.listener_sets_volume:
             self._refuse_too_loud(prepared, 0.0)
 
-    def admit(self, signal: Signal, gain_db: float, over: Prepared | None = None) -> Sound:
+    def admit(self, signal: Signal, gain_db: float, over: DeviceSignal | None = None) -> Sound:
         """Return what the device is to play, or refuse.
 
         `gain_db` is the listener's volume. `over` is a noise that runs meanwhile: wherever in it the signal
@@ -79,12 +79,12 @@ class Gate:
             frames, a_weighted_power(prepared.heard.amplified(gain_db)) if self.is_calibrated else None
         )
 
-    def highest_gain_db(self, prepared: Prepared) -> float:
+    def highest_gain_db(self, prepared: DeviceSignal) -> float:
         """Return the volume at which a sound reaches full scale or, on a calibrated rig, the ceiling."""
         to_ceiling_db = self.ceiling_db_spl - prepared.loudest_db_spl if self.is_calibrated else math.inf
         return min(prepared.headroom_db, to_ceiling_db)
 
-    def prepare(self, signal: Signal) -> Prepared:
+    def prepare(self, signal: Signal) -> DeviceSignal:
         """Convert a signal for the device, and refuse one that no volume makes playable."""
         heard = self._for_device(signal)
         equalised = self.equaliser.apply(heard) if self.equaliser else heard
@@ -100,7 +100,7 @@ class Gate:
                     f"ceiling allows {allowed_db:g} dB, and was not played. Lower its level or its condition's gain."
                 )
         full_scale_pascals = np.array([pascals_at(level) for level in self.full_scale_db_spl])
-        return Prepared(heard, equalised.pascals / full_scale_pascals[:, None], loudest)
+        return DeviceSignal(heard, equalised.pascals / full_scale_pascals[:, None], loudest)
 
     def _for_device(self, signal: Signal) -> Signal:
         """One channel goes to both ears. Peaks between the samples appear when the rate is converted."""
@@ -126,7 +126,7 @@ class Gate:
         names = signal.channels if is_for_loudspeakers(signal) else None
         return Signal(np.broadcast_to(pascals, (count, pascals.shape[1])), self.rate_hz, names)
 
-    def _refuse_too_loud(self, prepared: Prepared, gain_db: float) -> None:
+    def _refuse_too_loud(self, prepared: DeviceSignal, gain_db: float) -> None:
         level_db_spl = prepared.loudest_db_spl + gain_db
         # Rounding must not refuse a sound that was made to lie at the ceiling.
         if (

@@ -51,7 +51,7 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Status:
+class PlayerStatus:
     """`switches` counts the `Play` and `Stop` messages that have reached the device."""
 
     switches: int = 0

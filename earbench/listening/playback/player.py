@@ -10,22 +10,22 @@ from typing import IO
 
 from earbench.errors import EarbenchError, MissingExtraError
 from earbench.listening.playback.dose import Exposure
-from earbench.listening.playback.gate import Prepared
-from earbench.listening.playback.levels import LevelPolicy
+from earbench.listening.playback.gate import DeviceSignal
+from earbench.listening.playback.level_policy import LevelPolicy
 from earbench.listening.playback.messages import (
     Failure,
     Load,
     LoadNoise,
     Open,
     Play,
+    PlayerStatus,
     RunNoise,
-    Status,
     Stop,
     received,
     send,
 )
 from earbench.listening.playback.mixer import SHORTEST_LOOP_S
-from earbench.listening.playback.volume import VolumeSteps, anchored, volume_steps
+from earbench.listening.playback.volume_range import VolumeSteps, anchored, volume_steps
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.loudspeakers import LOOP_S
 
@@ -42,10 +42,10 @@ class Player:
         self._gain_db = None if levels.needs_volume_page else 0.0
         self._commands = commands
         self._frame_counts: list[int] = []
-        self._noise: tuple[Signal, Prepared] | None = None
+        self._noise: tuple[Signal, DeviceSignal] | None = None
         self._noise_since_s: float | None = None
         self._switches = 0
-        self._status = Status(switches=-1)
+        self._status = PlayerStatus(switches=-1)
         self._failure: str | None = None
         self._news = threading.Condition()
         self._send(Open(levels.device, levels.rate_hz, levels.channel_count))
@@ -160,7 +160,7 @@ class Player:
             # The process has ended; its last answer says why.
             self._wait_until(lambda _: False)
 
-    def _wait_until(self, reached: Callable[[Status], bool]) -> None:
+    def _wait_until(self, reached: Callable[[PlayerStatus], bool]) -> None:
         with self._news:
             if not self._news.wait_for(lambda: self._failure or reached(self._status), ANSWER_WITHIN_S):
                 self._failure = "The sound device does not answer. Check it, then run the same command again."

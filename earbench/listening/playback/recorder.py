@@ -8,7 +8,7 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.listening.playback.devices import choose_output, list_outputs
-from earbench.listening.playback.levels import LevelPolicy
+from earbench.listening.playback.level_policy import LevelPolicy
 from earbench.listening.playback.mixer import Frames
 from earbench.stimuli.signal import Signal
 

@@ -15,15 +15,15 @@ from copy import deepcopy
 from typing import IO, Any
 
 from earbench.errors import EarbenchError
-from earbench.listening.playback.devices import Output, choose_output, list_outputs, refusal
+from earbench.listening.playback.devices import OutputDevice, choose_output, list_outputs, refusal
 from earbench.listening.playback.messages import (
     Failure,
     Load,
     LoadNoise,
     Open,
     Play,
+    PlayerStatus,
     RunNoise,
-    Status,
     received,
     send,
 )
@@ -43,7 +43,7 @@ class Feed:
         self._mixer, self._noise = mixer, deepcopy(mixer)
         self._sound_frames = 0
         self.cues: deque[Cue | None] = deque()
-        self.status = Status()
+        self.status = PlayerStatus()
         self.block_count = 0
         self.latency_frames = 0
         self.latency_s = LATENCY_S
@@ -68,7 +68,7 @@ class Feed:
         before = self._mixer.sound_frames, self._noise.sound_frames
         out[:] = self._mixer.render(frame_count) + self._noise.render(frame_count)
         self._sound_frames += max(self._mixer.sound_frames - before[0], self._noise.sound_frames - before[1])
-        self.status = Status(
+        self.status = PlayerStatus(
             switches,
             self._mixer.position,
             self.status.underruns + underran,
@@ -80,7 +80,7 @@ class Feed:
         self.block_count += 1
 
 
-def open_stream(request: Open, feed: Feed) -> tuple[Any, Output]:
+def open_stream(request: Open, feed: Feed) -> tuple[Any, OutputDevice]:
     outputs = list_outputs()
     import sounddevice
 

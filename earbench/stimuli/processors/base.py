@@ -16,7 +16,7 @@ from earbench.stimuli.filter_bank import FilterBank, Stage
 from earbench.stimuli.settings import Settings
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.heads import DEFAULT_SPACING_MM, Head
-from earbench.stimuli.spatial.pairs import check_pairs, pairs_on
+from earbench.stimuli.spatial.microphone_pairs import check_pairs, pairs_on
 from earbench.stimuli.spatial.receivers import Pickup
 
 STAND_IN = ""

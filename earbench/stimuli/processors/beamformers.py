@@ -15,7 +15,7 @@ from earbench.stimuli.filter_bank import FilterBank, Frames, Source, Spectra, St
 from earbench.stimuli.processors.base import BandProcessor, Context
 from earbench.stimuli.signal import Samples
 from earbench.stimuli.spatial.heads import DEFAULT_SPACING_MM, Head
-from earbench.stimuli.spatial.pairs import FRONTS, REARS, Pairs, pairs_on
+from earbench.stimuli.spatial.microphone_pairs import FRONTS, REARS, Pairs, pairs_on
 
 WeightRule = Callable[[Spectra, Spectra], tuple[Spectra, Samples]]
 """From the front and rear spectra to the beam's weight in each bin, and the rear's gain in each frame."""

@@ -14,7 +14,7 @@ from earbench.cli.main import app
 from earbench.errors import EarbenchError
 from earbench.listening.calibration import rigs
 from earbench.listening.calibration.meter import parse_reading
-from earbench.listening.playback.levels import level_policy
+from earbench.listening.playback.level_policy import level_policy
 from earbench.listening.playback.player import open_player
 from earbench.stimuli.signal import Signal, pascals_at
 from tests.rig import DEVICE, RATE_HZ, running, wait_for

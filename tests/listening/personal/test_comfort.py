@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from earbench.listening.front_ends.psychopy.tone import FINE, TOO_LOUD
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer, TonePage
-from earbench.listening.procedures.comfort import Comfort, ComfortSettings, comfort_tables, tone
-from earbench.listening.screens.tone import FINE, TOO_LOUD
+from earbench.listening.test_types.comfort import Comfort, ComfortSettings, comfort_tables, tone
 from earbench.listening.trials import History, Record, Void
 from earbench.stimuli.audiogram_input import read_hearing
 from tests.listening.screens.driving import SOUND, do, opened

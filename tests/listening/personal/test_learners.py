@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earbench.listening.learners.base import Comparison, Space
+from earbench.listening.front_ends.simulated.taste import Taste
 from earbench.listening.learners.bayesian import BayesianLearner
+from earbench.listening.learners.learner import Judgement, Space
 from earbench.listening.learners.mlirl import Mlirl
-from earbench.listening.simulated.taste import Taste
 
 FIVE_BANDS = Space((13,) * 5, (0.0,) * 5)
 
@@ -17,7 +17,7 @@ def compared(learner, verdict, count):
     comparisons = []
     for _ in range(count):
         pair = learner.next_pair(comparisons)
-        comparisons.append(Comparison(*pair, verdict(*pair)))
+        comparisons.append(Judgement(*pair, verdict(*pair)))
     return comparisons
 
 

@@ -1,12 +1,12 @@
 import pytest
 
 from earbench.errors import EarbenchError
-from earbench.listening.playback.devices import Output, choose_output
+from earbench.listening.playback.devices import OutputDevice, choose_output
 
 OUTPUTS = [
-    Output(0, "Speakers", "MME", 2, is_default=True),
-    Output(3, "Fireface", "MME", 2, is_default=False),
-    Output(4, "Fireface", "ASIO", 12, is_default=False),
+    OutputDevice(0, "Speakers", "MME", 2, is_default=True),
+    OutputDevice(3, "Fireface", "MME", 2, is_default=False),
+    OutputDevice(4, "Fireface", "ASIO", 12, is_default=False),
 ]
 
 

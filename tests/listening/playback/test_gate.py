@@ -13,8 +13,8 @@ from earbench.listening.calibration import rigs
 from earbench.listening.calibration.equaliser import Equaliser
 from earbench.listening.pages import SoundRefused
 from earbench.listening.playback.dose import a_weighted_power, weekly_share
-from earbench.listening.playback.levels import DEFAULT_CEILING_DB_SPL, level_policy
-from earbench.listening.playback.volume import anchored, volume_steps
+from earbench.listening.playback.level_policy import DEFAULT_CEILING_DB_SPL, level_policy
+from earbench.listening.playback.volume_range import anchored, volume_steps
 from earbench.stimuli.signal import Signal, db_spl_of, pascals_at
 
 RATE_HZ = 48000

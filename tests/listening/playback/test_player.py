@@ -12,7 +12,7 @@ import pytest
 from earbench.errors import EarbenchError
 from earbench.listening.calibration import rigs
 from earbench.listening.pages import SoundRefused
-from earbench.listening.playback.levels import LevelPolicy
+from earbench.listening.playback.level_policy import LevelPolicy
 from earbench.listening.playback.player import open_player
 from earbench.stimuli.signal import Signal
 from tests.rig import DEVICE, RATE_HZ, running, wait_for
@@ -83,7 +83,7 @@ def test_an_underrun_is_counted_and_a_lost_device_is_named(sound_card):
 def test_the_sound_ends_when_its_parent_is_killed(sound_card):
     script = f"""
 import time
-from earbench.listening.playback.levels import LevelPolicy
+from earbench.listening.playback.level_policy import LevelPolicy
 from earbench.listening.playback.player import open_player
 from earbench.stimuli.signal import Signal
 with open_player(LevelPolicy("comfortable", {DEVICE!r}, {RATE_HZ})) as player:

@@ -5,8 +5,8 @@ import re
 import sys
 from urllib.request import ProxyHandler, build_opener
 
-from earbench.listening.screens.question import option_rect
-from earbench.listening.screens.widgets import NEXT
+from earbench.listening.front_ends.psychopy.question import option_rect
+from earbench.listening.front_ends.psychopy.widgets import NEXT
 from earbench.listening.texts import texts_for
 from tests.rig import wait_for
 

@@ -4,13 +4,13 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from earbench.listening.desk import Desk
-from earbench.listening.playback.levels import LevelPolicy
-from earbench.listening.playback.volume import anchored, volume_steps
-from earbench.listening.screens.front_end import screen_for
-from earbench.listening.screens.geometry import Rect
-from earbench.listening.screens.shapes import Text
-from earbench.listening.screens.widgets import STATUS, Key, Pointer, Typed
+from earbench.listening.desk.desk import Desk
+from earbench.listening.front_ends.psychopy.front_end import screen_for
+from earbench.listening.front_ends.psychopy.geometry import Rect
+from earbench.listening.front_ends.psychopy.shapes import Text
+from earbench.listening.front_ends.psychopy.widgets import STATUS, Key, Pointer, Typed
+from earbench.listening.playback.level_policy import LevelPolicy
+from earbench.listening.playback.volume_range import anchored, volume_steps
 from earbench.listening.texts import texts_for
 from earbench.stimuli.signal import Signal
 from tests.conftest import unavailable

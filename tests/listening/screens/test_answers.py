@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earbench.errors import EarbenchError
-from earbench.listening.desk import Desk
+from earbench.listening.desk.desk import Desk
+from earbench.listening.front_ends.psychopy.geometry import Viewport
+from earbench.listening.front_ends.psychopy.grid import word_rect
+from earbench.listening.front_ends.psychopy.message import BACK, BODY
+from earbench.listening.front_ends.psychopy.pair import CHOICES, PLAY_BUTTONS
+from earbench.listening.front_ends.psychopy.question import option_rect, slider_point
+from earbench.listening.front_ends.psychopy.widgets import NEXT, Typed
 from earbench.listening.pages import NoticePage, PairPage, QuestionPage, SentencePage
-from earbench.listening.screens.geometry import Viewport
-from earbench.listening.screens.grid import word_rect
-from earbench.listening.screens.message import BACK, BODY
-from earbench.listening.screens.pair import CHOICES, PLAY_BUTTONS
-from earbench.listening.screens.question import option_rect, slider_point
-from earbench.listening.screens.widgets import NEXT, Typed
 from tests.listening.screens.driving import SOUND, do, drag, opened, status, text_in
 
 GRID = tuple(tuple(f"{column}{row}" for row in range(10)) for column in "abcde")

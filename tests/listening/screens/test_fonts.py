@@ -5,8 +5,8 @@ import matplotlib
 import pytest
 
 from earbench.errors import EarbenchError
-from earbench.listening.screens.fonts import check_texts
-from earbench.listening.screens.lines import wrapped
+from earbench.listening.front_ends.psychopy.fonts import check_texts
+from earbench.listening.front_ends.psychopy.lines import wrapped
 from earbench.listening.texts import texts_for
 from tests.listening.screens.driving import need_the_font
 

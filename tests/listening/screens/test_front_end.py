@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 import soundfile
 
-from earbench.listening.screens.familiarisation import cell_rect
-from earbench.listening.screens.message import END_SESSION, RESUME
-from earbench.listening.screens.mushra import REFERENCE
-from earbench.listening.screens.rating_scale import Column
-from earbench.listening.screens.volume import LOUDER, PLAY
-from earbench.listening.screens.widgets import NEXT
-from earbench.listening.store import Store, history_of
+from earbench.listening.front_ends.psychopy.familiarisation import cell_rect
+from earbench.listening.front_ends.psychopy.message import END_SESSION, RESUME
+from earbench.listening.front_ends.psychopy.mushra import REFERENCE
+from earbench.listening.front_ends.psychopy.rating_scale import Column
+from earbench.listening.front_ends.psychopy.volume import LOUDER, PLAY
+from earbench.listening.front_ends.psychopy.widgets import NEXT
+from earbench.listening.session.store import Store, history_of
 from earbench.stimuli.pipeline import render
-from earbench.study.listening_tests import listening_tests
-from earbench.study.study import Study
+from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.study import Study
 from tests.listening.screens.clicking import arrive_at, go_past
 from tests.rig import DEVICE, RATE_HZ, running
 
@@ -156,9 +156,9 @@ def error_on_opening(preparation):
     script = f"""
 import os, sys
 {preparation}
-from earbench.listening.desk import Desk
-from earbench.listening.playback.levels import LevelPolicy
-from earbench.listening.screens.front_end import open_front_end
+from earbench.listening.desk.desk import Desk
+from earbench.listening.playback.level_policy import LevelPolicy
+from earbench.listening.front_ends.psychopy.front_end import open_front_end
 from earbench.listening.texts import texts_for
 levels = LevelPolicy("pilot", {DEVICE!r}, {RATE_HZ})
 with open_front_end(levels=levels, texts=texts_for(), desk=Desk(), fullscreen=False):

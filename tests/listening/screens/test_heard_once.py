@@ -4,12 +4,12 @@ from itertools import repeat
 
 import pytest
 
+from earbench.listening.desk.supervisor import Supervisor
+from earbench.listening.front_ends.psychopy.front_end import WindowFrontEnd
+from earbench.listening.front_ends.psychopy.widgets import Key
 from earbench.listening.pages import SessionStopped
-from earbench.listening.procedures.matrix import Matrix, MatrixSettings
-from earbench.listening.procedures.words import Words, WordsSettings
-from earbench.listening.screens.front_end import WindowFrontEnd
-from earbench.listening.screens.widgets import Key
-from earbench.listening.supervisor import Supervisor
+from earbench.listening.test_types.matrix import Matrix, MatrixSettings
+from earbench.listening.test_types.words import Words, WordsSettings
 from earbench.listening.texts import texts_for
 from tests.listening.screens.driving import NotingPlayer
 from tests.listening.sittings import Watched, open_session, sit, staging
@@ -97,13 +97,13 @@ def interrupt_the_third_sentence(test, folder, slip, moment):
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr("earbench.listening.screens.front_end.DOUBLE_CLICK_S", 0)
+    monkeypatch.setattr("earbench.listening.front_ends.psychopy.front_end.DOUBLE_CLICK_S", 0)
 
 
 @pytest.mark.parametrize("moment", ["during", "after"])
 @pytest.mark.parametrize("slip", [void, end, escape_and_go_on, escape_and_quit, crash])
 def test_a_sentence_that_has_begun_is_used_up(test, tmp_path, monkeypatch, slip, moment):
-    monkeypatch.setattr("earbench.listening.screens.heard_once.LEAD_IN_S", 0.05)
+    monkeypatch.setattr("earbench.listening.front_ends.psychopy.heard_once.LEAD_IN_S", 0.05)
     offered, records = interrupt_the_third_sentence(test, tmp_path, slip, moment)
     [heard] = [record for record in records if record.trial.plan["item"] == offered[0]]
     assert heard.void.kind == "interrupted"
@@ -114,7 +114,7 @@ def test_a_sentence_that_has_begun_is_used_up(test, tmp_path, monkeypatch, slip,
 
 @pytest.mark.parametrize("slip", [end, escape_and_quit])
 def test_a_sentence_that_has_not_begun_is_kept(test, tmp_path, monkeypatch, slip):
-    monkeypatch.setattr("earbench.listening.screens.heard_once.LEAD_IN_S", 60)
+    monkeypatch.setattr("earbench.listening.front_ends.psychopy.heard_once.LEAD_IN_S", 60)
     offered, records = interrupt_the_third_sentence(test, tmp_path, slip, "before")
     assert [record.void for record in records] == [None] * 10
     assert records[2].trial.plan["item"] == offered[0]

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from earbench.listening.store import Store
+from earbench.listening.session.store import Store
 from tests.listening.screens.clicking import answer_sentence, command, go_past
 from tests.rig import DEVICE, running, wait_for
 

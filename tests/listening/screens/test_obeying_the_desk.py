@@ -2,10 +2,10 @@
 
 import pytest
 
-from earbench.listening.desk import Desk
+from earbench.listening.desk.desk import Desk
+from earbench.listening.front_ends.psychopy.front_end import WindowFrontEnd
+from earbench.listening.front_ends.psychopy.widgets import Key
 from earbench.listening.pages import PageWithdrawn, PairPage, QuestionPage, SentencePage, SessionStopped
-from earbench.listening.screens.front_end import WindowFrontEnd
-from earbench.listening.screens.widgets import Key
 from earbench.listening.texts import texts_for
 from tests.listening.screens.driving import SOUND, NotingPlayer
 

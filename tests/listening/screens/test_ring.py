@@ -13,7 +13,7 @@ from scipy.signal import butter, sosfilt
 
 import earbench
 from earbench.listening.calibration import rigs
-from earbench.listening.screens.message import RESUME
+from earbench.listening.front_ends.psychopy.message import RESUME
 from tests.listening.screens.clicking import answer_sentence, ask_view, command, go_past, view_of
 from tests.rig import DEVICE, RATE_HZ, running, wait_for
 

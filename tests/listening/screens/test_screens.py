@@ -7,6 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earbench.errors import EarbenchError
+from earbench.listening.front_ends.psychopy.familiarisation import cell_rect
+from earbench.listening.front_ends.psychopy.geometry import Viewport
+from earbench.listening.front_ends.psychopy.mushra import REFERENCE, WAVEFORM, WHOLE
+from earbench.listening.front_ends.psychopy.painter import Painter
+from earbench.listening.front_ends.psychopy.rating_scale import Column
+from earbench.listening.front_ends.psychopy.widgets import NEXT, Pointer
 from earbench.listening.pages import (
     FamiliarisationPage,
     MessagePage,
@@ -15,12 +21,6 @@ from earbench.listening.pages import (
     QuestionPage,
     VolumePage,
 )
-from earbench.listening.screens.familiarisation import cell_rect
-from earbench.listening.screens.geometry import Viewport
-from earbench.listening.screens.mushra import REFERENCE, WAVEFORM, WHOLE
-from earbench.listening.screens.painter import Painter
-from earbench.listening.screens.rating_scale import Column
-from earbench.listening.screens.widgets import NEXT, Pointer
 from tests.listening.screens.driving import SOUND, do, drag, need_the_font, opened, status
 
 A, B, C = (Column(index, 3) for index in range(3))

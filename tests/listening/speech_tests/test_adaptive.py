@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.special import expit, logit
 
-from earbench.listening.procedures.adaptive import fit_track, next_step_db
+from earbench.listening.test_types.speech.adaptive import fit_track, next_step_db
 
 
 def test_first_steps_are_those_of_brand_and_kollmeier():

@@ -8,10 +8,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from earbench.errors import EarbenchError
+from earbench.listening.front_ends.simulated.recognition import SimulatedRecognition
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer, MessagePage
-from earbench.listening.procedures.matrix import Matrix, MatrixSettings, matrix_tables
-from earbench.listening.simulated.intelligibility import SimulatedRecognition
+from earbench.listening.test_types.matrix import Matrix, MatrixSettings, matrix_tables
 from earbench.listening.trials import History, Record, Staging
 from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.levels import active_level_db_spl

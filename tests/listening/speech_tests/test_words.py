@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earbench.errors import EarbenchError
+from earbench.listening.front_ends.simulated.recognition import SimulatedRecognition
 from earbench.listening.listener import Listener
-from earbench.listening.procedures.speech_lists import read_speech_lists
-from earbench.listening.procedures.word_scoring import marks_of
-from earbench.listening.procedures.words import Words, WordsSettings, words_tables
-from earbench.listening.simulated.intelligibility import SimulatedRecognition
+from earbench.listening.test_types.speech.speech_lists import read_speech_lists
+from earbench.listening.test_types.speech.word_scoring import marks_of
+from earbench.listening.test_types.words import Words, WordsSettings, words_tables
 from earbench.listening.trials import History
 from tests.listening.speech_tests.driving import LISTENER, plans, run, scoring, staging, voided
 

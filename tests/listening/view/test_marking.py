@@ -2,8 +2,8 @@
 
 import pytest
 
-from earbench.listening.supervisor import Supervisor
-from earbench.listening.view import open_view
+from earbench.listening.desk.supervisor import Supervisor
+from earbench.listening.desk.view import open_view
 from tests.listening.sittings import Watched, sit
 from tests.listening.test_session import matrix
 from tests.listening.view.browser import open_browser

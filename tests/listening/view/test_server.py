@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from earbench.errors import EarbenchError
-from earbench.listening.desk import Desk
-from earbench.listening.view import open_view
+from earbench.listening.desk.desk import Desk
+from earbench.listening.desk.view import open_view
 
 
 class StandIn:

@@ -1,0 +1,1 @@
+"""Users' tables, brought into one shape."""

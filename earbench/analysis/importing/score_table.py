@@ -1,0 +1,235 @@
+"""A user's table of scores, long, wide or from webMUSHRA, brought into one shape: a score per row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from earbench.analysis.importing import webmushra
+from earbench.analysis.importing.column_names import ITEM_NAMES, LISTENER_NAMES, SCORE_NAMES
+from earbench.analysis.importing.metric_scores import has_metric_scores, reduced_scores
+from earbench.analysis.importing.missing_codes import numbers_without, refuse_codes
+from earbench.analysis.importing.practice_pages import practice_pages
+from earbench.analysis.importing.stacked_header import with_one_header
+from earbench.analysis.importing.wide_table import from_wide, looks_wide
+from earbench.errors import EarbenchError, listing
+from earbench.tables import SeveralSheetsError, Sheet, find_column, optional_column, read_sheet, summary_rows
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    """What the user said of a table. `others` are further columns that are named, as in a formula.
+
+    `missing` are codes for a missing value. With `no_practice`, every page of a webMUSHRA test is an item.
+    """
+
+    dv: str | None = None
+    subject: str | None = None
+    within: tuple[str, ...] = ()
+    between: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    sheet: str | None = None
+    others: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    no_practice: bool = False
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return (*self.within, *self.between, *self.others)
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    """`rows` has the scores as numbers in `dv`, all else as text, and the file's lines as its index.
+
+    `headed` are the factors that a wide table's headings gave. `notes` say what was assumed. `doubtful_page`
+    is a first page that may have been practice. With `has_audiograms`, a column `listener` names audiograms.
+    """
+
+    rows: pd.DataFrame
+    dv: str
+    subject: str
+    headed: tuple[str, ...] = ()
+    is_webmushra: bool = False
+    notes: list[str] = field(default_factory=list)
+    doubtful_page: str | None = None
+    has_audiograms: bool = False
+
+    @property
+    def source(self) -> str:
+        return str(self.rows.attrs["source"])
+
+
+def read_scores(path: Path, layout: TableLayout) -> ScoreTable:
+    score_names = (layout.dv,) if layout.dv else SCORE_NAMES
+    subject_names = (layout.subject,) if layout.subject else LISTENER_NAMES + ITEM_NAMES
+    expect = [*score_names, *subject_names, *layout.named, *layout.columns, *webmushra.COLUMNS]
+    sheet, notes = open_sheet(path, expect, layout.sheet)
+    sheet, headings = with_one_header(sheet, subject_names)
+    table = sheet.table()
+    if table.empty:
+        raise EarbenchError(f"{path} has column names but no rows. It needs the scores beneath them.")
+    if webmushra.is_webmushra(table):
+        return _webmushra_scores(table, layout, notes)
+
+    advice = "Name the column of listeners with --subject."
+    if has_metric_scores(table) and optional_column(table, *score_names) == "value" and not layout.columns:
+        subject = _role_column(table, subject_names if layout.subject else ITEM_NAMES, advice)
+        values = numbers_without(table, "value", layout.missing)
+        rows, said = reduced_scores(table.assign(value=values), [subject, *layout.named])
+        if rows["value"].isna().all():
+            raise EarbenchError(f"{path}: every score failed. Mend what its column 'problem' names.")
+        return ScoreTable(rows, "value", subject, notes=notes + said, has_audiograms=True)
+
+    # R, pandas and people leave the heading above a wide table's row names blank.
+    has_row_names = table.columns[0] == "column 1" and table.iloc[:, 0].is_unique and not layout.subject
+    is_wide = not optional_column(table, *score_names)
+    subject = _role_column(table, (*subject_names, *["column 1"] * (has_row_names and is_wide)), advice)
+    table = _without_footnotes(_without_summary(table, subject, notes), subject, notes)
+    table = _without_training(table, layout, notes)
+    is_long = optional_column(table, *score_names) and not layout.columns
+    if is_long or not (layout.columns or looks_wide(table, headings, subject, layout.named)):
+        advice = "Name the column of scores with --dv, or a wide table's columns with --columns."
+        dv = _role_column(table, score_names, advice)
+        if dv == subject:
+            raise EarbenchError(f"The column '{dv}' is named twice. Give each column one part.")
+        scores = ScoreTable(
+            table.assign(**{dv: numbers_without(table, dv, layout.missing)}), dv, subject, notes=notes
+        )
+    else:
+        rows, dv, headed, said = from_wide(
+            table,
+            headings,
+            subject=subject,
+            dv=layout.dv,
+            columns=layout.columns,
+            within=layout.within,
+            named=layout.named,
+            missing=layout.missing,
+        )
+        scores = ScoreTable(rows, dv, subject, headed, notes=notes + said)
+    if scores.rows[dv].isna().all():
+        raise EarbenchError(f"{path}: the column '{dv}' has no numbers. Name the scores with --dv.")
+    scores = _without_capped(scores)
+    metric = optional_column(scores.rows, "metric")
+    for _, rows in scores.rows.groupby(metric, sort=False) if metric else [("", scores.rows)]:
+        refuse_codes(rows[dv], scores.source, layout.missing)
+    return scores
+
+
+def _webmushra_scores(table: pd.DataFrame, layout: TableLayout, notes: list[str]) -> ScoreTable:
+    named = [*filter(None, (layout.dv, layout.subject)), *layout.named, *layout.columns]
+    rows, said = webmushra.from_webmushra(table, named, layout.missing)
+    practice, doubtful = ([], None) if layout.no_practice else practice_pages(rows)
+    if practice:
+        said.append(f"Left out as practice: {listing(practice)}. To count every page, add --no-practice.")
+    rows = webmushra.named_as_in_file(rows[~rows["item"].isin(practice)], named)
+    subject = find_column(rows, layout.subject) if layout.subject else rows.columns[0]
+    is_mushra = webmushra.has_mushra_ratings(table)
+    if not is_mushra:
+        refuse_codes(rows.iloc[:, -1], rows.attrs["source"], layout.missing, least_size=9)
+    return ScoreTable(rows, rows.columns[-1], subject, (), is_mushra, notes + said, doubtful)
+
+
+def without_items(scores: ScoreTable, names: Sequence[str]) -> tuple[ScoreTable, tuple[str, ...]]:
+    """Leave out the items among `names`, and return the other names too."""
+    rows, column = scores.rows, optional_column(scores.rows, "item", "trial_id", "page", "excerpt", "sample")
+    conditions = set(rows.get("condition", ()))
+    items = [name for name in names if column and name in set(rows[column]) - conditions]
+    if not items:
+        return scores, tuple(names)
+    if rows[column].isin(items).all():
+        raise EarbenchError(f"--leave-out names every item of {scores.source}. Keep at least one.")
+    notes = [*scores.notes, f"These items were left out, as asked: {listing(items)}."]
+    doubtful = None if scores.doubtful_page in items else scores.doubtful_page
+    scores = replace(scores, rows=rows[~rows[column].isin(items)], notes=notes, doubtful_page=doubtful)
+    return scores, tuple(name for name in names if name not in items)
+
+
+def open_sheet(path: Path, expect: Sequence[str], name: str | None) -> tuple[Sheet, list[str]]:
+    """The sheet, and a note if it is one of several."""
+    try:
+        sheet = webmushra.sheet_with_escapes(path) or read_sheet(path, expect=expect, name=name)
+    except SeveralSheetsError as error:
+        raise EarbenchError(f"{error} Or name it with --sheet.") from None
+    return sheet, [f"The table is the one on the sheet “{sheet.name}”."] if sheet.name else []
+
+
+def data_label(table: pd.DataFrame) -> str | None:
+    """What a table says of itself, such as "Simulated listeners"."""
+    column = optional_column(table, "data_label")
+    return (listing(filter(None, table[column].unique())) if column else "") or None
+
+
+def check_labels(table: pd.DataFrame, column: str, subject: str) -> None:
+    """Refuse an empty label, and one that is spelled in two ways."""
+    source, labels = table.attrs["source"], table[column]
+    if (labels == "").any():
+        raise EarbenchError(
+            f"{source}, line {(labels == '').idxmax()}: '{column}' is empty. Fill it in, or remove the row."
+        )
+    spellings = labels.drop_duplicates()
+    for line, label in spellings[spellings.str.casefold().duplicated()].items():
+        other = spellings[spellings.str.casefold() == label.casefold()].iloc[0]
+        has_each = [set(table.loc[labels == spelling, subject]) for spelling in (label, other)]
+        # Two levels that the same subjects all have are meant to differ, such as the phonemes s and S.
+        if has_each[0] != has_each[1]:
+            raise EarbenchError(
+                f"{source}, line {line}: {column} '{label}' and '{other}' differ only in letter case. "
+                "Spell them alike, or give them clearly different names."
+            )
+
+
+def _role_column(table: pd.DataFrame, names: tuple[str, ...], advice: str) -> str:
+    try:
+        return find_column(table, *names)
+    except EarbenchError as error:
+        raise EarbenchError(f"{error} {advice}") from None
+
+
+def _without_summary(table: pd.DataFrame, subject: str, notes: list[str]) -> pd.DataFrame:
+    """Rows of means and the like are no listeners. `SD` or `N` is one of them only below such a row."""
+    names = table[subject]
+    if not (is_summary := summary_rows(names)).any():
+        return table
+    notes.append(f"These rows sum up the others, and were left out: {listing(names[is_summary].unique())}.")
+    return table[~is_summary]
+
+
+def _without_footnotes(table: pd.DataFrame, subject: str, notes: list[str]) -> pd.DataFrame:
+    """Lines at the foot that fill only the listener's cell are no listeners."""
+    is_footnote = table.drop(columns=subject).eq("").all(axis=1)[::-1].cummin()[::-1]
+    if not is_footnote.any() or is_footnote.all():
+        return table
+    texts = listing(f"“{text}”" for text in table.loc[is_footnote, subject])
+    notes.append(f"These lines beneath the table hold no scores, and were left out: {texts}.")
+    return table[~is_footnote]
+
+
+def _without_capped(scores: ScoreTable) -> ScoreTable:
+    """earbench's own tables flag a track that hit a cap or did not converge, and a target that was capped."""
+    rows, flags = scores.rows, {"hit_cap": "true", "capped": "true", "converged": "false"}
+    marks = {
+        name: rows[name].str.casefold() == flag
+        for name, flag in flags.items()
+        if name in set(rows) - {scores.dv}
+    }
+    is_flagged = pd.DataFrame(marks, rows.index).any(axis=1)
+    if not is_flagged.any():
+        return scores
+    note = f"{is_flagged.sum()} of the scores hit a cap or did not converge, and count as missing."
+    rows = rows.assign(**{scores.dv: rows[scores.dv].mask(is_flagged)}).drop(columns=list(marks))
+    return replace(scores, rows=rows, notes=[*scores.notes, note])
+
+
+def _without_training(table: pd.DataFrame, layout: TableLayout, notes: list[str]) -> pd.DataFrame:
+    """earbench's own tables mark training. A column that is named as a factor stays."""
+    column = optional_column(table, "training")
+    if column is None or column in (optional_column(table, name) for name in layout.named):
+        return table
+    is_training = table[column].str.casefold() == "true"
+    if not is_training.any() or is_training.all():
+        return table
+    notes.append(f"The {is_training.sum()} rows whose '{column}' is true were left out.")
+    return table[~is_training]

@@ -1,0 +1,116 @@
+"""Objective metrics against listeners' results."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from earbench.analysis.report.plots.figure_style import (
+    COLOURS,
+    INK,
+    MARKERS,
+    MUTED,
+    STRIPE,
+    figure_style,
+    new_figure,
+    side_legend,
+    wrapped,
+)
+from earbench.analysis.report.wording import sentence_case, with_unit
+from earbench.analysis.results import Measure
+
+_MOST_PANELS_ACROSS = 3
+_MOST_CONDITIONS_NAMED = 16
+
+
+@figure_style()
+def agreement_plot(
+    points: pd.DataFrame,
+    conditions: list[str],
+    metrics: Mapping[str, Measure],
+    heard: Measure,
+    titles: Mapping[str, str],
+) -> Figure:
+    """A panel per metric, with better upward and to the right. A point without an `item` is a mean.
+
+    A condition's place in `conditions` gives its look.
+    """
+    is_named = len(conditions) <= _MOST_CONDITIONS_NAMED
+    figure, grid = _panels(
+        len(metrics), max(1.85, 0.2 * points["condition"].nunique() * is_named / math.ceil(len(metrics) / 3))
+    )
+    handles = {}
+    for axes, (metric, measure) in zip(grid, metrics.items(), strict=True):
+        own = points[points["metric"] == metric]
+        for index, condition in enumerate(conditions):
+            rows = own[own["condition"] == condition]
+            if rows.empty:
+                continue
+            style = index * is_named
+            # Past the last colour, the markers shift by one, so that no two conditions look alike.
+            colour, marker = (
+                COLOURS[style % len(COLOURS)],
+                MARKERS[(style + style // len(COLOURS)) % len(MARKERS)],
+            )
+            items, mean = (
+                rows.loc[keep, ["metric_value", "listener_value"]].T
+                for keep in (rows["item"] != "", rows["item"] == "")
+            )
+            axes.plot(*items.to_numpy(), marker, ms=2.6, mew=0, alpha=0.4, color=colour)
+            (handles[condition],) = axes.plot(
+                *mean.to_numpy(), marker, ms=6, mew=0.4, mec="white", color=colour, zorder=3
+            )
+        x, y = own.loc[own["item"] == "", ["metric_value", "listener_value"]].to_numpy(dtype=float).T
+        axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=MUTED, lw=0.7, zorder=1)
+        axes.set_title(titles[metric], fontweight="normal")
+        axes.set_xlabel(wrapped(with_unit(measure) + ", better to the right" * (measure.lower_is_better), 28))
+        axes.xaxis.set_inverted(measure.lower_is_better)
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        if axes.get_subplotspec().is_first_col():
+            label = sentence_case(with_unit(heard)) + ", better upward" * (heard.lower_is_better)
+            axes.set_ylabel(wrapped(label, 26))
+    grid[0].yaxis.set_inverted(heard.lower_is_better)
+    side_legend(figure, handles if is_named else {}, "Condition")
+    return figure
+
+
+@figure_style()
+def correlation_plot(tests: Mapping[str, pd.DataFrame], levels: Mapping[str, str]) -> Figure:
+    """A panel per test and a row per metric, in the first test's order. `levels` names the kinds of r."""
+    labels = pd.concat(tests.values()).drop_duplicates("metric").set_index("metric")["label"]
+    figure, grid = _panels(len(tests), 0.7 + 0.3 * len(labels))
+    handles = {}
+    for axes, (test, table) in zip(grid, tests.items(), strict=True):
+        for row in range(0, len(labels), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color=STRIPE, lw=0, zorder=0)
+        axes.axvline(0, color=INK, lw=0.6)
+        for index, (level, name) in enumerate(levels.items()):
+            if len(own := table[table["level"] == level]):
+                rows = labels.index.get_indexer(own["metric"]) + 0.27 * (index - 1)
+                axes.hlines(rows, own["ci_low"], own["ci_high"], color=COLOURS[index], lw=1)
+                (handles[name],) = axes.plot(
+                    own["r"], rows, MARKERS[index], ms=4.5, mew=0, color=COLOURS[index]
+                )
+        axes.set(
+            xlim=(-1.06, 1.06), xticks=[-1, -0.5, 0, 0.5, 1], xlabel="Correlation with the listeners (r)"
+        )
+        axes.set_title(wrapped(test, 28))
+        axes.tick_params(axis="y", length=0)
+    grid[0].set_yticks(range(len(labels)), [wrapped(label, 26) for label in labels])
+    grid[0].set_ylim(len(labels) - 0.5, -0.5)
+    side_legend(figure, handles)
+    return figure
+
+
+def _panels(n_panels: int, row_in: float) -> tuple[Figure, np.ndarray]:
+    n_rows = math.ceil(n_panels / _MOST_PANELS_ACROSS)
+    n_columns = math.ceil(n_panels / n_rows)
+    figure = new_figure(0.3 + n_rows * row_in, 2.5 + 2 * n_columns)
+    grid = figure.subplots(n_rows, n_columns, squeeze=False, sharey=True).ravel()
+    for axes in grid[n_panels:]:
+        axes.remove()
+    return figure, grid[:n_panels]

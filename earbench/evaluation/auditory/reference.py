@@ -1,0 +1,134 @@
+"""A prepared reference, and a processed signal compared with it."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from earbench.errors import EarbenchError
+from earbench.evaluation.auditory.cochlea import Cochlea
+from earbench.evaluation.auditory.ear import NORMAL_EAR, RATE_HZ, Ear, Floats
+from earbench.evaluation.auditory.haspi_index import Haspi, IntelligibilityStandard
+from earbench.evaluation.auditory.hasqi_index import Hasqi, QualityStandard
+from earbench.evaluation.auditory.lags import Template, best_lags
+from earbench.evaluation.auditory.sound import (
+    at_model_rate,
+    checked,
+    sounding,
+    through_middle_ear,
+    with_nal_r,
+)
+from earbench.evaluation.pairs import check_duration, check_reference, check_sound
+from earbench.stimuli.audiogram import Audiogram
+from earbench.stimuli.signal import Samples, Signal
+
+# The published model shifts its control filters by 0.02. HASPI's networks were fitted without that shift,
+# and with it they would be fed correlations that they have never seen.
+_HASPI_SHIFT, _HASQI_SHIFT = 0.0, 0.02
+_LONGEST_DELAY = 5 * RATE_HZ
+_DELAY_LEFT_IN = round(0.002 * RATE_HZ)  # so that each band's own alignment finds the processed signal late
+_HARMLESS_LOSS_S = 0.25
+
+
+class Reference:
+    """Clean speech and one ear, ready to be compared with any number of processed signals.
+
+    Parameters
+    ----------
+    pascals, rate_hz
+        One channel, from 0.3 s to 15 minutes, at the level of the speech before any hearing aid.
+    audiogram
+        The ear that hears the processed signals.
+    seed
+        Decides the model's internal noise, and nothing else does.
+    amplified
+        The reference already has the listener's prescribed gain, so HASQI adds none. HASPI is then refused.
+    """
+
+    def __init__(
+        self,
+        pascals: ArrayLike,
+        rate_hz: int,
+        audiogram: Audiogram,
+        *,
+        seed: int = 0,
+        amplified: bool = False,
+    ) -> None:
+        sound = checked(pascals, rate_hz, "The reference")
+        check_reference(sound)
+        self._audiogram, self._ear = audiogram, Ear.of(audiogram)
+        self._seed, self._amplified, self._duration_s = int(seed), amplified, sound.duration_s
+        samples = at_model_rate(sound)
+        self._sounding = sounding(samples)
+        self._samples = samples[self._sounding]
+        check_duration(Signal(self._samples, RATE_HZ), "The reference, without the silence at its ends,")
+        self._template = Template(_centred_column(samples), min(len(samples), _LONGEST_DELAY))
+
+    def compare(self, pascals: ArrayLike, rate_hz: int) -> "EarComparison":
+        """Take what reaches the ear. A delay of up to 5 s is removed; what lies beyond the reference is ignored."""
+        sound = checked(pascals, rate_hz, "The processed signal")
+        if sound.duration_s < self._duration_s - _HARMLESS_LOSS_S:
+            raise EarbenchError(
+                f"The processed signal is too short: {sound.duration_s:.2f} s, where the reference has "
+                f"{self._duration_s:.2f} s. Check that it is whole and belongs to this reference."
+            )
+        samples = at_model_rate(sound)
+        correlations = self._template.correlations(_centred_column(samples))
+        delay = int(best_lags(np.abs(correlations))[0]) - _DELAY_LEFT_IN
+        moved = Signal(samples, RATE_HZ).excerpt(self._sounding.start + delay, self._sounding.stop + delay)
+        check_sound(moved, "The part of the processed signal that matches the reference")
+        return EarComparison(self, through_middle_ear(moved.pascals[0]))
+
+    @cached_property
+    def _for_haspi(self) -> IntelligibilityStandard:
+        if self._amplified:
+            raise EarbenchError(
+                "HASPI needs a reference without a hearing aid's gain. Give the unamplified one."
+            )
+        sound = through_middle_ear(self._samples)
+        return IntelligibilityStandard(Cochlea(sound, NORMAL_EAR, _HASPI_SHIFT), self._seed)
+
+    @cached_property
+    def _for_hasqi(self) -> QualityStandard:
+        samples = self._samples if self._amplified else with_nal_r(self._samples, self._audiogram)
+        return QualityStandard(Cochlea(through_middle_ear(samples), self._ear, _HASQI_SHIFT), self._seed)
+
+
+class EarComparison:
+    """A processed signal in time with its reference. `Reference.compare` makes it."""
+
+    def __init__(self, reference: Reference, sound: Floats) -> None:
+        self._reference, self._sound = reference, sound
+
+    def haspi(self) -> Haspi:
+        """Intelligibility: the processed signal in the listener's ear against the reference in a normal one."""
+        return self._reference._for_haspi.score(Cochlea(self._sound, self._reference._ear, _HASPI_SHIFT))
+
+    def hasqi(self) -> Hasqi:
+        """Quality: the processed signal against the reference with NAL-R, both in the listener's ear."""
+        return self._reference._for_hasqi.score(Cochlea(self._sound, self._reference._ear, _HASQI_SHIFT))
+
+
+def _centred_column(samples: Samples) -> Floats:
+    return (samples - samples.mean()).astype(np.float32)[:, None]
+
+
+def haspi(
+    *, reference: ArrayLike, processed: ArrayLike, rate_hz: int, audiogram: Audiogram, seed: int = 0
+) -> Haspi:
+    """HASPI v2 of one pair in pascals; see `Reference`."""
+    return Reference(reference, rate_hz, audiogram, seed=seed).compare(processed, rate_hz).haspi()
+
+
+def hasqi(
+    *,
+    reference: ArrayLike,
+    processed: ArrayLike,
+    rate_hz: int,
+    audiogram: Audiogram,
+    seed: int = 0,
+    amplified: bool = False,
+) -> Hasqi:
+    """HASQI v2 of one pair in pascals; see `Reference`."""
+    prepared = Reference(reference, rate_hz, audiogram, seed=seed, amplified=amplified)
+    return prepared.compare(processed, rate_hz).hasqi()

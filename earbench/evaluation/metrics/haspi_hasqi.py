@@ -1,0 +1,57 @@
+"""HASPI and HASQI as metrics. The model of the ear is imported on use: only workers need it."""
+
+import weakref
+from typing import TYPE_CHECKING
+
+from earbench.evaluation.pairs import Pair, Reading, once_per_signal
+from earbench.stimuli.audiogram import Audiogram
+from earbench.stimuli.signal import Signal
+
+if TYPE_CHECKING:
+    from earbench.evaluation.auditory import EarComparison
+
+_EARS_KEPT = 2  # a prepared reference is large, and a task finishes one listener before it begins the next
+_HARMLESS_LOSS_S = 0.25
+
+
+def haspi(pair: Pair) -> list[Reading]:
+    """The hearing-aid speech perception index, version 2 (Kates and Arehart 2021)."""
+    return [Reading("haspi", _comparison(pair).haspi().value)]
+
+
+def hasqi(pair: Pair) -> list[Reading]:
+    """The hearing-aid speech quality index, version 2 (Kates and Arehart 2014)."""
+    return [Reading("hasqi", _comparison(pair).hasqi().value)]
+
+
+class _PreparedEar:
+    """A reference in one ear, and its latest comparison, which both metrics ask for in turn."""
+
+    def __init__(self, reference: Signal, audiogram: Audiogram) -> None:
+        from earbench.evaluation.auditory import Reference
+
+        self._reference = Reference(reference.pascals[0], reference.rate_hz, audiogram)
+        self._latest: tuple[weakref.ref[Signal], EarComparison] | None = None
+
+    def compare(self, processed: Signal) -> "EarComparison":
+        if self._latest is None or self._latest[0]() is not processed:
+            comparison = self._reference.compare(processed.pascals[0], processed.rate_hz)
+            self._latest = weakref.ref(processed), comparison
+        return self._latest[1]
+
+
+@once_per_signal
+def _ears_of(reference: Signal) -> dict[Audiogram, _PreparedEar]:
+    return {}
+
+
+def _comparison(pair: Pair) -> "EarComparison":
+    # As in the published model, an end that a delay has cut off counts as silence. The reference then stays whole.
+    lost_s = pair.reference.duration_s - (pair.span[1] - pair.span[0]) / pair.reference.rate_hz
+    reference, processed = (pair.reference, pair.processed) if lost_s <= _HARMLESS_LOSS_S else pair.overlap
+    ears = _ears_of(reference)
+    kept = ears.pop(pair.audiogram, None)
+    ears[pair.audiogram] = kept or _PreparedEar(reference, pair.audiogram)
+    for oldest in list(ears)[:-_EARS_KEPT]:
+        del ears[oldest]
+    return ears[pair.audiogram].compare(processed)

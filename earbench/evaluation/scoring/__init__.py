@@ -1,0 +1,1 @@
+"""From files or scenes to the rows of a table of scores."""

@@ -1,0 +1,55 @@
+"""Items whose audio lies in files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from earbench.errors import EarbenchError
+from earbench.evaluation.pairs import LONGEST_S
+from earbench.evaluation.scoring.items import Case, Output
+from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, only_file, read_audio
+from earbench.stimuli.signal import Signal
+
+Source = str | EarbenchError
+"""A file's absolute path, which a worker in any folder finds, or why there is no file."""
+
+
+def missing(role: str, name: str, folder: Path) -> Source:
+    return EarbenchError(
+        f"The {role} is missing: {folder} has no partner named '{name}'. "
+        "Files pair by relative name, whatever the extension."
+    )
+
+
+def source_among(files: list[Path]) -> Source:
+    """Return an item's one file."""
+    try:
+        return str(only_file(files).absolute())
+    except EarbenchError as error:
+        return error.with_traceback(None)
+
+
+@dataclass(frozen=True, slots=True)
+class FileItem:
+    """A reference file, and the processed file of each case. It is lean, as a batch holds very many."""
+
+    name: str
+    reference_file: Source
+    cases: Sequence[Case]
+    processed_files: Sequence[Source]
+
+    @property
+    def labels(self) -> Mapping[str, str | float]:
+        return {}
+
+    def reference(self) -> Signal:
+        return _read(self.reference_file)
+
+    def output(self, case: Case) -> Output:
+        return Output(_read(self.processed_files[self.cases.index(case)]))
+
+
+def _read(source: Source) -> Signal:
+    if isinstance(source, EarbenchError):
+        raise source
+    return read_audio(Path(source), UNIT_FULL_SCALE_DB_SPL, LONGEST_S)

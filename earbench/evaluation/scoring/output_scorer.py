@@ -1,0 +1,212 @@
+"""One output's scores: for each channel, for each ear of a listener, or for both ears together."""
+
+import hashlib
+import json
+import math
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.evaluation.metrics import BETTER_EAR, BINAURAL, EARS, Metric, Needs
+from earbench.evaluation.pairs import Reading, Takes, check_reference, check_sound, once_per_signal
+from earbench.evaluation.scoring.items import Inversion, Output
+from earbench.evaluation.scoring.pairing import Pairing, channel_names
+from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL
+from earbench.stimuli.audiogram import Audiogram, Hearing
+from earbench.stimuli.signal import Signal
+
+Row = dict[str, Any]
+Result = dict[str, Row]
+"""What one computation gives: the cells of each of a metric's rows, by name."""
+
+# Raise this with any change to alignment or pairing that moves scores, so that stored ones are redone.
+_PAIRING_REVISION = 2
+
+
+@dataclass(frozen=True)
+class Options:
+    """All that decides a score, beside the audio, the audiogram and the metric.
+
+    `full_scale_db_spl` is for audio that was read without a calibration.
+    """
+
+    align: bool = True
+    full_scale_db_spl: float | None = None
+
+
+class ReferenceWork:
+    """What all outputs of one item share: the reference, and every result so far, by its fingerprint."""
+
+    def __init__(self, reference: Signal, options: Options, finished: Iterable[Row]) -> None:
+        self.reference, self.hash, self.options = reference, reference.content_hash(), options
+        self.results: dict[str, Result] = {}
+        self.earlier: dict[str, Result] = {}
+        for row in finished:
+            cells = {column: row[column] for column in ("value", "delay_ms", "note")}
+            self.earlier.setdefault(row["fingerprint"], {})[row["metric"]] = cells
+        gain_db = (options.full_scale_db_spl or 0) - UNIT_FULL_SCALE_DB_SPL
+        self.calibrated = once_per_signal(lambda signal: signal.amplified(gain_db))
+
+
+class OutputScorer:
+    """Prepares only what the results that are not yet known need."""
+
+    def __init__(self, work: ReferenceWork, output: Output) -> None:
+        self._work, self.output = work, output
+        self._channels = channel_names(work.reference, output.signal)
+        self._takes: dict[int, list[Takes]] = {}
+
+    def results(self, metric: Metric, hearing: Hearing | None) -> dict[str, Result]:
+        """Return the result for each channel of the table. A failure is a result with a `problem`."""
+        if not metric.needs & (Needs.AUDIOGRAM | Needs.TWO_EARS):
+            return {name: self._result(metric, index) for index, name in enumerate(self._channels)}
+        if len(self._channels) > len(EARS):
+            raise EarbenchError(
+                f"{metric.name} cannot tell which ear each of {len(self._channels)} channels belongs to. "
+                "Give one channel, or two (left, right)."
+            )
+        for what, signal in (("reference", self._work.reference), ("processed signal", self.output.signal)):
+            if Needs.STEREO in metric.needs and len(signal.channels) == 1:
+                raise EarbenchError(
+                    f"{metric.name} needs two channels, left and right, and the {what} has one. "
+                    "Give the sound at both ears (in a study, add a [layout]), or use stoi."
+                )
+        audiograms: tuple[Audiogram, ...] = ()
+        if Needs.AUDIOGRAM in metric.needs:
+            if hearing is None:
+                raise EarbenchError(f"{metric.name} needs an audiogram, and this listener has none.")
+            if self._before_hearing_loss:
+                return self._before_hearing_loss.results(metric, hearing)
+            audiograms = hearing.left, hearing.right
+        if Needs.TWO_EARS in metric.needs:
+            return {BINAURAL: self._result(metric, None, audiograms)}
+        ears = {
+            ear: self._result(metric, index % len(self._channels), (audiograms[index],))
+            for index, ear in enumerate(EARS)
+        }
+        return ears | {BETTER_EAR: _better_ear(metric, ears)}
+
+    def _result(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...] = ()) -> Result:
+        """A fingerprint names no listener or condition, so all that hear the same share one computation."""
+        work = self._work
+        try:
+            fingerprint = self._fingerprint(metric, channel, audiograms)
+            if fingerprint not in work.results:
+                earlier = work.earlier.get(fingerprint, {})
+                # A metric's rows come from one computation, so a missing one means doing them all.
+                is_whole = earlier.keys() == metric.rows.keys()
+                work.results[fingerprint] = (
+                    earlier if is_whole else self._computed(metric, channel, audiograms)
+                )
+        # A user's code may well call sys.exit.
+        except (Exception, SystemExit) as error:
+            return failure(metric, problem_of(error))
+        provenance = {"version": metric.version, "fingerprint": fingerprint}
+        return {name: cells | provenance for name, cells in work.results[fingerprint].items()}
+
+    def _fingerprint(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...]) -> str:
+        options = self._work.options
+        level = options.full_scale_db_spl if Needs.LEVEL in metric.needs else None
+        parts = [
+            *self._audio,
+            self._inversion.hashes if Needs.SPEECH_AND_NOISE in metric.needs else (),
+            channel,
+            [[np.array(values, float).tolist() for values in vars(ear).values()] for ear in audiograms],
+            metric.name,
+            metric.version,
+            options.align,
+            None if level is None else float(level),
+        ]
+        return hashlib.sha256(json.dumps([_PAIRING_REVISION, *parts]).encode()).hexdigest()[:24]
+
+    def _computed(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...]) -> Result:
+        paired = self._pairing.paired(channel, metric.needs)
+        pair, delay = paired.pair, paired.delay_samples
+        check_reference(pair.reference)
+        check_sound(pair.processed, "The processed signal")
+        check_reference(pair.overlap[0])
+        if Needs.NOISE in metric.needs and self._inversion.in_quiet:
+            raise EarbenchError("A scene in quiet has no noise, and so no SNR.")
+        if Needs.SPEECH_AND_NOISE in metric.needs:
+            takes = self._takes_at(delay or 0)
+            pair = replace(pair, takes=takes[(channel or 0) % len(takes)])
+        if Needs.LEVEL in metric.needs and self._work.options.full_scale_db_spl is not None:
+            at_level = self._work.calibrated
+            pair = replace(pair, reference=at_level(pair.reference), processed=at_level(pair.processed))
+        readings = metric.compute(replace(pair, audiograms=audiograms) if audiograms else pair)
+        names = {reading.row for reading in readings}
+        if metric.name not in names or names - metric.rows.keys():
+            raise EarbenchError(f"{metric.name} gave the rows {sorted(names)}, not those that it declares.")
+        delay_ms = None if delay is None else 1000 * delay / self.output.signal.rate_hz
+        return {reading.row: _cells(reading, delay_ms, paired.notes) for reading in readings}
+
+    @cached_property
+    def _audio(self) -> list[object]:
+        output = self.output
+        fed = output.fed and output.fed.content_hash()
+        return [
+            self._work.hash,
+            output.signal.content_hash(),
+            fed,
+            output.start,
+            output.declared_delay_samples,
+            output.delay_is_exact,
+            *output.notes,
+        ]
+
+    @cached_property
+    def _before_hearing_loss(self) -> "OutputScorer | None":
+        make = self.output.before_hearing_loss
+        return OutputScorer(self._work, make()) if make else None
+
+    @cached_property
+    def _pairing(self) -> Pairing:
+        return Pairing(self._work.reference, self.output, align=self._work.options.align)
+
+    @cached_property
+    def _inversion(self) -> Inversion:
+        if self.output.inversion is None:
+            raise EarbenchError(
+                "This metric needs the speech and the noise apart, and a file holds them mixed."
+            )
+        return self.output.inversion()
+
+    def _takes_at(self, delay: int) -> list[Takes]:
+        if delay not in self._takes:
+            self._takes[delay] = self._inversion.takes_at_delay(delay)
+        return self._takes[delay]
+
+
+def failure(metric: Metric, problem: str) -> Result:
+    return {name: {"problem": problem} for name in metric.rows}
+
+
+def problem_of(error: BaseException) -> str:
+    text = str(error) if isinstance(error, EarbenchError) else f"{type(error).__name__}: {error}"
+    return storable(" ".join(text.split()))
+
+
+def storable(text: str) -> str:
+    """Spell text as a table gives it back, with the bytes of a file name that is not UTF-8 written out."""
+    return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
+
+
+def _better_ear(metric: Metric, ears: Mapping[str, Result]) -> Result:
+    """An ear without a score may have been the better one, so the other does not stand in for it."""
+    for ear, result in ears.items():
+        if problem := result[metric.name].get("problem"):
+            return failure(metric, f"The {ear} ear has no score. {problem}")
+    best = max if metric.rows[metric.name].higher_is_better else min
+    return best(ears.values(), key=lambda result: result[metric.name]["value"])
+
+
+def _cells(reading: Reading, delay_ms: float | None, notes: list[str]) -> Row:
+    if not math.isfinite(reading.value):
+        raise EarbenchError(f"{reading.row} came out as {reading.value}. Listen to both signals.")
+    note = " ".join([*notes, reading.note]).strip()
+    return {"value": float(reading.value), "delay_ms": delay_ms, "note": note}

@@ -1,0 +1,124 @@
+"""A question, answered with one of its options or on a line between two."""
+
+import math
+from functools import partial
+from typing import Any
+
+from earbench.errors import EarbenchError
+from earbench.listening.front_ends.psychopy.geometry import Point, Rect
+from earbench.listening.front_ends.psychopy.shapes import ACCENT, FAINT, MUTED, TINT, WHITE, Box, Shape, Text
+from earbench.listening.front_ends.psychopy.widgets import Button, Event, Key, Screen
+from earbench.listening.pages import QuestionPage
+from earbench.listening.texts import Texts
+
+QUESTION = Rect(40, 66, 1200, 96)
+OPTIONS = Rect(40, 170, 1200, 448)
+COLUMN_LENGTH = 7
+SLIDER_CARD = Rect(40, 190, 1200, 380)
+TRACK = Rect(140, 322, 1000, 16)
+
+_TRACK_TARGET = Rect.around(*TRACK.centre, TRACK.width + 160, 160)
+_SLIDER_STEPS = {"right": 1, "up": 1, "left": -1, "down": -1, "pageup": 10, "pagedown": -10}
+_SLIDER_STEPS |= {"home": -100, "end": 100}
+_UNSET_STARTS_AT = 50
+
+
+def option_rect(index: int, count: int) -> Rect:
+    rows = count if count <= COLUMN_LENGTH else math.ceil(count / 2)
+    column, row = divmod(index, rows)
+    pitch = min(OPTIONS.height / rows, 110)
+    y = OPTIONS.centre[1] + (row - (rows - 1) / 2) * pitch
+    if rows == count:
+        return Rect.around(OPTIONS.centre[0], y, 800, pitch * 7 / 8)
+    return Rect.around(OPTIONS.centre[0] + (305 if column else -305), y, 590, pitch * 7 / 8)
+
+
+def slider_point(choice: int) -> Point:
+    return TRACK.left + TRACK.width * choice / 100, TRACK.centre[1]
+
+
+class _QuestionScreen(Screen):
+    def __init__(self, page: QuestionPage, texts: Texts) -> None:
+        super().__init__(texts, texts["question_title"])
+        self._question = Text(QUESTION, page.question, 32)
+        self._options = page.options
+        self._choice: int | None = None
+
+    def caption(self) -> str:
+        return f"{self.title}: {' '.join(self._question.text.split())}"
+
+    def values(self) -> dict[str, Any]:
+        return {"choice": self._choice}
+
+
+class OptionsScreen(_QuestionScreen):
+    def __init__(self, page: QuestionPage, texts: Texts) -> None:
+        if not 1 <= len(page.options) <= 2 * COLUMN_LENGTH:
+            raise EarbenchError(f"A question has 1 to {2 * COLUMN_LENGTH} options, not {len(page.options)}.")
+        super().__init__(page, texts)
+
+    def buttons(self) -> list[Button]:
+        return [*map(self._option_button, range(len(self._options))), self.next_button()]
+
+    def content(self) -> list[Shape]:
+        return [self._question, *self.footer("question_keys")]
+
+    def missing(self) -> str | None:
+        return self.texts["question_unanswered"] if self._choice is None else None
+
+    def handle_other(self, event: Event) -> None:
+        last = len(self._options) - 1
+        if event in (Key("down"), Key("right")):
+            self._choose(0 if self._choice is None else min(self._choice + 1, last))
+        elif event in (Key("up"), Key("left")):
+            self._choose(last if self._choice is None else max(self._choice - 1, 0))
+
+    def _option_button(self, index: int) -> Button:
+        rect, choose = option_rect(index, len(self._options)), partial(self._choose, index)
+        return Button(
+            rect, self._options[index], choose, (), "strong" if index == self._choice else "plain", 26
+        )
+
+    def _choose(self, index: int) -> None:
+        self._choice = index
+
+
+class SliderScreen(_QuestionScreen):
+    """A visual analogue scale, which shows no number."""
+
+    _held = False
+
+    def content(self) -> list[Shape]:
+        low, high = self._options
+        shapes: list[Shape] = [
+            self._question,
+            Box(SLIDER_CARD, WHITE, FAINT, radius=14),
+            Box(TRACK, TINT, MUTED),
+            *(Box(Rect.around(*slider_point(end), 6, 64), MUTED) for end in (0, 100)),
+            Text(Rect(100, 400, 500, 120), low, 28, bold=True, align="left"),
+            Text(Rect(680, 400, 500, 120), high, 28, bold=True, align="right"),
+        ]
+        if self._choice is not None:
+            shapes.append(Box(Rect.around(*slider_point(self._choice), 40, 96), ACCENT, radius=12))
+        return shapes + self.footer("slider_keys")
+
+    def missing(self) -> str | None:
+        return self.texts["slider_unanswered"] if self._choice is None else None
+
+    def silence(self) -> None:
+        self._held = False
+
+    def handle_other(self, event: Event) -> None:
+        if isinstance(event, Key):
+            if event.name in _SLIDER_STEPS:
+                start = _UNSET_STARTS_AT if self._choice is None else self._choice
+                self._move_to(start + _SLIDER_STEPS[event.name])
+            return
+        if event.action == "press":
+            self._held = _TRACK_TARGET.holds(event.point)
+        if self._held:
+            self._move_to(round(100 * (event.point[0] - TRACK.left) / TRACK.width))
+            self._held = event.action != "release"
+
+    def _move_to(self, choice: int) -> None:
+        self._choice = min(max(choice, 0), 100)

@@ -1,1 +1,0 @@
-"""Procedures: each offers a trial and takes a response, and knows no window or sound card."""

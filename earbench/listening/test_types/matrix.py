@@ -1,0 +1,208 @@
+"""The matrix-sentence test: an adaptive track to the speech reception threshold (SRT) in fixed noise."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import pandas as pd
+from pydantic import Field, model_validator
+
+from earbench.listening.test_types.speech.adaptive import expected_score, fit_track, next_step_db
+from earbench.listening.test_types.speech.list_blocks import counted, counted_blocks, was_refused
+from earbench.listening.test_types.speech.list_test import MATCHED, ListTest, ListTestSettings
+from earbench.listening.test_types.speech.matrix_grid import (
+    COLUMNS,
+    ROWS,
+    check_sentences,
+    unbalanced_lists,
+    word_grid,
+)
+from earbench.listening.test_types.speech.word_scoring import answer_text, marks_of
+from earbench.listening.trials import Histories, Record, Staging, Trial
+
+_RETREAT_DB = 3.0
+_SRT_COLUMNS = (
+    *("listener", "condition", "track", "srt_db", "guess_rate", "training", "converged"),
+    *("hit_cap", "slope_per_db", "target", "response", "lists"),
+)
+_TRIAL_COLUMNS = (
+    *("listener", "condition", "track", "trial", "snr_db", "words_correct", "stimulus_hash"),
+    *("training", "capped", "item", "spoken", "answer", "marks"),
+)
+
+
+class MatrixSettings(ListTestSettings):
+    type: Literal["matrix"]
+    response: Literal["closed", "open"] = "closed"
+    target: float = Field(0.5, ge=0.2, le=0.8)
+    sentences: int = Field(20, ge=10, le=100)
+    training_lists: int = Field(2, ge=0, le=20)
+    noise: str = MATCHED
+    noise_db_spl: float = Field(65.0, ge=0, le=100)
+    start_snr_db: float = Field(0.0, ge=-60, le=60)
+    min_snr_db: float = Field(-40.0, ge=-60, le=60)
+    max_snr_db: float = Field(20.0, ge=-60, le=60)
+    max_speech_db_spl: float = Field(85.0, ge=0, le=110)
+
+    @property
+    def highest_snr_db(self) -> float:
+        return min(self.max_snr_db, self.max_speech_db_spl - self.noise_db_spl)
+
+    @property
+    def guess_rate(self) -> float:
+        return 1 / ROWS if self.response == "closed" else 0.0
+
+    @model_validator(mode="after")
+    def _starts_between_the_caps(self) -> Self:
+        if not self.min_snr_db <= self.start_snr_db <= self.highest_snr_db:
+            raise ValueError(
+                f"start_snr_db is {self.start_snr_db:g}, but min_snr_db, max_snr_db and max_speech_db_spl allow "
+                f"only {self.min_snr_db:g} to {self.highest_snr_db:g} dB. Change one of them."
+            )
+        return self
+
+
+class Matrix(ListTest):
+    settings: MatrixSettings
+
+    def __init__(self, settings: MatrixSettings, staging: Staging) -> None:
+        super().__init__(settings, staging)
+        self.response = "grid" if settings.response == "closed" else "marked"
+        if self.noise(settings.noise) is None:
+            raise self.refusal("noise", f"an SRT is an SNR, so it needs a noise. Use '{MATCHED}' or another.")
+        check_sentences(self.material)
+        length = self.list_length
+        self.lists_per_block, rest = divmod(settings.sentences, length)
+        if rest or self.lists_per_block > len(self.lists):
+            raise self.refusal(
+                "sentences",
+                f"a track of {settings.sentences} cannot be made of whole lists, as there are {len(self.lists)} "
+                f"of {length} sentences. Give a multiple of {length}, up to {length * len(self.lists)}.",
+            )
+        self._grid = word_grid(self.material) if settings.response == "closed" else ()
+
+    def grid(self) -> tuple[tuple[str, ...], ...]:
+        return self._grid
+
+    def cells(self) -> list[tuple[str, dict[str, Any]]]:
+        settings = self.settings
+        facts = {
+            "noise": settings.noise,
+            "target": settings.target,
+            "guess_rate": settings.guess_rate,
+        }
+        return [(name, facts) for name in self.conditions]
+
+    def trial_facts(self, records: Sequence[Record]) -> dict[str, Any]:
+        settings, track = self.settings, counted(records)
+        wanted_db = settings.start_snr_db
+        if track:
+            step_db = next_step_db(list(map(_score, track)), settings.target, settings.guess_rate)
+            wanted_db = round(track[-1].trial.plan["snr_db"] + step_db, 2)
+        below_refused_db = [
+            record.trial.plan["snr_db"] - _RETREAT_DB for record in records if was_refused(record)
+        ]
+        snr_db = max(settings.min_snr_db, min(wanted_db, settings.highest_snr_db, *below_refused_db))
+        return {
+            "snr_db": snr_db,
+            "speech_db_spl": settings.noise_db_spl + snr_db,
+            "capped": snr_db != wanted_db or bool(records and was_refused(records[-1])),
+        }
+
+    def can_retreat(self, refused: Trial) -> bool:
+        return refused.plan["snr_db"] > self.settings.min_snr_db
+
+    def possible_answers(self, trial: Trial) -> list[dict[str, Any]]:
+        if not trial.block:
+            return [{}]
+        if trial.plan["number"] == trial.plan["count"]:
+            counts: Sequence[int] = [COLUMNS]  # Whatever it is, the next track starts alike.
+        else:
+            usual = COLUMNS * expected_score(self.settings.target, self.settings.guess_rate)
+            counts = sorted(range(COLUMNS + 1), key=lambda count: abs(count - usual))
+        return [{"marks": [column < count for column in range(COLUMNS)]} for count in counts]
+
+    def advice(self) -> list[str]:
+        advice = super().advice()
+        if uneven := unbalanced_lists(self.material, self.lists):
+            advice.append(
+                f"tests.{self.name}: list '{uneven[0]}' does not hold every word equally often, so lists may "
+                "differ in difficulty. Check the table."
+            )
+        if self.settings.training_lists < 2:
+            advice.append(
+                f"tests.{self.name}: new listeners improve by about 2 dB over their first two lists. Unless "
+                "yours are trained, set training_lists = 2."
+            )
+        return advice
+
+    def describe(self) -> str:
+        settings = self.settings
+        response = (
+            "chose the words in a grid (closed set, guess rate 10 %)"
+            if settings.response == "closed"
+            else "repeated each sentence and the experimenter marked the words (open set)"
+        )
+        return (
+            f"The SNR for {100 * settings.target:g} % of words understood was measured with tracks of "
+            f"{settings.sentences} matrix sentences, {settings.repeats} per condition after "
+            f"{settings.training_lists} for training. {self.describe_material()} The noise ({settings.noise}) was "
+            f"fixed at {settings.noise_db_spl:g} dB SPL before processing. The speech level followed Brand and "
+            f"Kollmeier (2002) from {settings.start_snr_db:g} dB SNR, between {settings.min_snr_db:g} and "
+            f"{settings.highest_snr_db:g} dB. Listeners {response}. Each SRT is a maximum-likelihood fit of a "
+            "logistic function to all sentences of its track."
+        )
+
+
+def matrix_tables(histories: Histories) -> dict[str, pd.DataFrame]:
+    """`srt` has a row per finished track, and `matrix_trials` one per sentence that counts."""
+    tracks, trials = [], []
+    for listener, records, finished in counted_blocks(histories):
+        first, plans = records[0].trial, [record.trial.plan for record in records]
+        track = {
+            "listener": listener,
+            "condition": first.condition,
+            "track": first.plan["block"],
+            "training": first.training,
+        }
+        for number, (record, plan) in enumerate(zip(records, plans, strict=True), start=1):
+            marks = marks_of(plan["words"], record.answer.values)
+            trials.append(
+                track
+                | {key: plan[key] for key in ("snr_db", "capped", "item")}
+                | {
+                    "trial": number,
+                    "words_correct": sum(marks),
+                    "stimulus_hash": record.played.get("stimulus_hash"),
+                    "spoken": " ".join(spellings[0] for spellings in plan["words"]),
+                    "answer": answer_text(record.answer.values),
+                    "marks": " ".join(str(int(mark)) for mark in marks),
+                }
+            )
+        if finished:
+            target, guess_rate = first.plan["target"], first.plan["guess_rate"]
+            fit = fit_track(
+                [plan["snr_db"] for plan in plans], list(map(_score, records)), target, guess_rate
+            )
+            hit_cap = any(plan["capped"] for plan in plans)
+            tracks.append(
+                track
+                | {
+                    "srt_db": round(fit.srt_db, 3),
+                    "guess_rate": guess_rate,
+                    "converged": fit.converged and not hit_cap,
+                    "hit_cap": hit_cap,
+                    "slope_per_db": round(fit.slope_per_db, 4),
+                    "target": target,
+                    "response": "closed" if guess_rate else "open",
+                    "lists": " + ".join(first.plan["lists"]),
+                }
+            )
+    flags = dict.fromkeys(("training", "converged", "hit_cap"), bool)
+    return {
+        "srt": pd.DataFrame(tracks, columns=_SRT_COLUMNS).astype(flags),
+        "matrix_trials": pd.DataFrame(trials, columns=_TRIAL_COLUMNS).astype({"training": bool}),
+    }
+
+
+def _score(record: Record) -> float:
+    return sum(marks_of(record.trial.plan["words"], record.answer.values)) / COLUMNS

@@ -1,0 +1,194 @@
+"""MUSHRA, after ITU-R BS.1534-3."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Literal
+
+import pandas as pd
+
+from earbench.errors import EarbenchError, suggest
+from earbench.listening.listener import Listener
+from earbench.listening.own_conditions import fitting_of
+from earbench.listening.pages import FamiliarisationPage, MessagePage, MushraPage
+from earbench.listening.presentation import (
+    Presented,
+    present_clean,
+    present_condition,
+    through_fitting,
+    with_loudness,
+)
+from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
+from earbench.listening.trials import Histories, Prepared, Staging, Trial
+from earbench.stimuli.anchors import low_pass_anchor
+from earbench.stimuli.scene import SceneRecipe
+from earbench.stimuli.seeds import generator_for
+from earbench.stimuli.settings import OneOrMore
+from earbench.stimuli.signal import Signal
+from earbench.wording import counted
+
+HIDDEN_REFERENCE = "reference"
+LOW_ANCHOR, MID_ANCHOR = "anchor35", "anchor70"
+PASS_EDGES_HZ = {LOW_ANCHOR: 3500, MID_ANCHOR: 7000}
+MOST_SIGNALS = 12
+_ITEMS_PER_TRAINING_PAGE = 6
+_ITEMS_IN_MEMORY = 24
+_FEWEST_ITEMS = 5
+_NO_ROOM_FOR_MID_ANCHOR_HZ = 16000
+
+
+class MushraSettings(SceneTestSettings):
+    type: Literal["mushra"]
+    attribute: Literal["quality", "speech_quality", "noise_intrusiveness"] = "quality"
+    anchors: OneOrMore[Literal["anchor35", "anchor70"]] = ("anchor35", "anchor70")
+    reference_fitting: str | None = None
+
+
+class Mushra(SceneTest):
+    """Training in two parts, then one trial per item; items and positions in random order per listener."""
+
+    settings: MushraSettings
+
+    def __init__(self, settings: MushraSettings, staging: Staging, items: Sequence[SceneRecipe]) -> None:
+        super().__init__(settings, staging, items)
+        self.hidden = [
+            HIDDEN_REFERENCE,
+            *dict.fromkeys(settings.anchors),
+            *(c.name for c in staging.conditions),
+        ]
+        self._rendered = lru_cache(_ITEMS_IN_MEMORY)(self._render)
+        fitted = [condition.name for condition in staging.conditions if fitting_of(condition)]
+        self._fitted_like = settings.reference_fitting or next(iter(fitted), None)
+        if self._fitted_like and self._fitted_like not in fitted:
+            raise EarbenchError(
+                f"reference_fitting: '{self._fitted_like}' is no fitted condition of this test. "
+                f"{suggest(self._fitted_like, fitted)}"
+            )
+        self._is_narrow_band = items[0].rate_hz <= _NO_ROOM_FOR_MID_ANCHOR_HZ
+        if len(self.hidden) > MOST_SIGNALS:
+            raise EarbenchError(
+                f"there are {len(self.hidden)} signals with the hidden reference and anchors; MUSHRA "
+                f"allows {MOST_SIGNALS}. List fewer in its `conditions`, and add a second test for the rest."
+            )
+
+    def plan(self, listener: Listener) -> Iterator[Trial]:
+        def shuffled(names: Iterable[str], *purpose: str) -> list[str]:
+            random = generator_for(self.staging.seed, self.name, listener.seat, *purpose)
+            return random.permutation(sorted(names)).tolist()
+
+        def rating(key: str, item: str, number: int) -> Trial:
+            plan = {"item": item, "order": shuffled(self.hidden, key), "number": number}
+            return Trial(key, plan, block=key, training=number == 0)
+
+        yield Trial("instructions", {"text": "mushra_instructions"})
+        heard = shuffled(self.items, "training")
+        for page, first in enumerate(range(0, len(heard), _ITEMS_PER_TRAINING_PAGE), start=1):
+            order = shuffled(self.hidden[1:], "training", str(page))
+            items = heard[first : first + _ITEMS_PER_TRAINING_PAGE]
+            yield Trial(f"training/{page}", {"items": items, "order": [HIDDEN_REFERENCE, *order]})
+        yield Trial("before practice", {"text": "mushra_practice"})
+        yield rating("practice", heard[0], 0)
+        yield Trial("before test", {"text": "mushra_start"})
+        for number, item in enumerate(shuffled(self.items, "test"), start=1):
+            yield rating(f"item/{item}", item, number)
+
+    def signals_of(self, item: str, listener: Listener) -> dict[str, Presented]:
+        return self._rendered(item, self.staging.stand_in_for(listener))
+
+    def prepare(self, trial: Trial, listener: Listener) -> Prepared:
+        plan = trial.plan
+        if "text" in plan:
+            return Prepared(MessagePage(plan["text"]))
+        if "items" in plan:
+            rows = {
+                item: [self.signals_of(item, listener)[name] for name in plan["order"]]
+                for item in plan["items"]
+            }
+            return Prepared(
+                FamiliarisationPage(tuple(tuple(heard.signal for heard in row) for row in rows.values())),
+                {item: [heard.facts() for heard in row] for item, row in rows.items()},
+            )
+        signals = self.signals_of(plan["item"], listener)
+        practice = trial.key == "practice"
+        page = MushraPage(
+            reference=signals[HIDDEN_REFERENCE].signal,
+            signals=tuple(signals[name].signal for name in plan["order"]),
+            attribute=self.settings.attribute,
+            practice=practice,
+            number=1 if practice else plan["number"],
+            count=1 if practice else len(self.items),
+        )
+        labels = self.items[plan["item"]].labels
+        return Prepared(
+            page, {"labels": labels, "signals": [signals[name].facts() for name in plan["order"]]}
+        )
+
+    def rehearse(self, listener: Listener) -> Iterator[Signal]:
+        for item in self.items:
+            yield from (presented.signal for presented in self.signals_of(item, listener).values())
+
+    def describe(self) -> str:
+        anchors = [f"{PASS_EDGES_HZ[name] / 1000:g} kHz" for name in self.hidden if name in PASS_EDGES_HZ]
+        to_the_letter = len(anchors) == len(PASS_EDGES_HZ) and not self._is_narrow_band
+        loudness = {
+            "matched": "matched to the reference in loudness (ITU-R BS.1770)",
+            "as_processed": "left at their processed levels",
+        }[self.settings.loudness]
+        fitting = f", fitted as in {self._fitted_like}," if self._fitted_like else ""
+        return (
+            f"The test was {'MUSHRA' if to_the_letter else 'MUSHRA-like'}, following ITU-R BS.1534-3. After "
+            f"training, listeners rated {counted(len(self.items), 'item')} in random order, each with "
+            f"{len(self.hidden)} signals in random positions: {counted(len(self.staging.conditions), 'condition')}, "
+            f"the clean speech{fitting} as hidden reference, and "
+            f"{'low-pass anchors at ' + ' and '.join(anchors) if anchors else 'no anchor'}. The signals were "
+            f"time-aligned and {loudness}."
+        )
+
+    def advice(self) -> list[str]:
+        advice, fewest = [], max(_FEWEST_ITEMS, round(1.5 * len(self.staging.conditions)))
+        if len(self.items) < fewest:
+            advice.append(f"ITU-R BS.1534-3 advises at least {fewest} items for this many conditions.")
+        if self._is_narrow_band and MID_ANCHOR in self.hidden:
+            advice.append(
+                "At this sample rate the 7 kHz anchor is close to the reference; the report says MUSHRA-like."
+            )
+        return advice
+
+    def _render(self, item: str, listener: Listener) -> dict[str, Presented]:
+        scene, conditions = self.items[item].build(), self.staging.own_conditions(listener)
+        clean = scene.reference
+        if self._fitted_like:  # Unaided, the reference would be the least audible signal.
+            clean = through_fitting(clean, fitting_of(conditions[self._fitted_like][0]))
+        reference = present_clean(clean, scene)
+        others: dict[str, Presented] = {
+            name: present_clean(low_pass_anchor(clean, PASS_EDGES_HZ[name]), scene)
+            for name in self.settings.anchors
+        }
+        others |= {name: present_condition(scene, *own) for name, own in conditions.items()}
+        levelled = {
+            name: with_loudness(p, self.settings.loudness, reference.signal) for name, p in others.items()
+        }
+        return {HIDDEN_REFERENCE: reference, **levelled}
+
+
+def mushra_tables(histories: Histories) -> dict[str, pd.DataFrame]:
+    """`ratings` has a row per listener, item and signal. Training is left out."""
+    rows = [
+        {
+            "listener": listener,
+            "item": record.trial.plan["item"],
+            **record.played["labels"],
+            "condition": condition,
+            "score": record.answer.values["ratings"][position],
+            "trial": record.trial.plan["number"],
+            "position": position + 1,
+            "plays": record.answer.values["plays"][position],
+            **record.played["signals"][position],
+            "duration_s": record.answer.duration_s,
+            "underruns": record.answer.underruns,
+        }
+        for listener, history in histories.items()
+        for key, record in history.answered.items()
+        if key.startswith("item/")
+        for position, condition in enumerate(record.trial.plan["order"])
+    ]
+    return {"ratings": pd.DataFrame(rows)}

@@ -1,0 +1,151 @@
+"""Paired preference."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations
+from typing import Literal
+
+import pandas as pd
+from pydantic import Field
+
+from earbench.errors import EarbenchError, suggest
+from earbench.listening.listener import Listener
+from earbench.listening.pages import MessagePage, PairPage
+from earbench.listening.presentation import Presented, present_clean, present_condition, with_loudness
+from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
+from earbench.listening.trials import Histories, Prepared, Staging, Trial
+from earbench.stimuli.levels import loudness_db
+from earbench.stimuli.scene import SceneRecipe
+from earbench.stimuli.seeds import generator_for
+from earbench.stimuli.signal import Signal
+from earbench.wording import counted
+
+MOST_TRIALS = 5000
+_ITEMS_IN_MEMORY = 32
+_PAIRS_IN_MEMORY = 64
+
+
+class PairedSettings(SceneTestSettings):
+    type: Literal["paired"]
+    baseline: str | None = None
+    repeats: int = Field(1, ge=1, le=100)
+    same: bool = True
+    question: Literal["preference", "clarity", "comfort"] = "preference"
+
+
+class Paired(SceneTest):
+    """Each pair on each item, in rounds of random order. Each condition of a pair is equally often on each side."""
+
+    settings: PairedSettings
+
+    def __init__(self, settings: PairedSettings, staging: Staging, items: Sequence[SceneRecipe]) -> None:
+        super().__init__(settings, staging, items)
+        names, baseline = [condition.name for condition in staging.conditions], settings.baseline
+        if baseline is not None and baseline not in names:
+            raise EarbenchError(
+                f"the baseline '{baseline}' is not among its conditions. {suggest(baseline, names)}"
+            )
+        self.pairs = [pair for pair in combinations(sorted(names), 2) if baseline is None or baseline in pair]
+        self.count = len(self.pairs) * len(items) * settings.repeats
+        if not self.pairs:
+            raise EarbenchError("a paired test needs at least two conditions. Add one.")
+        if self.count > MOST_TRIALS:
+            raise EarbenchError(
+                f"{self.count} trials are more than the limit of {MOST_TRIALS}. Set a baseline, or fewer items."
+            )
+        self._signals_of = lru_cache(_ITEMS_IN_MEMORY)(self._render)
+        self._pair = lru_cache(_PAIRS_IN_MEMORY)(self._matched)
+
+    def plan(self, listener: Listener) -> Iterator[Trial]:
+        yield Trial("instructions", {"text": "paired_instructions"})
+        cells = [
+            (i, item, p, pair)
+            for i, item in enumerate(sorted(self.items))
+            for p, pair in enumerate(self.pairs)
+        ]
+        for repeat in range(1, self.settings.repeats + 1):
+            order = generator_for(self.staging.seed, self.name, listener.seat, repeat).permutation(len(cells))
+            for number, (item_index, item, pair_index, pair) in enumerate((cells[n] for n in order), start=1):
+                # Sides swap from item to item and from round to round; an odd one out swaps from place to place.
+                a, b = pair[::-1] if (item_index + pair_index + repeat + listener.place) % 2 else pair
+                plan = {
+                    "item": item,
+                    "a": a,
+                    "b": b,
+                    "repeat": repeat,
+                    "number": (repeat - 1) * len(cells) + number,
+                }
+                yield Trial(
+                    json.dumps([repeat, item, *pair], ensure_ascii=False), plan, block=f"round {repeat}"
+                )
+
+    def prepare(self, trial: Trial, listener: Listener) -> Prepared:
+        plan = trial.plan
+        if "text" in plan:
+            return Prepared(MessagePage(plan["text"]))
+        clean, heard = self._pair(
+            plan["item"], self.staging.stand_in_for(listener), *sorted((plan["a"], plan["b"]))
+        )
+        a, b = heard[plan["a"]], heard[plan["b"]]
+        page = PairPage(
+            a.signal, b.signal, clean, self.settings.question, self.settings.same, plan["number"], self.count
+        )
+        return Prepared(page, {"labels": self.items[plan["item"]].labels, "a": a.facts(), "b": b.facts()})
+
+    def rehearse(self, listener: Listener) -> Iterator[Signal]:
+        for item in self.items:
+            for pair in self.pairs:
+                _, heard = self._pair(item, self.staging.stand_in_for(listener), *pair)
+                yield from (presented.signal for presented in heard.values())
+
+    def describe(self) -> str:
+        settings = self.settings
+        which = f"each condition with {settings.baseline}" if settings.baseline else "all pairs of conditions"
+        level = (
+            "the louder was turned down to the other's loudness"
+            if settings.loudness == "matched"
+            else "kept their levels"
+        )
+        return (
+            f"Listeners compared {which} on {counted(len(self.items), 'item')}, in "
+            f"{counted(settings.repeats, 'round')} of random order ({counted(self.count, 'trial')}), "
+            f"judging {settings.question}; "
+            f"{'they could answer “same”' if settings.same else 'they had to choose'}. Sides were balanced, and both "
+            f"signals had to be heard. The two were time-aligned, and {level}."
+        )
+
+    def _render(self, item: str, listener: Listener) -> tuple[Signal, dict[str, Presented]]:
+        scene = self.items[item].build()
+        signals = {
+            name: present_condition(scene, *own)
+            for name, own in self.staging.own_conditions(listener).items()
+        }
+        return present_clean(scene.reference, scene).signal, signals
+
+    def _matched(self, item: str, listener: Listener, *pair: str) -> tuple[Signal, dict[str, Presented]]:
+        """The louder signal is turned down, so that matching never makes anything louder than it was fitted."""
+        clean, signals = self._signals_of(item, listener)
+        softer = min((signals[name].signal for name in pair), key=loudness_db)
+        return clean, {name: with_loudness(signals[name], self.settings.loudness, softer) for name in pair}
+
+
+def paired_tables(histories: Histories) -> dict[str, pd.DataFrame]:
+    """`choices` has a row per trial; `a` was on the left."""
+    rows = [
+        {
+            "listener": listener,
+            "item": record.trial.plan["item"],
+            **record.played["labels"],
+            "trial": record.trial.plan["number"],
+            **{key: record.trial.plan[key] for key in ("repeat", "a", "b")},
+            "choice": record.answer.values["choice"],
+            **{f"{key}_{side}": value for side in "ab" for key, value in record.played[side].items()},
+            "duration_s": record.answer.duration_s,
+            "underruns": record.answer.underruns,
+        }
+        for listener, history in histories.items()
+        for record in history.answered.values()
+        if record.trial.block
+    ]
+    return {"choices": pd.DataFrame(rows)}

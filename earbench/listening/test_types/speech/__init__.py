@@ -1,0 +1,1 @@
+"""What the tests with lists of words or sentences share."""

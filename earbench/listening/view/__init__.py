@@ -1,5 +1,0 @@
-"""The experimenter's view: a page that the session serves on this computer only."""
-
-from earbench.listening.view.server import open_view
-
-__all__ = ["open_view"]

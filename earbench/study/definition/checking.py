@@ -1,0 +1,146 @@
+"""Finds what would go wrong, before anyone is booked."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from earbench.errors import EarbenchError, MissingExtraError, listing
+from earbench.evaluation.metrics import resolve_metrics
+from earbench.listening.front_ends.psychopy.fonts import check_texts
+from earbench.listening.own_conditions import TRIAL_AUDIOGRAM, as_tried
+from earbench.listening.playback.ceiling import at_the_ears, loudest_db_spl
+from earbench.listening.presentation import measure_timing
+from earbench.listening.session.panel import Member, Panel
+from earbench.listening.trials import History, Procedure
+from earbench.progress import with_progress
+from earbench.stimuli.pipeline import Condition, render
+from earbench.stimuli.processors.gain_table import GainTable
+from earbench.stimuli.signal import Signal
+from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.planning import plan_of
+from earbench.study.definition.study import Study
+from earbench.study.listeners.amendments import refuse_unrecorded_changes
+from earbench.study.listeners.enrolment import seated
+from earbench.study.listeners.in_use import using_listeners
+from earbench.study.listeners.protocol import protocol_of
+from earbench.study.listeners.simulation import simulated_panel
+from earbench.wording import counted
+
+
+def check(study: str | Path) -> list[str]:
+    """Validate a study, and return lines that sum it up. A fault raises `EarbenchError`.
+
+    Every scene is built, every condition is run, and everything that a listener would hear is rendered.
+    """
+    opened = Study(study)
+    with opened.at("metrics"):
+        if opened.file.metrics:
+            resolve_metrics(opened.file.metrics)
+    plan_of(opened)
+    recipes = opened.scenes()
+    for recipe in with_progress(recipes, "Building scenes"):
+        recipe.build()
+    lines = [
+        f"{opened.file.title}",
+        f"Material: {counted(len(opened.speech), 'recording')} of "
+        f"{'synthetic ' if opened.speech_is_synthetic else ''}speech at {opened.rate_hz} Hz; "
+        f"noise: {listing(opened.noises)}; {counted(len(recipes), 'scene')}.",
+        f"Metrics: {listing(opened.file.metrics, most=20) or 'none'}.",
+    ]
+    scene = recipes[0].build()
+    for name, condition in opened.conditions.items():
+        if condition.device:
+            lines.append(f"Condition {name}: {condition.describe()}.")
+            continue
+        with opened.at("conditions", name):
+            stimulus = render(scene, as_tried(condition), opened.cache)
+            heard = stimulus.signal.excerpt(*scene.scored)
+            if not heard.pascals.any():
+                raise EarbenchError(f"the output for '{scene.name}' is silent. Mend the algorithm.")
+            measure_timing(scene, condition, stimulus)
+        change_db = heard.level_db_spl - scene.heard().excerpt(*scene.scored).level_db_spl
+        fittings = dict.fromkeys(
+            (
+                "with no gain in place of a listener's"
+                if as_tried(condition).lacking
+                else f"with the gains for {TRIAL_AUDIOGRAM}"
+            )
+            if isinstance(step, GainTable)
+            else f"fitted to the audiogram {TRIAL_AUDIOGRAM}"
+            for step in condition.chain
+            if step.needs_hearing
+        )
+        fitted = f", {' and '.join(fittings)}," if fittings else ""
+        lines.append(
+            f"Condition {name}: {condition.describe()}{fitted or ';'} changes the level by {change_db:+.1f} dB."
+        )
+        lines += (f"  {line}" for line in (*stimulus.conversions, *_code_lines(condition)))
+    tests = listening_tests(opened)
+    for test in tests:
+        with opened.at("tests", test.name):
+            lines += _test_lines(opened, test)
+            with suppress(MissingExtraError):  # The font comes with the lab extra, and `run` checks again.
+                check_texts(opened.texts, test.shown_words())
+    with using_listeners(opened):
+        members, unreadable = Panel(opened.data, "listeners").readable()
+        refuse_unrecorded_changes(opened, protocol_of(opened, tests), members)
+        for member in seated(members):
+            _check_next_visit(opened, tests, member)
+    lines += (one.notice for one in unreadable)
+    return [*lines, "The study is ready."]
+
+
+def _code_lines(condition: Condition) -> Iterator[str]:
+    if names := condition.identity.files_by_name:
+        yield f"It is known by the content of {listing(names, most=20)}."
+    if condition.foreign and not condition.identity.output:
+        yield "Its output differs from run to run. If it is not meant to be random, reset its state in each call."
+
+
+def _check_next_visit(study: Study, tests: Sequence[Procedure], member: Member) -> None:
+    """A person's own gains, learned settings and discomfort level can fail where the stand-ins passed."""
+    listener, listening = member.listener, study.file.listening
+    ceiling_db_spl = listening.ceiling_db_spl
+    if listener.discomfort_db_spl and listening.level == "calibrated":
+        ceiling_db_spl = min(ceiling_db_spl, listener.discomfort_db_spl)
+    unfinished = [test for test in tests if test.next_trial(listener, member.history(test.name))]
+    for test in unfinished:
+        is_own = test.staging.stand_in_for(listener) is listener or ceiling_db_spl < listening.ceiling_db_spl
+        if is_own and test.settings.visit == unfinished[0].settings.visit:
+            with study.at("tests", test.name):
+                if (
+                    level_db_spl := max(map(loudest_db_spl, test.rehearse(listener)), default=0)
+                ) > ceiling_db_spl:
+                    raise EarbenchError(
+                        f"for listener {listener.id}, a sound reaches {level_db_spl:.1f} dB SPL, above their ceiling "
+                        f"of {ceiling_db_spl:g}, and would not be played. Lower its level or its condition's gain, "
+                        "or end the chain with a limiter."
+                    )
+
+
+def _test_lines(study: Study, test: Procedure) -> Iterator[str]:
+    """For a simulated listener with each of the study's audiograms, as stand-ins for those to come."""
+    counts = [len(group.simulated_audiograms) for group in study.file.groups.values()]
+    panel = simulated_panel(
+        study, len(counts) * max(counts) if counts else len(study.file.listening.simulated_audiograms)
+    )
+    is_fitted = any(condition.needs_hearing for condition in test.staging.conditions)
+    listeners = list({listener.hearing: listener for listener in panel}.values()) if is_fitted else panel[:1]
+    if any(condition.device for condition in test.staging.conditions):
+        listeners = [replace(listener, simulated=False) for listener in listeners]  # as in the ring
+    levels_db_spl, rates_hz = [], set()
+    for listener in listeners:
+        for signal in test.rehearse(listener):
+            if (excess_db := loudest_db_spl(signal) - study.file.listening.ceiling_db_spl) > 0:
+                raise EarbenchError(
+                    f"a sound passes listening.ceiling_db_spl by {excess_db:.1f} dB, and would not be played. "
+                    "Lower its level or its condition's gain, or end the chain with a limiter."
+                )
+            rates_hz.add(signal.rate_hz)
+            levels_db_spl.append(Signal(at_the_ears(signal), signal.rate_hz).level_db_spl)
+    trials = counted(test.progress(listeners[0], History())[1], "trial")
+    heard = f" at {min(levels_db_spl):.0f} to {max(levels_db_spl):.0f} dB SPL" if levels_db_spl else ""
+    heard += f", sampled at {listing(sorted(rates_hz))} Hz" if rates_hz - {study.rate_hz} else ""
+    yield f"Test {test.name} ({test.settings.type}, visit {test.settings.visit}): {trials}{heard}."
+    yield from (f"  Note: {advice}" for advice in test.advice())

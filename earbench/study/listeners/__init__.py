@@ -1,0 +1,1 @@
+"""A study's listeners, from enrolment through their sessions to withdrawal."""

@@ -1,0 +1,176 @@
+"""All that decides what a listener hears, as plain data that can be stored and compared."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbench.files import digest_of_all
+from earbench.listening.listener import Listener
+from earbench.listening.own_conditions import as_tried
+from earbench.listening.test_types.interludes import WithInterludes
+from earbench.listening.test_types.personalise import Personalise
+from earbench.listening.test_types.scene_tests import SceneTest
+from earbench.listening.test_types.speech.list_test import ListTest
+from earbench.stimuli.audio_files import find_audio
+from earbench.stimuli.noises import RecordedNoise
+from earbench.stimuli.pipeline import Condition, render
+from earbench.stimuli.processors.base import Processor
+from earbench.stimuli.processors.gain_table import GainTable
+from earbench.stimuli.processors.user import ProcessedFolder
+from earbench.stimuli.scene import QUIET, SHORTEST_LEAD_IN_S
+from earbench.stimuli.seeds import generator_for
+from earbench.stimuli.spatial.layout import Layout
+from earbench.study.definition.study import Study
+
+Protocol = dict[str, Any]
+
+_OUTPUT, _LOADS, _PROCESSING, _DEFAULTS = "output", "loads", "processing", "defaults"
+_PROJECTIONS = 8
+_SAME_OUTPUT = 1e-3  # Another booth's processor rounds differently; an audible change is far larger.
+_PLACES = {"material", "table", "folder", "lists"}
+
+
+def protocol_of(study: Study, tests: Sequence[WithInterludes]) -> Protocol:
+    """Files count by content, not by place, so that a study can move to another booth."""
+    conditions = {condition.name: condition for test in tests for condition in test.staging.conditions}
+    protocol = {
+        "seed": study.file.seed,
+        "listening": study.file.listening.model_dump(exclude={"simulated_audiograms"}, exclude_defaults=True),
+        "scenes": {"lead_in_s": study.file.scenes.lead_in_s},
+        "layout": study.layout and _layout(study, study.layout),
+        "material": {"rate_hz": study.file.material.rate_hz},
+        "order of tests": [test.name for test in tests],
+        "conditions": {name: _condition(study, condition) for name, condition in conditions.items()},
+        "tests": {test.name: _test(study, test) for test in tests},
+    }
+    return json.loads(json.dumps(protocol))
+
+
+def own_gains(condition: Condition, listener: Listener) -> list[str]:
+    """Hashes of a listener's rows in the condition's gain tables. Refuses one who has none.
+
+    They are no part of the protocol, since the tables grow as listeners join.
+    """
+    if listener.hearing is None:
+        return []
+    tables = (
+        step.fitted_to(listener.hearing, listener.id) for step in condition.chain if _is_by_listener(step)
+    )
+    return [table.fingerprint().rpartition(" ")[2] for table in tables]
+
+
+def differences(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
+    """Say what changed from one protocol to another."""
+    place = ".".join(keys)
+    if isinstance(old, dict) and isinstance(new, dict):
+        if len(keys) == 2 and keys[0] == "conditions":
+            old, new = _comparable(old, new)
+        for key in dict.fromkeys([*old, *new]):
+            yield from differences(old.get(key), new.get(key), (*keys, key))
+    elif keys[-1:] == (_OUTPUT,) and isinstance(old, list) and isinstance(new, list):
+        if np.linalg.norm(np.subtract(old, new)) > _SAME_OUTPUT * np.linalg.norm(old):
+            yield f"{place} changed"
+    elif old != new:
+        is_short = not any(isinstance(value, dict) or len(str(value)) > 40 for value in (old, new))
+        before, after = ("unset" if value is None else value for value in (old, new))
+        change = "was added" if old is None else "was removed" if new is None else "changed"
+        yield f"{place} went from {before} to {after}" if is_short else f"{place} {change}"
+
+
+def _comparable(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A condition's facts, without what was not yet known of it when the older ones were stored."""
+    ignored = {_DEFAULTS} if _LOADS in old else {_DEFAULTS, _LOADS}
+    steps = old[_PROCESSING], new[_PROCESSING], new[_DEFAULTS]
+    if len(steps[0]) == len(steps[1]) and all(map(_is_same_step, *steps)):
+        ignored.add(_PROCESSING)
+    return tuple({key: value for key, value in facts.items() if key not in ignored} for facts in (old, new))  # type: ignore[return-value]
+
+
+def _is_same_step(old: str, new: str, defaults: list[str]) -> bool:
+    """A fingerprint holds the settings as JSON. One that a processor has gained since may stand at its default."""
+    try:
+        (*around_old, before), (*around_new, after) = _settings_in(old), _settings_in(new)
+    except ValueError:
+        return old == new
+    return around_old == around_new and before == {
+        key: value for key, value in after.items() if key in before or key not in defaults
+    }
+
+
+def _settings_in(fingerprint: str) -> tuple[str, str, dict[str, Any]]:
+    start = fingerprint.index("{")
+    settings, stop = json.JSONDecoder().raw_decode(fingerprint, start)
+    return fingerprint[:start], fingerprint[stop:], settings
+
+
+def _test(study: Study, test: WithInterludes) -> dict[str, Any]:
+    # Defaults are left out, so that a key that a later earbench adds is no change.
+    facts = test.settings.model_dump(exclude={"visit", "conditions", *_PLACES}, exclude_defaults=True)
+    facts["conditions"] = [condition.name for condition in test.staging.conditions]
+    facts["questions"] = {name: question.model_dump() for name, question in test.questions.items()}
+    facts["recordings"] = _hash_of(test.files())
+    if isinstance(test.core, ListTest) and not study.file.material.rate_hz:
+        is_converted = test.staging.rate_hz not in (None, test.core.material.rate_hz)
+        facts["rate_hz"] = test.staging.rate_hz if is_converted else None
+    wanted = getattr(test.settings, "noise", None) or ()
+    noises = [wanted] if isinstance(wanted, str) else list(wanted)
+    if isinstance(test.core, SceneTest | Personalise):
+        items = test.core.items.values()
+        facts["scenes"] = [(item.name, item.speech_db_spl, item.rate_hz) for item in items]
+        noises = [str(item.labels["noise"]) for item in items]
+    if QUIET in noises or (
+        isinstance(test.core, SceneTest | Personalise) and test.staging.lead_in_s < SHORTEST_LEAD_IN_S
+    ):
+        gentle = [c.name for c in test.staging.conditions if any(s.doubts_its_start for s in c.chain)]
+        facts["gentle start"] = gentle or None
+    facts["noises"] = {name: _noise(study, name) for name in dict.fromkeys(noises) if study.noises.get(name)}
+    return facts
+
+
+def _layout(study: Study, layout: Layout) -> str:
+    talkers = _hash_of(recording.path for recording in study.all_speech) if layout.competing else ""
+    return f"{layout.fingerprint()} {talkers}"
+
+
+def _noise(study: Study, name: str) -> str:
+    noise = study.noises[name]
+    if isinstance(noise, RecordedNoise):
+        return _hash_of([noise.recording.path])
+    return f"{getattr(noise, 'talkers', '')} {_hash_of(recording.path for recording in study.all_speech)}"
+
+
+def _condition(study: Study, condition: Condition) -> dict[str, Any]:
+    facts: dict[str, Any] = {_PROCESSING: condition.fingerprint()}
+    facts[_DEFAULTS] = [[]] * condition.all_microphones + [
+        sorted(step.model_dump().keys() - step.model_dump(exclude_defaults=True).keys())
+        for step in condition.chain
+    ]
+    for processor in condition.chain:
+        if isinstance(processor, ProcessedFolder):
+            facts["files"] = _hash_of(
+                file for files in find_audio(processor.folder).values() for file in files
+            )
+    if condition.foreign:
+        # Packages differ from booth to booth, so they count only where no output can speak for them.
+        identity = condition.identity
+        facts[_LOADS] = identity.files_by_name | ({} if identity.output else dict(identity.packages))
+    if condition.foreign and (condition.identity.output or condition.identity.refusal):
+        # A table of gains grows, and says nothing of the user's algorithm.
+        common = replace(condition, chain=tuple(s for s in condition.chain if not _is_by_listener(s)))
+        output = render(study.probe, as_tried(common), study.cache).signal.pascals.ravel()
+        facts[_OUTPUT] = [
+            output @ generator_for("projection", n).standard_normal(len(output)) for n in range(_PROJECTIONS)
+        ]
+    return facts
+
+
+def _is_by_listener(step: Processor) -> bool:
+    return isinstance(step, GainTable) and step.needs_hearing
+
+
+def _hash_of(files: Iterable[Path]) -> str:
+    return digest_of_all(dict.fromkeys(files))

@@ -1,0 +1,213 @@
+"""A session with a person."""
+
+import math
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from earbench import __version__
+from earbench.errors import EarbenchError
+from earbench.listening.desk.supervisor import Supervisor
+from earbench.listening.desk.view.server import open_view
+from earbench.listening.front_ends.psychopy.fonts import check_texts
+from earbench.listening.front_ends.psychopy.front_end import open_front_end
+from earbench.listening.listener import Listener
+from earbench.listening.pages import MessagePage, SessionStopped, SoundRefused, VolumePage
+from earbench.listening.playback.dose import weekly_percent
+from earbench.listening.playback.level_policy import LevelPolicy, level_policy
+from earbench.listening.session.panel import Panel, pool_for
+from earbench.listening.session.render_ahead import RenderAhead
+from earbench.listening.session.session import Session
+from earbench.listening.session.store import Store, as_known_from, history_of
+from earbench.listening.trials import Procedure
+from earbench.stimuli.signal import Signal
+from earbench.study.definition.listening_tests import is_aided, listening_tests
+from earbench.study.definition.study import Study
+from earbench.study.listeners.amendments import refuse_unrecorded_changes, refuse_what_cannot_go_on
+from earbench.study.listeners.enrolment import enrol, seated
+from earbench.study.listeners.protocol import protocol_of
+from earbench.study.reporting.methods import levels_sentence
+
+
+@dataclass(frozen=True)
+class SittingEnd:
+    """How a sitting ended. `next_visit` is None once the listener has finished all tests."""
+
+    visit: int | None
+    next_visit: int | None
+
+
+def run(
+    study: str | Path,
+    listener: str,
+    *,
+    pilot: bool = False,
+    rig: str | None = None,
+    device: str | None = None,
+    windowed: bool = False,
+    screen: int = 0,
+    view_port: int = 0,
+) -> SittingEnd:
+    """Run a listener's next visit in PsychoPy, or go on with it. A new listener is enrolled first.
+
+    Parameters
+    ----------
+    study
+        The study file, or its folder.
+    listener
+        A pseudonym.
+    pilot
+        Keep the data apart from real data, and play quietly if the rig is not calibrated.
+    rig, device
+        The calibrated rig, and the sound device.
+    windowed, screen
+        Use a window, not the whole display; the listener's display, from 0.
+    view_port
+        The port of the experimenter's view; by default any free one.
+    """
+    opened = Study(study)
+    tests, panel = (
+        listening_tests(opened, required=True),
+        Panel(opened.data, pool_for(pilot=pilot)),
+    )
+    listening = opened.file.listening
+
+    def levels_for(discomfort_db_spl: float | None) -> LevelPolicy:
+        return level_policy(
+            level=listening.level,
+            pilot=pilot,
+            device=device,
+            rig=rig,
+            rate_hz=listening.rate_hz,
+            ceiling_db_spl=listening.ceiling_db_spl,
+            discomfort_db_spl=discomfort_db_spl,
+            aided=is_aided(tests),
+        )
+
+    if is_new := not panel.file(listener).exists():
+        levels_for(None)  # A refused rig is named before a missing audiogram.
+        enrol(opened.path, listener, pilot=pilot)
+    on_trial = _unenrolled_if_refused(panel, listener) if is_new else nullcontext()
+    with panel.alone_with(listener), on_trial, panel.open(listener) as store:
+        if panel.has_withdrawn(store):
+            raise EarbenchError(
+                f"Listener {listener} has withdrawn. Run `earbench withdraw` again to erase this copy."
+            )
+        members, unreadable = panel.readable()
+        if damaged := next((one for one in unreadable if one.file == store.file), None):
+            raise EarbenchError(damaged.problem)
+        if all(member.listener.id != listener for member in seated(members)):
+            raise EarbenchError(
+                f"Listener {listener} was replaced, so no report would hold their answers. Enrol them under a new ID."
+            )
+        if pilot:
+            refuse_what_cannot_go_on(opened, tests, [m for m in members if m.listener.id == listener])
+        else:
+            refuse_unrecorded_changes(opened, protocol_of(opened, tests), members)
+        visit = _next_visit(tests, store)
+        if visit is not None:
+            levels = levels_for(store.listener.discomfort_db_spl)
+            with suppress(SessionStopped):
+                _sit(
+                    opened,
+                    tests,
+                    visit,
+                    store,
+                    levels,
+                    pilot,
+                    view_port,
+                    fullscreen=not windowed,
+                    screen=screen,
+                )
+        return SittingEnd(visit, _next_visit(tests, store))
+
+
+@contextmanager
+def _unenrolled_if_refused(panel: Panel, listener: str) -> Iterator[None]:
+    """A session that never began must not take a place, or make the next edit an amendment."""
+    try:
+        yield
+    except EarbenchError:
+        with panel.open(listener) as store:
+            is_empty = not (store.visits() or store.notes())
+        if is_empty:
+            panel.file(listener).unlink()
+        raise
+
+
+def _unfinished(tests: Sequence[Procedure], store: Store) -> list[Procedure]:
+    trials = store.trials()
+    return [test for test in tests if test.next_trial(store.listener, history_of(trials, test.name))]
+
+
+def _next_visit(tests: Sequence[Procedure], store: Store) -> int | None:
+    return min((test.settings.visit for test in _unfinished(tests, store)), default=None)
+
+
+def _sit(
+    study: Study,
+    tests: Sequence[Procedure],
+    visit: int,
+    store: Store,
+    levels: LevelPolicy,
+    pilot: bool,
+    view_port: int,
+    **window: Any,
+) -> None:
+    due = [test for test in tests if test.settings.visit <= visit]
+    check_texts(study.texts, (word for test in due for word in test.shown_words()))
+    volume_page = _rehearse(_unfinished(due, store), as_known_from(store.listener, store.trials()), levels)
+    earlier, notices = store.visits(), levels.notices()
+    for notice in notices:
+        print(notice, file=sys.stderr)
+    heading = {
+        "study": study.file.title,
+        "label": "Pilot" if pilot else "",
+        "visit": visit,
+        "level": levels_sentence(levels.facts()),
+        "notices": notices,
+    }
+    with RenderAhead() as ahead:
+        session = Session(due, store, study.texts, ahead=ahead)
+        with open_front_end(levels=levels, texts=study.texts, desk=session.desk, **window) as front_end:
+
+            def dose_percent() -> float | None:
+                return weekly_percent(earlier, front_end.exposure.dose_pa2h)
+
+            def log_exposure() -> None:
+                store.log_exposure(sitting, front_end.exposure.sound_s, front_end.exposure.dose_pa2h)
+
+            with open_view(Supervisor(session, heading, dose_percent), session.desk, view_port) as address:
+                print(f"The experimenter's view: {address}", file=sys.stderr, flush=True)
+                session.show(front_end, MessagePage("welcome"))
+                volume = session.show(front_end, volume_page).values if volume_page else {}
+                sitting = store.begin_visit(
+                    {"visit": visit, "earbench": __version__, **levels.facts(), **volume}
+                )
+                closing = MessagePage("finished" if len(due) == len(tests) else "visit_over")
+                try:
+                    session.run_to_close(front_end, sitting, closing, log_exposure)
+                finally:
+                    with suppress(EarbenchError):  # A full disk has been reported already.
+                        log_exposure()
+
+
+def _rehearse(tests: Sequence[Procedure], listener: Listener, levels: LevelPolicy) -> VolumePage | None:
+    """Refuse a sound that cannot be played before the window opens; return the volume page, if there is one."""
+    gate, sample = levels.gate(), None
+    loudest: dict[str, tuple[float, Signal]] = {}
+    for test in tests:
+        for signal in test.rehearse(listener):
+            try:
+                levels.check(signal)
+            except SoundRefused as refusal:
+                raise SoundRefused(f"Test '{test.name}': {refusal}") from refusal
+            if levels.needs_volume_page:
+                sample, prepared = sample or signal, gate.prepare(signal)
+                for measure, size_db in (("peak", -prepared.headroom_db), ("level", prepared.loudest_db_spl)):
+                    if size_db > loudest.get(measure, (-math.inf,))[0]:
+                        loudest[measure] = size_db, signal
+    return VolumePage(sample, tuple(signal for _, signal in loudest.values())) if sample else None

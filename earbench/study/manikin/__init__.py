@@ -1,0 +1,1 @@
+"""A study's real devices, recorded on a manikin."""

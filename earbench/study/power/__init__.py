@@ -1,0 +1,1 @@
+"""How many listeners a study needs."""

@@ -1,0 +1,219 @@
+"""Gathers a study's results for its report."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from earbench.analysis import results
+from earbench.analysis.results import Measure, ObjectiveResults, StudyResults
+from earbench.analysis.study_report import write_study_report
+from earbench.errors import EarbenchError, listing
+from earbench.evaluation.metrics import resolve_metrics
+from earbench.listening.learners.parameter_space import flattened
+from earbench.listening.session.panel import Member, Panel, pool_for
+from earbench.listening.test_types.interludes import WithInterludes
+from earbench.listening.test_types.mushra import HIDDEN_REFERENCE, LOW_ANCHOR, MID_ANCHOR, Mushra
+from earbench.listening.test_types.personalise import Personalise
+from earbench.listening.test_types.scene_tests import SceneTest
+from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.planning import plan_of
+from earbench.study.definition.study import Study
+from earbench.study.listeners.amendments import amendments_of, refuse_unrecorded_changes
+from earbench.study.listeners.enrolment import seated
+from earbench.study.listeners.protocol import differences, protocol_of
+from earbench.study.manikin.slots import manikin_for_report
+from earbench.study.reporting import methods
+from earbench.study.reporting.examples import audio_examples
+from earbench.study.reporting.outputs import writing_output
+from earbench.study.reporting.result_tables import audiograms_table, listeners_table, tables_of_test
+from earbench.study.scoring.evaluation import scores_for_report
+from earbench.study.scoring.measuring import measurements_for_report
+from earbench.wording import counted
+
+_LABELS = {"listeners": None, "pilot": "Pilot data", "simulated": "Simulated listeners"}
+_POOL_NOTICES = {
+    "pilot": "These are pilot data, kept apart from the study’s own.",
+    "simulated": "The listeners are simulated: their answers are no evidence of what people hear.",
+}
+_INVERSION_ERROR = "sii_snr_error"  # says how far a score can be trusted, and is no score itself
+_TRUSTED_ERROR_DB = -20
+_ATTRIBUTES = {
+    "quality": "basic audio quality",
+    "speech_quality": "speech quality",
+    "noise_intrusiveness": "freedom from noise",
+}
+
+
+def report(
+    study: str | Path,
+    out: str | Path | None = None,
+    *,
+    simulated: bool = False,
+    pilot: bool = False,
+    notices: Sequence[str] = (),
+) -> Path:
+    """Write `report.html`, with each table and figure beside it, and return its path.
+
+    Objective scores are part of it once `evaluate` has run, and are brought up to date first.
+
+    Parameters
+    ----------
+    out
+        The folder; by default `report`, `report-simulated` or `report-pilot` beside the study file.
+    simulated, pilot
+        Report those listeners in place of the real ones.
+    notices
+        Sentences for the top of the report.
+    """
+    opened = Study(study)
+    plan = plan_of(opened)
+    panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
+    tests, (enrolled, unreadable) = listening_tests(opened), panel.readable()
+    if unreadable and not enrolled:
+        raise EarbenchError(unreadable[0].problem)
+    members = [member for member in seated(enrolled) if member.trials]
+    said = [*notices, *(one.notice for one in unreadable), *_panel_notices(opened, tests, panel, enrolled)]
+    paragraphs, outcomes = [], []
+    for test in tests:
+        found = list(_results_of(test, members))
+        if unfinished := [
+            m.listener.id for m in members if test.next_trial(m.listener, m.history(test.name))
+        ]:
+            said.append(f"Not yet through test “{test.name}”: {listing(unfinished)}.")
+        if found:
+            paragraphs.append(f"Test “{test.name}”. {test.describe()}")
+        outcomes += found
+    scored = scores_for_report(opened, panel.pool)
+    objective = _objective(opened, scored.table) if scored else None
+    said += scored.notices if scored else ()
+    manikin = manikin_for_report(opened)
+    if objective is None and manikin is None and not outcomes:
+        raise EarbenchError(
+            f"{opened.path} has no results to report. Run `earbench evaluate` or `earbench run` first; "
+            "for simulated or pilot listeners add --simulated or --pilot."
+        )
+    uses_scenes = objective is not None or any(
+        isinstance(test.core, SceneTest | Personalise) for test in tests
+    )
+    has_synthetic_scenes = opened.speech_is_synthetic and (uses_scenes or manikin is not None)
+    if has_synthetic_scenes or any(test.speech_is_synthetic for test in tests):
+        which = [f"test “{test.name}”" for test in tests if test.speech_is_synthetic]
+        said.insert(
+            0,
+            "The speech is synthetic."
+            if has_synthetic_scenes
+            else f"The speech of {listing(which)} is synthetic.",
+        )
+    is_computed = not all(condition.device for condition in opened.conditions.values())
+    gathered = StudyResults(
+        title=opened.file.title,
+        conditions=_conditions(opened),
+        factors=tuple(opened.file.factors),
+        objective=objective,
+        tests=tuple(outcomes),
+        examples=audio_examples(opened, [member.listener for member in members]) if is_computed else (),
+        plan=plan,
+        measurements=measurements_for_report(opened) if is_computed else None,
+        manikin=manikin,
+        listeners=listeners_table(members)[["listener", "group"]] if members else None,
+        audiograms=audiograms_table(members) if members else None,
+        listener_label=_LABELS[panel.pool],
+        speech_label="Synthetic speech" if opened.speech_is_synthetic else None,
+        notices=(*said, *(_inversion_notices(objective.scores) if objective else [])),
+        methods=[
+            *([methods.material_paragraph(opened)] if uses_scenes else []),
+            *methods.layout_paragraphs(opened),
+            methods.conditions_paragraph(opened),
+            *([methods.listeners_paragraph(opened, members, panel.pool)] if members else []),
+            *paragraphs,
+            *([methods.metrics_paragraph(opened)] if objective else []),
+            *(methods.amendment_paragraphs(opened) if panel.pool == "listeners" else []),
+            methods.software_paragraph(opened, members),
+        ],
+    )
+    folder = Path(
+        out or opened.workspace / ("report" if panel.pool == "listeners" else f"report-{panel.pool}")
+    )
+    files = [panel.named(member.listener.id) for member in enrolled] + [one.file for one in unreadable]
+    others = [one.label.listener.id for one in unreadable if one.label]
+    with writing_output(opened, folder, files, others=others) as scratch:
+        return folder / write_study_report(gathered, scratch).name
+
+
+def _panel_notices(
+    study: Study, tests: Sequence[WithInterludes], panel: Panel, enrolled: Sequence[Member]
+) -> Iterator[str]:
+    """The methods are written from the study file, so it must be the one that the listeners heard."""
+    if not enrolled:
+        return
+    if panel.pool in _POOL_NOTICES:
+        yield _POOL_NOTICES[panel.pool]
+    if panel.pool == "simulated" and any(condition.device for condition in study.conditions.values()):
+        yield "Simulated listeners cannot wear real devices: they heard each of them as open ears."
+    protocol = protocol_of(study, tests)
+    if panel.pool == "listeners":
+        refuse_unrecorded_changes(study, protocol, enrolled)
+        if amendments := amendments_of(study):
+            yield f"The study has had {counted(len(amendments), 'amendment')}; see the methods."
+    elif changes := dict.fromkeys(c for m in enrolled for c in differences(m.enrolment.protocol, protocol)):
+        yield f"The study has changed since these listeners took part: {listing(changes, most=4)}."
+    for member in enrolled:
+        if any(other.listener.id == member.enrolment.replaces for other in enrolled):
+            yield f"{member.enrolment.replaces} was replaced by {member.listener.id}, and is left out."
+
+
+def _results_of(test: WithInterludes, members: Sequence[Member]) -> Iterator[results.TestResults]:
+    tables = tables_of_test(members, test.name, test.settings.type)
+    filled = {name for name, table in tables.items() if len(table)}
+    if isinstance(test.core, Mushra) and "ratings" in filled:
+        mid, low = (name if name in test.core.hidden else None for name in (MID_ANCHOR, LOW_ANCHOR))
+        attribute = _ATTRIBUTES[test.core.settings.attribute]
+        yield results.MushraResults(test.name, tables["ratings"], attribute, HIDDEN_REFERENCE, mid, low)
+    elif "srt" in filled:
+        yield results.MatrixResults(test.name, tables["srt"], tables["matrix_trials"])
+    elif "choices" in filled:
+        yield results.PairedResults(test.name, tables["choices"])
+    elif "word_scores" in filled:
+        yield results.WordsResults(test.name, tables["word_scores"])
+    elif "comfort_targets" in filled:
+        yield results.ComfortResults(test.name, tables["comfort_targets"])
+    elif isinstance(test.core, Personalise) and "learned" in filled:
+        standard = {key: flattened({key: value}) for key, value in test.core.parameters.standard.items()}
+        condition = test.core.condition.name
+        yield results.PersonaliseResults(
+            test.name, condition, tables["learned"], tables["comparisons"], standard
+        )
+    for name, question in test.questions.items():
+        answers = tables["answers"][tables["answers"]["question"] == name]
+        if len(answers):
+            yield results.QuestionResults(
+                f"{test.name} {name}", question.text, question.options, question.slider, answers
+            )
+
+
+def _objective(study: Study, scores: pd.DataFrame) -> ObjectiveResults:
+    described = {row: text for m in resolve_metrics(study.file.metrics) for row, text in m.rows.items()}
+    names = [name for name in scores["metric"].unique() if name != _INVERSION_ERROR]
+    return ObjectiveResults(scores, {name: Measure(*described[name]) for name in names})
+
+
+def _inversion_notices(scores: pd.DataFrame) -> list[str]:
+    errors_db = (
+        scores[scores["metric"] == _INVERSION_ERROR].groupby("condition", sort=False)["value"].median()
+    )
+    return [
+        f"The SII-weighted SNR of {name} is uncertain: phase inversion left an error of {error_db:.0f} dB."
+        for name, error_db in errors_db[errors_db > _TRUSTED_ERROR_DB].items()
+    ]
+
+
+def _conditions(study: Study) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "condition": name,
+            "description": methods.condition_text(study, name),
+            **{factor: study.file.conditions[name].levels.get(factor, "") for factor in study.file.factors},
+        }
+        for name in study.conditions
+    )

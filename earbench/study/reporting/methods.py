@@ -1,0 +1,158 @@
+"""The report's account of what was done."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from earbench import __version__
+from earbench.analysis.report.wording import joined
+from earbench.errors import EarbenchError, listing
+from earbench.evaluation.metrics import resolve_metrics
+from earbench.listening.own_conditions import as_tried
+from earbench.listening.session.panel import Member, Pool
+from earbench.stimuli.pipeline import render
+from earbench.stimuli.scene import QUIET
+from earbench.study.definition.study import Study
+from earbench.study.listeners.amendments import amendments_of
+from earbench.study.reporting.result_tables import voided_table
+from earbench.wording import counted
+
+_VOID_CAUSES = {
+    "trial": "voided by the experimenter",
+    "block": "in blocks that the experimenter voided",
+    "underrun": "in which the sound broke up",
+    "interrupted": "in which a sentence was interrupted before it had its answer",
+    "refused": "not played, being above the level ceiling",
+}
+
+
+def material_paragraph(study: Study) -> str:
+    scenes, material = study.file.scenes, study.file.material
+    made = {
+        "babble": f"{material.babble_talkers}-talker babble (made from the speech)",
+        "speech_shaped": "speech-shaped noise",
+    }
+    noises = [made.get(name, name) for name in study.noises if name != QUIET]
+    places = ["in quiet"] if QUIET in study.noises else []
+    if noises:
+        snrs = joined(f"{snr_db:g}".replace("-", "−") for snr_db in scenes.snr_db)
+        places.append(
+            f"in {joined(noises) if len(noises) <= 20 else listing(noises, most=20)}, at {snrs} dB SNR"
+        )
+    sentences = [
+        f"The scenes were {counted(len(study.speech), 'recording')} of "
+        f"{'synthetic ' * study.speech_is_synthetic}speech {joined(places)}.",
+        f"The sample rate was {study.rate_hz} Hz; files at other rates were converted.",
+        f"The {scenes.level_of if noises else 'speech'} was set to {scenes.level_db_spl:g} dB SPL; speech levels "
+        "leave out pauses (after ITU-T P.56).",
+    ]
+    if noises:
+        sentences.append(
+            f"Speech and noise were mixed before processing, and the noise began {scenes.lead_in_s:g} s before "
+            "the speech; that lead-in was not scored."
+        )
+    return " ".join(sentences)
+
+
+def layout_paragraphs(study: Study) -> list[str]:
+    if study.layout is None:
+        return []
+    is_computed = not all(condition.device for condition in study.conditions.values())
+    head = f"; heard by {study.layout.head.describe()}" if is_computed else ""
+    return [
+        f"The layout was: {study.layout.describe()}{head}. "
+        "Levels and SNRs are those at its centre, with the head absent."
+    ]
+
+
+def condition_text(study: Study, name: str) -> str:
+    """A condition's processing, and what tests replace in it for each listener."""
+    learned = [
+        f"{joined(test.learned_parameters)} from test “{test_name}”"
+        for test_name, test in study.file.tests.items()
+        if test.learned_parameters and name in (test.conditions or ())
+    ]
+    text = study.conditions[name].describe()
+    return f"{text}, with each listener’s own {joined(learned)}" if learned else text
+
+
+def conditions_paragraph(study: Study) -> str:
+    described = {name: condition_text(study, name) for name in study.conditions}
+    texts = (text if text.split(" (")[0] == name else f"{name}: {text}" for name, text in described.items())
+    paragraph = f"The study had {counted(len(described), 'condition')}: {'; '.join(texts)}."
+    if fitted := [name for name, condition in study.conditions.items() if condition.needs_hearing]:
+        paragraph += f" Fitted to each listener: {joined(fitted)}."
+    for name, condition in study.conditions.items():
+        with suppress(EarbenchError):  # The scores name the problem.
+            if conversions := render(study.probe, as_tried(condition), study.cache).conversions:
+                paragraph += f" In {name}, on the first scene: {' '.join(conversions)}"
+    return paragraph
+
+
+def metrics_paragraph(study: Study) -> str:
+    metrics = "; ".join(
+        f"{metric.label} ({metric.source}; {metric.version})"
+        for metric in resolve_metrics(study.file.metrics)
+    )
+    delays = "Each output’s delay was removed first" if study.file.align else "Delays were left in"
+    return f"The objective metrics were: {metrics}. {delays}."
+
+
+def listeners_paragraph(study: Study, members: Sequence[Member], pool: Pool) -> str:
+    noun = {"listeners": "listener", "pilot": "pilot listener", "simulated": "simulated listener"}[pool]
+    groups = Counter(member.listener.group for member in members)
+    in_groups = (
+        f" ({', '.join(f'{count} in group {name}' for name, count in groups.items())})" if any(groups) else ""
+    )
+    order = {"williams": "the rows of a Williams square", "random": "a random order"}[
+        study.file.listening.order
+    ]
+    sentences = [
+        f"{counted(len(members), noun)} took part{in_groups}. Where conditions came in blocks, they followed {order}."
+    ]
+    sittings = [visit for member in members for visit in member.visits]
+    if pool == "simulated":
+        sentences.append(
+            "Their answers come from simple models of the audio, and are no evidence of what people hear."
+        )
+    else:
+        sentences.append(f"There were {counted(len(sittings), 'sitting')}.")
+        sentences += dict.fromkeys(map(levels_sentence, sittings))
+    causes = Counter(voided_table(members)["kind"])
+    if causes:
+        sentences.append(
+            "Trials that do not count: "
+            f"{'; '.join(f'{count} {_VOID_CAUSES[kind]}' for kind, count in causes.items())}."
+        )
+    return " ".join(sentences)
+
+
+def levels_sentence(sitting: dict[str, Any]) -> str:
+    calibration = sitting["calibration"]
+    rig = (
+        f"the rig “{calibration['rig']}”, calibrated on {calibration['date'][:10]}"
+        if calibration
+        else "an uncalibrated rig"
+    )
+    level = {
+        "calibrated": "at the stated levels",
+        "comfortable": "at a comfortable level that the listener set",
+        "pilot": "at a fixed, low gain",
+    }[sitting["mode"]]
+    ceiling = f", under a ceiling of {sitting['ceiling_db_spl']:g} dB SPL" if calibration else ""
+    return f"Sound was played {level}, on {rig}{ceiling}."
+
+
+def amendment_paragraphs(study: Study) -> list[str]:
+    return [
+        f"Amendment of {entry['time'][:10]}: {listing(entry['changes'], most=20)}. Reason: {entry['reason']}"
+        for entry in amendments_of(study)
+    ]
+
+
+def software_paragraph(study: Study, members: Sequence[Member]) -> str:
+    versions = dict.fromkeys(
+        [*(visit["earbench"] for member in members for visit in member.visits), __version__]
+    )
+    return f"The study ran in earbench {joined(versions)}, and every random draw came from the seed {study.file.seed}."

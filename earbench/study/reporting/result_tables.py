@@ -1,0 +1,103 @@
+"""Tidy tables from the listeners' files alone: they need neither the material nor the tests' settings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from earbench.listening.session.panel import Member
+from earbench.listening.session.store import history_of
+from earbench.listening.test_types.comfort import comfort_tables
+from earbench.listening.test_types.interludes import answers_table, without_interludes
+from earbench.listening.test_types.matrix import matrix_tables
+from earbench.listening.test_types.mushra import mushra_tables
+from earbench.listening.test_types.paired import paired_tables
+from earbench.listening.test_types.personalise import personalise_tables
+from earbench.listening.test_types.words import words_tables
+from earbench.listening.trials import Histories
+
+Tables = dict[str, pd.DataFrame]
+
+_TABLES_OF_TYPE: dict[str, Callable[[Histories], Tables]] = {
+    "mushra": mushra_tables,
+    "matrix": matrix_tables,
+    "paired": paired_tables,
+    "words": words_tables,
+    "comfort": comfort_tables,
+    "personalise": personalise_tables,
+    "pages": lambda histories: {},
+}
+
+
+def tables_of_test(members: Sequence[Member], test: str, test_type: str) -> Tables:
+    histories = {
+        member.listener.id: history_of([stored for stored in member.trials if stored.type == test_type], test)
+        for member in members
+    }
+    tables = _TABLES_OF_TYPE[test_type](
+        {name: without_interludes(history) for name, history in histories.items()}
+    )
+    changes = [
+        (member.listener.id, trial.plan["block"], trial.condition, trial.plan["device"], stored.time)
+        for member in members
+        for stored in member.trials
+        if stored.test == test and "device" in (trial := stored.record.trial).plan
+    ]
+    if changes:
+        tables["devices"] = pd.DataFrame(
+            changes, columns=["listener", "block", "condition", "device", "confirmed"]
+        )
+    return {**tables, "answers": answers_table(histories)}
+
+
+def listeners_table(members: Sequence[Member]) -> pd.DataFrame:
+    rows = [
+        (
+            m.listener.id,
+            m.listener.group,
+            m.listener.place,
+            m.enrolment.replaces,
+            m.enrolment.time,
+            m.listener.discomfort_db_spl,
+        )
+        for m in members
+    ]
+    return pd.DataFrame(
+        rows, columns=["listener", "group", "place", "replaces", "enrolled", "discomfort_db_spl"]
+    )
+
+
+def audiograms_table(members: Sequence[Member]) -> pd.DataFrame:
+    """The threshold is NaN where there was no response."""
+    rows = [
+        (member.listener.id, ear, frequency_hz, threshold_db_hl)
+        for member in members
+        if member.listener.hearing
+        for ear, audiogram in asdict(member.listener.hearing).items()
+        for frequency_hz, threshold_db_hl in sorted(
+            [
+                *zip(audiogram["frequencies_hz"], audiogram["thresholds_db_hl"], strict=True),
+                *((frequency_hz, np.nan) for frequency_hz in audiogram["no_response_hz"]),
+            ]
+        )
+    ]
+    return pd.DataFrame(rows, columns=["listener", "ear", "frequency_hz", "threshold_db_hl"])
+
+
+def voided_table(members: Sequence[Member]) -> pd.DataFrame:
+    rows = [
+        (
+            member.listener.id,
+            stored.test,
+            record.trial.block,
+            record.trial.key,
+            stored.time,
+            record.void.kind,
+            record.void.reason,
+        )
+        for member in members
+        for stored in member.trials
+        if (record := stored.record).void is not None
+    ]
+    return pd.DataFrame(rows, columns=["listener", "test", "block", "trial", "time", "kind", "reason"])

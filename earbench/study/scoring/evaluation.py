@@ -1,0 +1,157 @@
+"""Objective scores for a study."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from earbench.errors import EarbenchError, listing
+from earbench.evaluation.batch.batch_run import say
+from earbench.evaluation.batch.scores_file import earlier_file, is_intact
+from earbench.evaluation.metrics import Metric, Needs, resolve_metrics
+from earbench.evaluation.scoring.named_audiograms import Audiograms
+from earbench.evaluation.scoring.scene_items import score_scenes
+from earbench.listening.session.panel import Pool
+from earbench.stimuli.pipeline import Condition
+from earbench.study.definition.study import Study
+from earbench.study.listeners.in_use import using_listeners
+from earbench.study.scoring.manifest_scores import score_manifest
+from earbench.study.scoring.scored_listeners import (
+    Audience,
+    audience_of,
+    remember_audiograms,
+    remembered_audiograms,
+    stand_ins,
+    with_own_conditions,
+)
+
+
+@dataclass(frozen=True)
+class StudyScores:
+    """A study's scores, and what their reader must know."""
+
+    table: pd.DataFrame
+    notices: tuple[str, ...]
+
+
+def evaluate(
+    study: str | Path,
+    *,
+    audiogram: Audiograms | None = None,
+    manifest: str | Path | None = None,
+    full_scale_db_spl: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> pd.DataFrame:
+    """Score every scene in every condition, and write `scores.csv` beside the study file.
+
+    Rows whose audio, audiogram and metric have not changed since the last run are kept.
+
+    Parameters
+    ----------
+    audiogram
+        One or more names such as `N3`, typed thresholds or files. By default the enrolled listeners'
+        audiograms, or without any the study's `simulated_audiograms`.
+    manifest
+        A table of what to score instead, into `scores-NAME.csv`; see docs/cluster.md.
+    full_scale_db_spl
+        The level of a signal whose RMS is 1, in the files that a manifest names.
+    jobs
+        Worker processes; by default one per core. The scores do not depend on it.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the work.
+    """
+    opened = Study(study)
+    metrics, conditions = _metrics(opened), _computable(opened)
+    if manifest is None and full_scale_db_spl is not None:
+        raise EarbenchError(
+            "--full-scale-db-spl is for the files of a --manifest. A study states its own levels."
+        )
+    if manifest is None and not conditions:
+        raise EarbenchError(
+            f"Every condition of {opened.path} is a real device, whose sound cannot be computed. "
+            "Record the devices with `earbench manikin`."
+        )
+    with using_listeners(opened):
+        audience = audience_of(opened, audiogram, needs_hearing=_needs_hearing(metrics, conditions))
+        for notice in (*audience.left_out, *audience.notices):
+            say(notice)
+        if manifest is not None:
+            return score_manifest(
+                opened, Path(manifest), metrics, audience, full_scale_db_spl, jobs, scheduler
+            )
+        for notice in _device_notices(opened):
+            say(f"{notice} `earbench manikin` measures them.")
+        remember_audiograms(opened, audiogram)
+        return _scored(opened, audience, opened.scores_file, jobs, scheduler)
+
+
+def scores_for_report(study: Study, pool: Pool) -> StudyScores | None:
+    """The scores, brought up to date; None before `evaluate` has run.
+
+    Only a report on the real listeners holds people's scores. Any other gets stand-ins, in a table of its own.
+    """
+    if not (study.file.metrics and study.scores_file.is_file() and (conditions := _computable(study))):
+        return None
+    needs_hearing = _needs_hearing(_metrics(study), conditions)
+    with using_listeners(study):
+        audience = audience_of(study, remembered_audiograms(study), needs_hearing=needs_hearing)
+        if pool == "listeners" or not audience.has_people:
+            table = _scored(study, audience, study.scores_file)
+        else:
+            nobody = Audience(
+                {}, ("Objective scores are for the standard settings, without what a test would learn.",)
+            )
+            audience = stand_ins(study) if needs_hearing else nobody
+            table = _scored(study, audience, _intact(study.cache / "stand-ins.csv"))
+    return StudyScores(table, (*_device_notices(study), *audience.notices))
+
+
+def _intact(table: Path) -> Path:
+    """A table in the cache, which starts anew if it is damaged."""
+    for file in (table, earlier_file(table)):
+        if not is_intact(file):
+            file.unlink()
+    return table
+
+
+def _scored(
+    study: Study, audience: Audience, out: Path, jobs: int | None = None, scheduler: str | None = None
+) -> pd.DataFrame:
+    conditions = _computable(study)
+    return score_scenes(
+        study.scenes(),
+        conditions,
+        study.file.metrics,
+        out,
+        cache=study.cache,
+        jobs=jobs,
+        align=study.file.align,
+        listeners=with_own_conditions(study, audience, conditions),
+        scheduler=scheduler,
+        borrow_from=None if out == study.scores_file else study.scores_file,
+    )
+
+
+def _metrics(study: Study) -> list[Metric]:
+    with study.at("metrics"):
+        if not study.file.metrics:
+            raise EarbenchError("the list is empty, so there is nothing to score. Name a metric.")
+        return resolve_metrics(study.file.metrics)
+
+
+def _computable(study: Study) -> list[Condition]:
+    return [condition for condition in study.conditions.values() if not condition.device]
+
+
+def _needs_hearing(metrics: list[Metric], conditions: list[Condition]) -> bool:
+    return any(Needs.AUDIOGRAM in m.needs for m in metrics) or any(c.needs_hearing for c in conditions)
+
+
+def _device_notices(study: Study) -> list[str]:
+    devices = [name for name, condition in study.conditions.items() if condition.device]
+    return (
+        [f"Real devices cannot be computed, so objective scores leave out {listing(devices)}."]
+        if devices
+        else []
+    )

@@ -1,0 +1,158 @@
+"""Measures a study's conditions, or one processor, with test sounds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from earbench.analysis.report.page import write_report
+from earbench.analysis.report.parts import Finding, Report, Table
+from earbench.analysis.results import Measurements
+from earbench.analysis.sections.measurements import measurements_section, timing_findings
+from earbench.errors import EarbenchError
+from earbench.evaluation.measurement.bench import Bench, why_unmeasurable
+from earbench.evaluation.measurement.suite import measure_all
+from earbench.evaluation.scoring.named_audiograms import is_file, named_hearings
+from earbench.listening.own_conditions import TRIAL_AUDIOGRAM
+from earbench.stimuli.audiogram_input import read_hearing
+from earbench.stimuli.pipeline import Condition
+from earbench.stimuli.processors.base import STAND_IN
+from earbench.stimuli.processors.gain_table import GainTable
+from earbench.stimuli.processors.registry import SET_HINT, make_processor
+from earbench.study.definition.study import Study
+from earbench.study.listeners.in_use import using_listeners
+from earbench.study.reporting.outputs import has_measured, note_measured, writing_output
+
+_FOLDER = "measurements"
+_DEFAULT_RATE_HZ = 24_000
+_RATES_HZ = (16_000, 192_000)
+
+
+def measure(
+    study: str | Path | None = None,
+    out: str | Path | None = None,
+    *,
+    processor: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    audiogram: str | Path | None = None,
+    listener: str | None = None,
+    rate_hz: int | None = None,
+) -> dict[str, pd.DataFrame]:
+    """Measure each condition of a study, or one processor, and write `report.html` with its tables and figures.
+
+    Parameters
+    ----------
+    out
+        The folder; by default `measurements`, beside the study file or else in the current folder.
+    processor, settings
+        A processor's name and parameters, in place of a study.
+    audiogram, listener
+        What prescriptions are fitted to; by default N3. `listener` picks from a file that holds several.
+    rate_hz
+        By default the study's rate, or 24 kHz.
+
+    Returns
+    -------
+    The tables by name. `timing` has a row for each condition, with any `problem`.
+    """
+    if (study is None) == (processor is None) or (settings and processor is None):
+        raise EarbenchError("Give either a study, or --processor NAME with any --set KEY=VALUE.")
+    if rate_hz is not None and not _RATES_HZ[0] <= rate_hz <= _RATES_HZ[1]:
+        raise EarbenchError(f"--rate-hz is {rate_hz}. Give a rate from {_RATES_HZ[0]} to {_RATES_HZ[1]}.")
+    if study is None:
+        condition = Condition(str(processor), (make_processor(str(processor), settings, hint=SET_HINT),))
+        if reason := why_unmeasurable(condition):
+            raise EarbenchError(f"{reason} Score it as a condition in a study.")
+        return _measure_processor(condition, output_folder(None, out), audiogram, listener, rate_hz)
+    opened = Study(study)
+    # What rests on one person's hearing is not kept, as a withdrawal could not find it.
+    cache = None if audiogram or listener else opened.cache / _FOLDER
+    with using_listeners(opened):
+        benches = _benches(opened, rate_hz)
+        measured = _measured(benches, audiogram, listener, responses=True, cache=cache)
+        people = (
+            [listener] if listener else named_hearings(audiogram) if audiogram and is_file(audiogram) else []
+        )
+        with writing_output(opened, output_folder(study, out), [], others=people) as folder:
+            write_report(_report(opened.file.title, benches, measured), folder)
+    if cache:
+        note_measured(opened)
+    return measured.tables
+
+
+def _measure_processor(
+    condition: Condition, out: Path, audiogram: str | Path | None, listener: str | None, rate_hz: int | None
+) -> dict[str, pd.DataFrame]:
+    benches = [Bench(condition, rate_hz or _DEFAULT_RATE_HZ)]
+    measured = _measured(benches, audiogram, listener, responses=True, cache=None)
+    timing = measured.tables["timing"]
+    if timing["delay_ms"].isna().all():
+        raise EarbenchError(timing["problem"].iloc[0])
+    inputs = [
+        value for step in condition.chain for _, value in step if isinstance(value, Path) and value.is_file()
+    ]
+    inputs += [Path(audiogram)] if audiogram and Path(audiogram).suffix and Path(audiogram).is_file() else []
+    write_report(_report(condition.name, benches, measured), out, inputs=inputs)
+    return measured.tables
+
+
+def _report(title: str, benches: Sequence[Bench], measured: Measurements) -> Report:
+    timing = measured.tables["timing"]
+    described = pd.DataFrame(
+        [(bench.condition.name, bench.condition.describe()) for bench in benches],
+        columns=["condition", "description"],
+    )
+    conditions = Table(
+        "conditions", described, shown=described.rename(columns=str.capitalize), text_columns=2
+    )
+    section = replace(measurements_section(measured), findings=list(map(Finding, timing_findings(timing))))
+    return Report(f"{title}: measurements", [section], conditions=conditions)
+
+
+def output_folder(study: str | Path | None, out: str | Path | None) -> Path:
+    return Path(out) if out else (Study(study).workspace if study else Path()) / _FOLDER
+
+
+def measurements_for_report(study: Study) -> Measurements:
+    """Delay and look-ahead, which are quick; the rest too once `measure` has run."""
+    return _measured(
+        _benches(study, None), None, None, responses=has_measured(study), cache=study.cache / _FOLDER
+    )
+
+
+def _benches(study: Study, rate_hz: int | None) -> list[Bench]:
+    head = study.layout.head if study.layout else None
+    channel_count = 1 if head else len(study.probe.speech.channels)
+    return [
+        Bench(condition, rate_hz or study.rate_hz, head, channel_count)
+        for condition in study.conditions.values()
+    ]
+
+
+def _measured(
+    benches: Sequence[Bench],
+    audiogram: str | Path | None,
+    listener: str | None,
+    *,
+    responses: bool,
+    cache: Path | None,
+) -> Measurements:
+    hearing = read_hearing(audiogram or TRIAL_AUDIOGRAM, listener=listener)
+    fitted = [replace(b, condition=b.condition.fitted_to(hearing, listener or STAND_IN)) for b in benches]
+    head, steps = benches[0].head, [step for bench in benches for step in bench.condition.chain]
+    setting = f"with test sounds at {benches[0].rate_hz / 1000:g} kHz"
+    setting += f", from ahead, on {head.describe()}." if head else "."
+    if any(step.needs_hearing and not isinstance(step, GainTable) for step in steps):
+        whose = f" of {listener}" if audiogram and listener else ""
+        setting += (
+            f" Prescriptions were fitted to the audiogram {Path(audiogram or TRIAL_AUDIOGRAM).name}{whose}."
+        )
+    if any(step.needs_hearing and isinstance(step, GainTable) for step in steps):
+        rows = (
+            f"the gains of {listener}" if listener else "their rows for a standard audiogram, or else no gain"
+        )
+        setting += f" Gain tables gave {rows}."
+    if not responses:
+        setting += " After “earbench measure”, this section also shows gains, dynamics and polar patterns."
+    return Measurements(measure_all(fitted, responses=responses, cache=cache), setting)
