@@ -145,6 +145,9 @@ Histories = Mapping[str, History]
 class Procedure(ABC):
     """A test as a pure state machine. Its draws depend on the listener's seat, so a replacement gets the same."""
 
+    needs_reference = True
+    """It plays the clean speech, or scenes of its own, so it cannot run on finished files alone."""
+
     learns = False
     """It sets parameters of its conditions for each listener, which hold in all later tests."""
 

@@ -23,6 +23,16 @@ OneOrMore = Annotated[
 """A list that may be written as its one value."""
 
 
+def distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError(f"an entry stands twice in {list(values)}. Remove one.")
+    return values
+
+
+Distinct = Annotated[OneOrMore[_T], AfterValidator(distinct)]
+"""The same, with no value twice."""
+
+
 def _existing_file(path: Path, info: ValidationInfo) -> Path:
     file = (info.context or {}).get("folder", Path()) / Path(str(path).replace("\\", "/")).expanduser()
     if not file.is_file():

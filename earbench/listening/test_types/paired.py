@@ -38,6 +38,7 @@ class Paired(SceneTest):
     """Each pair on each item, in rounds of random order. Each condition of a pair is equally often on each side."""
 
     settings: PairedSettings
+    needs_reference = False
 
     def __init__(self, settings: PairedSettings, staging: Staging, items: Sequence[SceneRecipe]) -> None:
         super().__init__(settings, staging, items)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from earbench.errors import EarbenchError, MissingExtraError, listing
-from earbench.evaluation.metrics import resolve_metrics
 from earbench.listening.front_ends.psychopy.fonts import check_texts
 from earbench.listening.own_conditions import TRIAL_AUDIOGRAM, as_tried
 from earbench.listening.playback.ceiling import at_the_ears, loudest_db_spl
@@ -34,9 +33,7 @@ def check(study: str | Path) -> list[str]:
     Every scene is built, every condition is run, and everything that a listener would hear is rendered.
     """
     opened = Study(study)
-    with opened.at("metrics"):
-        if opened.file.metrics:
-            resolve_metrics(opened.file.metrics)
+    metrics = [metric.name for metric in opened.metrics]
     plan_of(opened)
     recipes = opened.scenes()
     for recipe in with_progress(recipes, "Building scenes"):
@@ -46,7 +43,7 @@ def check(study: str | Path) -> list[str]:
         f"Material: {counted(len(opened.speech), 'recording')} of "
         f"{'synthetic ' if opened.speech_is_synthetic else ''}speech at {opened.rate_hz} Hz; "
         f"noise: {listing(opened.noises)}; {counted(len(recipes), 'scene')}.",
-        f"Metrics: {listing(opened.file.metrics, most=20) or 'none'}.",
+        f"Metrics: {listing(metrics, most=20) or 'none'}.",
     ]
     scene = recipes[0].build()
     for name, condition in opened.conditions.items():

@@ -12,12 +12,12 @@ from earbench.listening.test_types.matrix import Matrix, MatrixSettings
 from earbench.listening.test_types.mushra import Mushra, MushraSettings
 from earbench.listening.test_types.paired import Paired, PairedSettings
 from earbench.listening.test_types.personalise import Personalise, PersonaliseSettings
+from earbench.listening.test_types.registry import TestSection
 from earbench.listening.test_types.scene_tests import SceneTestSettings
 from earbench.listening.test_types.speech.list_test import ListTest
 from earbench.listening.test_types.words import Words, WordsSettings
 from earbench.listening.trials import Procedure, Staging
 from earbench.stimuli.scene import SceneRecipe
-from earbench.study.definition.schema import TestSection
 from earbench.study.definition.study import Study, first
 
 DEFAULT_ITEMS = 6

@@ -6,7 +6,6 @@ from dataclasses import replace
 from earbench.analysis.plan import Equivalence, Plan, PlannedContrast, ScreeningRule, planned_contrast
 from earbench.analysis.statistics.adjustment import adjustment_named
 from earbench.errors import EarbenchError, suggest
-from earbench.evaluation.metrics import resolve_metrics
 from earbench.listening.test_types.mushra import HIDDEN_REFERENCE, PASS_EDGES_HZ, MushraSettings
 from earbench.study.definition.study import Study
 
@@ -48,8 +47,7 @@ def _conditions_by_score(study: Study) -> _Scores:
 
 
 def _metric_rows(study: Study) -> list[str]:
-    metrics = resolve_metrics(study.file.metrics) if study.file.metrics else []
-    return [row for metric in metrics for row in metric.rows]
+    return [row for metric in study.metrics for row in metric.rows]
 
 
 def _contrast(study: Study, name: str, scores: _Scores) -> tuple[PlannedContrast, list[str]]:

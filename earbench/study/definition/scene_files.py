@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from earbench.errors import EarbenchError
+from earbench.evaluation.metrics import Needs
 from earbench.listening.test_types.personalise import Personalise
 from earbench.listening.test_types.scene_tests import SceneTest
 from earbench.progress import with_progress
@@ -16,7 +17,7 @@ from earbench.study.definition.study import Study
 def scenes(
     study: str | Path, out: str | Path, *, full_scale_db_spl: float = EXCHANGE_FULL_SCALE_DB_SPL
 ) -> list[Path]:
-    """Write each scene's mixture, with its phase-inversion takes if `sii_snr` is among the metrics.
+    """Write each scene's mixture, with its phase-inversion takes if a metric needs them.
 
     A spatial scene's files hold its four microphones, or left and right if the head has no rear ones.
     `full_scale_db_spl` is the level of an RMS of 1 in the files. Returns their paths.
@@ -31,7 +32,7 @@ def scenes(
     written, notes = [], {}
     for recipe in with_progress(recipes.values(), "Writing scenes"):
         scene = recipe.build()
-        inverted = recipe.noise and "sii_snr" in opened.file.metrics
+        inverted = recipe.noise and any(Needs.SPEECH_AND_NOISE in metric.needs for metric in opened.metrics)
         for take in [scene, scene.inverted(), scene.quadrature()] if inverted else [scene]:
             written.append(folder / f"{take.file_stem}.wav")
             has_pairs = set(MICROPHONES) <= set(take.speech.channels)

@@ -9,19 +9,16 @@ from pydantic import AfterValidator, Field, model_validator
 from earbench.errors import listing, suggest
 from earbench.listening.orders import OrderRule
 from earbench.listening.playback.level_policy import DEFAULT_CEILING_DB_SPL, HIGHEST_CEILING_DB_SPL
-from earbench.listening.test_types.comfort import ComfortSettings
-from earbench.listening.test_types.interludes import PagesSettings, Question
-from earbench.listening.test_types.matrix import MatrixSettings
-from earbench.listening.test_types.mushra import HIDDEN_REFERENCE, PASS_EDGES_HZ, MushraSettings
-from earbench.listening.test_types.paired import PairedSettings
-from earbench.listening.test_types.personalise import PersonaliseSettings
-from earbench.listening.test_types.words import WordsSettings
+from earbench.listening.test_types.interludes import Question
+from earbench.listening.test_types.mushra import HIDDEN_REFERENCE, PASS_EDGES_HZ
+from earbench.listening.test_types.registry import TestSection
 from earbench.stimuli.processors.user import DEFAULT_TIMEOUT_S, EXCHANGE_FULL_SCALE_DB_SPL
 from earbench.stimuli.scene import QUIET
-from earbench.stimuli.settings import OneOrMore, Settings
+from earbench.stimuli.settings import Distinct, OneOrMore, Settings, distinct
 from earbench.stimuli.spatial.heads import DEFAULT_SPACING_MM
 from earbench.stimuli.spatial.room import Reverberation
 from earbench.study.definition.analysis_plan import AnalysisSection
+from earbench.study.definition.metric_keys import MetricEntries
 
 BUILT_IN = "builtin"
 _RESERVED_CONDITIONS = (HIDDEN_REFERENCE, *PASS_EDGES_HZ)
@@ -30,12 +27,6 @@ _RESERVED_FACTORS = (
     *("channel", "condition", "description", "group", "item", "listener", "metric", "noise"),
     *("position", "problem", "score", "snr_db", "speech", "trial", "value"),
 )
-
-
-def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    if len(set(values)) < len(values):
-        raise ValueError(f"an entry stands twice in {list(values)}. Remove one.")
-    return values
 
 
 def _level_name(level: str | int | float) -> str:
@@ -51,7 +42,7 @@ Azimuth = Annotated[float, Field(ge=-360, le=360)]
 
 class MaterialSection(Settings):
     speech: str = BUILT_IN
-    noise: Annotated[OneOrMore[str], AfterValidator(_distinct)] = Field(("speech_shaped",), min_length=1)
+    noise: Distinct[str] = Field(("speech_shaped",), min_length=1)
     items: int | None = Field(None, ge=1)
     babble_talkers: int = Field(8, ge=1, le=64)
     rate_hz: int | None = Field(None, ge=8000, le=192_000)
@@ -61,7 +52,7 @@ class MaterialSection(Settings):
 class ScenesSection(Settings):
     level_db_spl: float = Field(65.0, ge=0, le=110)
     level_of: Literal["speech", "noise"] = "speech"
-    snr_db: Annotated[OneOrMore[SnrDb], AfterValidator(_distinct)] = Field((5.0,), min_length=1)
+    snr_db: Distinct[SnrDb] = Field((5.0,), min_length=1)
     lead_in_s: float = Field(2.0, ge=0, le=120)
 
 
@@ -172,28 +163,16 @@ class GroupSection(Settings):
     simulated_audiograms: OneOrMore[str] = Field(("normal",), min_length=1)
 
 
-TestSection = Annotated[
-    MushraSettings
-    | MatrixSettings
-    | PairedSettings
-    | WordsSettings
-    | ComfortSettings
-    | PersonaliseSettings
-    | PagesSettings,
-    Field(discriminator="type"),
-]
-
-
 class StudyFile(Settings):
     format: Literal[1] = 1
     title: str = "Untitled study"
     seed: int = 1
-    metrics: Annotated[OneOrMore[str], AfterValidator(_distinct)] = ("sii_snr", "stoi", "estoi", "si_sdr")
+    metrics: MetricEntries = ("sii_snr", "stoi", "estoi", "si_sdr")
     align: bool = True
     material: MaterialSection = MaterialSection()
     scenes: ScenesSection = ScenesSection()
     layout: LayoutSection | None = None
-    factors: dict[str, Annotated[tuple[Level, ...], Field(min_length=2), AfterValidator(_distinct)]] = Field(
+    factors: dict[str, Annotated[tuple[Level, ...], Field(min_length=2), AfterValidator(distinct)]] = Field(
         default_factory=dict
     )
     conditions: dict[str, ConditionSection] = Field(min_length=1)

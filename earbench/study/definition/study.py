@@ -9,8 +9,10 @@ from functools import cached_property
 from pathlib import Path
 
 from earbench.errors import EarbenchError, listing, suggest
+from earbench.evaluation.metrics import Metric
 from earbench.listening.own_conditions import as_tried
 from earbench.listening.texts import Texts, texts_for
+from earbench.plugins import file_and_name
 from earbench.stimuli.material import BUILT_IN_SPEECH, Recording, find_recordings
 from earbench.stimuli.noises import Babble, NoiseSource, RecordedNoise, SpeechShapedNoise
 from earbench.stimuli.pipeline import Condition
@@ -24,6 +26,7 @@ from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.spatial.heads import Head, Sphere
 from earbench.stimuli.spatial.layout import Layout
 from earbench.stimuli.spatial.sofa import MeasuredHead
+from earbench.study.definition.metric_keys import metrics_named
 from earbench.study.definition.schema import BUILT_IN, StepSection
 from earbench.study.definition.study_file import place, read_study_file
 
@@ -147,6 +150,11 @@ class Study:
         return self.noises.get(name)
 
     @cached_property
+    def metrics(self) -> list[Metric]:
+        with self.at("metrics"):
+            return metrics_named(self.file.metrics, self.folder)
+
+    @cached_property
     def texts(self) -> Texts:
         with self.at("listening"):
             return texts_for(self.file.listening.language, self.file.listening.texts)
@@ -232,14 +240,9 @@ class Study:
         keys = {"rate_hz", "timeout_s", "delay_ms", "full_scale_db_spl"}
         given = step.model_dump(include=keys, exclude_unset=True)
         if step.function:
-            file, _, function = step.function.rpartition(":")
-            if not (file.endswith(".py") and self.resolve(file).is_file()):
-                raise EarbenchError(
-                    f"there is no file for '{step.function}'. Write function = \"file.py:name\", "
-                    "with the path from the study's folder."
-                )
+            file, function = file_and_name(step.function, self.folder)
             return PythonFunction(
-                file=self.resolve(file),
+                file=file,
                 function=function,
                 folder=self.folder,
                 settings=step.settings,

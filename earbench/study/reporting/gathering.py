@@ -9,7 +9,6 @@ from earbench.analysis import results
 from earbench.analysis.results import Measure, ObjectiveResults, StudyResults
 from earbench.analysis.study_report import write_study_report
 from earbench.errors import EarbenchError, listing
-from earbench.evaluation.metrics import resolve_metrics
 from earbench.listening.learners.parameter_space import flattened
 from earbench.listening.session.panel import Member, Panel, pool_for
 from earbench.listening.test_types.interludes import WithInterludes
@@ -193,7 +192,7 @@ def _results_of(test: WithInterludes, members: Sequence[Member]) -> Iterator[res
 
 
 def _objective(study: Study, scores: pd.DataFrame) -> ObjectiveResults:
-    described = {row: text for m in resolve_metrics(study.file.metrics) for row, text in m.rows.items()}
+    described = {row: text for m in study.metrics for row, text in m.rows.items()}
     names = [name for name in scores["metric"].unique() if name != _INVERSION_ERROR]
     return ObjectiveResults(scores, {name: Measure(*described[name]) for name in names})
 

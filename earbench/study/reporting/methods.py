@@ -8,7 +8,6 @@ from typing import Any
 from earbench import __version__
 from earbench.analysis.report.wording import joined
 from earbench.errors import EarbenchError, listing
-from earbench.evaluation.metrics import resolve_metrics
 from earbench.listening.own_conditions import as_tried
 from earbench.listening.session.panel import Member, Pool
 from earbench.stimuli.pipeline import render
@@ -91,10 +90,7 @@ def conditions_paragraph(study: Study) -> str:
 
 
 def metrics_paragraph(study: Study) -> str:
-    metrics = "; ".join(
-        f"{metric.label} ({metric.source}; {metric.version})"
-        for metric in resolve_metrics(study.file.metrics)
-    )
+    metrics = "; ".join(f"{metric.label} ({metric.source}; {metric.version})" for metric in study.metrics)
     delays = "Each output’s delay was removed first" if study.file.align else "Delays were left in"
     return f"The objective metrics were: {metrics}. {delays}."
 

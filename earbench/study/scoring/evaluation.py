@@ -8,7 +8,7 @@ import pandas as pd
 from earbench.errors import EarbenchError, listing
 from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.batch.scores_file import earlier_file, is_intact
-from earbench.evaluation.metrics import Metric, Needs, resolve_metrics
+from earbench.evaluation.metrics import Metric, Needs
 from earbench.evaluation.scoring.named_audiograms import Audiograms
 from earbench.evaluation.scoring.scene_items import score_scenes
 from earbench.listening.session.panel import Pool
@@ -137,7 +137,7 @@ def _metrics(study: Study) -> list[Metric]:
     with study.at("metrics"):
         if not study.file.metrics:
             raise EarbenchError("the list is empty, so there is nothing to score. Name a metric.")
-        return resolve_metrics(study.file.metrics)
+    return study.metrics
 
 
 def _computable(study: Study) -> list[Condition]:

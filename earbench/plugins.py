@@ -1,0 +1,82 @@
+"""The one way to find a processor, a metric or a test type by name: ours, a package's, or `file.py:name`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from earbench.errors import EarbenchError, suggest
+
+_Plugin = TypeVar("_Plugin")
+
+
+@dataclass(frozen=True)
+class Plugins(Generic[_Plugin]):
+    """All plug-ins of one kind.
+
+    Parameters
+    ----------
+    kind, group
+        What one is called in messages, and the group of entry points through which a package adds one.
+    built_in
+        Ours by name, each as `module:attribute`. They load on first use, and no package can take their names.
+    must_be, fits
+        What an entry point must name, in words and as a check.
+    from_file
+        Makes one from a user's file and a name in it.
+    """
+
+    kind: str
+    group: str
+    built_in: Mapping[str, str]
+    must_be: str
+    fits: Callable[[Any], bool]
+    from_file: Callable[[Path, str], _Plugin]
+
+    @cached_property
+    def added(self) -> dict[str, EntryPoint]:
+        """Those of installed packages."""
+        return {
+            entry.name: entry for entry in entry_points(group=self.group) if entry.name not in self.built_in
+        }
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.built_in, *self.added]
+
+    def find(self, name: str, folder: Path = Path()) -> _Plugin:
+        """The file of a `file.py:name` counts from `folder`."""
+        if name in self.built_in:
+            return EntryPoint(name, self.built_in[name], self.group).load()
+        if ":" in name or name.endswith(".py"):
+            return self.from_file(*file_and_name(name, folder))
+        if name not in self.added:
+            raise EarbenchError(f"There is no {self.kind} '{name}'. {suggest(name, self.names)}")
+        entry = self.added[name]
+        try:
+            found = entry.load()
+        except Exception as error:
+            raise EarbenchError(
+                f"The {self.kind} '{name}' ({entry.value}) failed to load: {error}. Reinstall its package."
+            ) from error
+        if not self.fits(found):
+            raise EarbenchError(f"The entry point '{name}' ({entry.value}) must name {self.must_be}.")
+        return found
+
+    def provider(self, name: str) -> str:
+        """The name and version of the package that adds it; empty for any other."""
+        package = None if name in self.built_in or name not in self.added else self.added[name].dist
+        return f"{package.name} {package.version}" if package else ""
+
+
+def file_and_name(given: str, folder: Path) -> tuple[Path, str]:
+    """Split `file.py:name`, and refuse a file that is not there."""
+    path, _, name = given.rpartition(":")
+    file = (folder / Path(path.replace("\\", "/")).expanduser()).absolute()
+    if not (path.endswith(".py") and name and file.is_file()):
+        raise EarbenchError(
+            f"there is no file for '{given}'. Write \"file.py:name\", with the path from {folder.absolute()}."
+        )
+    return file, name
