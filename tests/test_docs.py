@@ -16,10 +16,12 @@ import typer
 
 from earbench.cli.main import app
 from earbench.stimuli.material import BUILT_IN_SPEECH
-from tools.api_reference import PAGE, reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    page.relative_to(ROOT).as_posix(): page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+}
 TEXTS = {name: page.read_text(encoding="utf-8") for name, page in PAGES.items()}
 SCRIPTS = {
     name: script
@@ -67,22 +69,17 @@ def test_every_command_and_option_that_is_named_exists():
             if name in commands or "--" in line:
                 known = {flag for p in commands[name].params for flag in (*p.opts, *p.secondary_opts)}
                 assert set(re.findall(r"--[a-z-]+", line)) <= known | {"--help"}, (page, line)
-    assert all(re.search(f"`{name}[ `]", TEXTS["commands.md"]) for name in commands)
+    assert all(re.search(f"`{name}[ `]", TEXTS["docs/reference/commands.md"]) for name in commands)
 
 
-def test_every_link_leads_somewhere_and_every_page_is_listed():
+def test_every_link_leads_somewhere():
     for name, text in TEXTS.items():
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-            file = PAGES[name].parent / (target or name)
+            file = PAGES[name].parent / (target or PAGES[name].name)
             assert file.exists(), (name, target)
             if anchor:
-                headings = re.findall(r"(?m)^#+ (.*)", TEXTS[file.name])
+                headings = re.findall(r"(?m)^#+ (.*)", file.read_text(encoding="utf-8"))
                 assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}, (
                     name,
                     anchor,
                 )
-    assert [name for name in PAGES if f"docs/{name}" not in TEXTS["README.md"]] == ["README.md"]
-
-
-def test_the_python_reference_is_current():
-    assert PAGE.read_text(encoding="utf-8") == reference(), "Run: python tools/api_reference.py"

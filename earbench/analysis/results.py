@@ -175,7 +175,7 @@ class AudioExample:
 
 @dataclass(frozen=True)
 class Measurements:
-    """What the conditions do to test sounds: the tables of docs/measuring.md, by name.
+    """What the conditions do to test sounds: the tables of docs/how-to/measuring.md, by name.
 
     `setting` ends the sentence "They were measured ...".
     """
@@ -186,7 +186,7 @@ class Measurements:
 
 @dataclass(frozen=True)
 class ManikinResults:
-    """Real devices on a manikin: the table of docs/manikin.md, the open ears' name in it, and what was played."""
+    """Real devices on a manikin: the table of docs/how-to/manikin.md, its name for open ears, and what was played."""
 
     table: pd.DataFrame
     unaided: str

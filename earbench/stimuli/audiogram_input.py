@@ -37,7 +37,7 @@ def read_hearing(given: str | Path, *, listener: str | None = None) -> Hearing:
     """Read both ears from a name (`N3`), typed thresholds (`250:20 500:25 1k:NR`) or a file.
 
     A `Path` is always a file. Where a file names its listeners, `listener` picks one; it may be left out
-    if there is only one. docs/audiograms.md lists the forms.
+    if there is only one. docs/reference/audiograms.md lists the forms.
     """
     if isinstance(given, str) and not _names_file(given.strip()):
         return hearing_from(_typed_entries(given.strip()), f"The audiogram '{given}'")

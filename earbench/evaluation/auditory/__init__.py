@@ -18,7 +18,7 @@ For several conditions, or both metrics, prepare the reference once::
 
 Both ways give the very same numbers, in any order of calls. Work is done when a score first needs it, so a
 metric that is not asked for costs nothing. The two share the checks, the change of rate, the alignment and the
-middle ear; their cochleas differ by the basal shift (see docs/hearing-metrics.md).
+middle ear; their cochleas differ by the basal shift (see docs/reference/hearing-metrics.md).
 
 A `Reference` keeps no hold on the array that it was given. It takes about 18 MB for each second of sound up to
 18 s, so keep only those in use; for longer sound it keeps little, and works out its bands for each condition.

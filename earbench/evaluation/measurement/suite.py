@@ -37,7 +37,7 @@ def measure_all(
 ) -> dict[str, pd.DataFrame]:
     """Return `timing`, with a row for each condition, and with `responses` the other tables by name.
 
-    docs/measuring.md lists their columns.
+    docs/how-to/measuring.md lists their columns.
     """
     rows, tables = [], defaultdict(list)
     for bench in with_progress(benches, "Measuring") if responses else benches:

@@ -1,4 +1,4 @@
-"""A user's ONNX model, from samples to samples. docs/dnn.md states what the model must take and give."""
+"""A user's ONNX model, from samples to samples. docs/reference/dnn.md states what the model must take and give."""
 
 import json
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""The keys of the study file's [analysis] section. docs/analysis-plan.md explains each."""
+"""The keys of the study file's [analysis] section. docs/reference/analysis-plan.md explains each."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""The keys of the study file. docs/study-file.md explains each."""
+"""The keys of the study file. docs/reference/study-file.md explains each."""
 
 import re
 from itertools import product

@@ -53,7 +53,7 @@ def evaluate(
         One or more names such as `N3`, typed thresholds or files. By default the enrolled listeners'
         audiograms, or without any the study's `simulated_audiograms`.
     manifest
-        A table of what to score instead, into `scores-NAME.csv`; see docs/cluster.md.
+        A table of what to score instead, into `scores-NAME.csv`; see docs/how-to/cluster.md.
     full_scale_db_spl
         The level of a signal whose RMS is 1, in the files that a manifest names.
     jobs
