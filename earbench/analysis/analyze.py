@@ -115,7 +115,7 @@ def analyze(
         columns=_names(columns),
     )
     if lower_is_better and higher_is_better:
-        raise EarbenchError("--lower-is-better and --higher-is-better exclude each other. Keep one.")
+        raise EarbenchError("`lower_is_better` and `higher_is_better` exclude each other. Keep one.")
     direction = higher_is_better if lower_is_better or higher_is_better else None
     limits = (reference_below, mid_anchor_above, most_missed_percent)
     contrasts = [contrasts] if isinstance(contrasts, str) else contrasts
@@ -123,10 +123,10 @@ def analyze(
     mushra = mushra or controls != Controls() or limits != (None, None, None)
     if (mushra or bool(leave_out)) + paired + (formula is not None) > 1:
         raise EarbenchError(
-            "--mushra (with its options), --paired and --formula exclude each other. Keep one."
+            "`mushra` (with its options), `paired` and `formula` exclude each other. Keep one."
         )
     if lower_is_better and (mushra or paired):
-        raise EarbenchError("In MUSHRA and paired tests, higher is better. Leave out --lower-is-better.")
+        raise EarbenchError("In MUSHRA and paired tests, higher is better. Leave out `lower_is_better`.")
     if paired:
         sections, notes = paired_sections(path, layout, plan)
     elif formula is not None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import earbench
+from earbench.cli.flags import tell
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -101,9 +102,9 @@ def analyze(
         most_missed_percent=most_missed_percent,
     )
     for note in analysis.notes:
-        typer.echo(f"Note: {note}", err=True)
+        tell(f"Note: {note}")
     for section in analysis.sections:
         where = f" on {section.title}" if len(analysis.sections) > 1 else ""
         for caution in section.cautions:
-            typer.echo(f"Note{where}: {caution}", err=True)
+            tell(f"Note{where}: {caution}")
     typer.echo(analysis.report)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from earbench.cli.flags import tell
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -20,7 +22,7 @@ def finish_scoring(table: "pd.DataFrame", out: Path) -> None:
         return
     # One cause fails many rows: every channel and metric, and the better ear with the others.
     for row in failed.drop_duplicates(["item", "condition"]).head(_PROBLEMS_SHOWN).itertuples():
-        typer.echo(f"  {row.item} ({row.condition}): {row.problem}", err=True)
-    typer.echo("The column 'problem' gives every cause. The same command retries these rows.", err=True)
+        tell(f"  {row.item} ({row.condition}): {row.problem}")
+    tell("The column 'problem' gives every cause. The same command retries these rows.")
     typer.echo(f"Wrote {out}. The table is not complete: {count}.")
     raise typer.Exit(EXIT_ROWS_FAILED)

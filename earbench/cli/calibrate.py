@@ -20,13 +20,15 @@ def calibrate(
         Path | None,
         typer.Option(metavar="FILE", help="An impulse response, or a table of gains by frequency."),
     ] = None,
-    no_equaliser: Annotated[bool, typer.Option("--no-equaliser", help="Drop the rig's equaliser.")] = False,
+    keep_equaliser: Annotated[
+        bool, typer.Option("--keep-equaliser/--no-equaliser", help="Keep or drop the rig's equaliser.")
+    ] = True,
     walk: Annotated[bool, typer.Option("--walk", help="Only sound each channel in turn.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Make the quick daily check.")] = False,
     show: Annotated[bool, typer.Option("--list", help="List sound outputs and rigs.")] = False,
 ) -> None:
     """Calibrate a rig's output channels with a sound level meter."""
-    if walk + check + show + bool(equaliser) + no_equaliser > 1:
+    if walk + check + show + bool(equaliser) + (not keep_equaliser) > 1:
         raise EarbenchError("Give only one of --walk, --check, --list, --equaliser and --no-equaliser.")
     if check and channels is not None:
         raise EarbenchError("The check covers every channel of the calibration. Leave out --channels.")
@@ -36,7 +38,7 @@ def calibrate(
         earbench.walk_rig(rig, device=device, channels=channels)
     elif not check:
         earbench.calibrate(
-            rig, device=device, channels=channels, equaliser=equaliser, keep_equaliser=not no_equaliser
+            rig, device=device, channels=channels, equaliser=equaliser, keep_equaliser=keep_equaliser
         )
     elif not earbench.check_rig(rig, device=device).passed:
         raise typer.Exit(EXIT_ROWS_FAILED)

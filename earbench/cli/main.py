@@ -1,8 +1,10 @@
 """The `earbench` command."""
 
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from earbench import __version__
 from earbench.cli import (
@@ -17,9 +19,17 @@ from earbench.cli import (
     study,
     train,
 )
+from earbench.cli.flags import running
 from earbench.errors import EarbenchError
 
 EXIT_REFUSED = 2
+
+
+class _Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        with running(self):
+            return super().invoke(ctx)
+
 
 app = typer.Typer(
     help="Objective scores, listening tests and statistics for hearing-aid signal processing.",
@@ -52,7 +62,7 @@ for command in (
     scoring.invert,
     analyze.analyze,
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 @app.callback(invoke_without_command=True)

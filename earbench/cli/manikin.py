@@ -7,6 +7,7 @@ import typer
 
 import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
+from earbench.cli.flags import tell
 from earbench.errors import EarbenchError, listing
 
 
@@ -59,7 +60,7 @@ def manikin(
         return
     failed = table[table["problem"] != ""]
     for problem, rows in failed.groupby("problem", sort=False):
-        typer.echo(f"  {listing(rows['condition'].unique())}: {problem}", err=True)
+        tell(f"  {listing(rows['condition'].unique())}: {problem}")
     state = "complete" if failed.empty else "not complete"
     typer.echo(f"Wrote {table_file(Study(study))}. The table is {state}; `earbench report` shows it.")
     if len(failed):

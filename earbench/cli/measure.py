@@ -7,6 +7,7 @@ import typer
 
 import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
+from earbench.cli.flags import tell
 from earbench.cli.process import AudiogramOption, ListenerOption, SettingsOption, key_and_value
 
 
@@ -37,7 +38,7 @@ def measure(
     for finding in timing_findings(timing):
         typer.echo(finding)
     for caution in timing_cautions(timing):
-        typer.echo(f"Caution: {caution}", err=True)
+        tell(f"Caution: {caution}")
     typer.echo(f"Open the report in a browser: {output_folder(study, out) / 'report.html'}")
     if (timing["problem"] != "").any():
         raise typer.Exit(EXIT_ROWS_FAILED)

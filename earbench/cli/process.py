@@ -8,6 +8,7 @@ import typer
 
 import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
+from earbench.cli.flags import tell
 from earbench.errors import EarbenchError
 
 SettingsOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter.")]
@@ -44,9 +45,9 @@ def process(
             overwrite=overwrite,
         )
     for caution in cautions:
-        typer.echo(f"Caution: {caution.message}", err=True)
+        tell(f"Caution: {caution.message}")
     for item, problem in problems.items():
-        typer.echo(f"{item}: {problem}", err=True)
+        tell(f"{item}: {problem}")
     if problems:
         raise typer.Exit(EXIT_ROWS_FAILED)
 

@@ -71,7 +71,7 @@ def _chosen(known: list[str], listener: str | None, path: Path) -> str:
         return known[0]
     if listener is None:
         raise EarbenchError(
-            f"{path} holds {len(known)} listeners: {listing(known, 30)}. Say which one, with --listener."
+            f"{path} holds {len(known)} listeners: {listing(known, 30)}. Say which one, with `listener`."
         )
     if listener in known:
         return listener

@@ -68,14 +68,16 @@ def process(
     source, target = Path(source), Path(target)
     for key, field in processor_class(processor).model_fields.items():
         if field.is_required() and key not in (settings or {}):
-            raise EarbenchError(f"'{processor}' needs its parameter '{key}'. Add --set {key}=VALUE.")
+            raise EarbenchError(
+                f"'{processor}' needs its parameter '{key}'. Add `settings={{'{key}': 'VALUE'}}`."
+            )
     step = make_processor(processor, settings, hint=SET_HINT)
     if isinstance(step, BandProcessor) and step.needs_speech:
         raise speech_needed(step.name)
     condition = Condition(processor, (step,))
     if condition.needs_hearing and audiogram is None and "listener" not in type(step).model_fields:
         raise EarbenchError(
-            f"'{processor}' is prescribed from an audiogram. Give --audiogram with a name such as N3, or a file."
+            f"'{processor}' is prescribed from an audiogram. Give `audiogram` with a name such as N3, or a file."
         )
     condition = condition.fitted_to(read_hearing(audiogram or "normal", listener=listener), listener or None)
     calibration_db_spl = _calibration_db_spl(step, full_scale_db_spl)
@@ -83,7 +85,7 @@ def process(
     outputs = _output_files(source, target, items)
     if not overwrite and (existing := [file for file in outputs.values() if file.exists()]):
         raise EarbenchError(
-            f"This would replace {listing(existing, 3)}. Write to another place, or add --overwrite."
+            f"This would replace {listing(existing, 3)}. Write to another place, or add `overwrite=True`."
         )
     problems, peak_pascals = {}, 0.0
     for item in with_progress(items, "Processing"):
@@ -116,13 +118,13 @@ def _calibration_db_spl(step: Processor, full_scale_db_spl: float | None) -> flo
         if step.needs_level:
             raise EarbenchError(
                 f"What '{step.name}' does depends on the level in dB SPL, which a file does not hold. "
-                "Give --full-scale-db-spl: the level of a signal whose RMS is 1."
+                "Give `full_scale_db_spl`: the level of a signal whose RMS is 1."
             )
         return UNIT_FULL_SCALE_DB_SPL
     lowest, highest = _FULL_SCALE_RANGE_DB_SPL
     if not lowest <= full_scale_db_spl <= highest:
         raise EarbenchError(
-            f"--full-scale-db-spl is {full_scale_db_spl:g}. Give a level in dB SPL, from {lowest} to {highest}."
+            f"`full_scale_db_spl` is {full_scale_db_spl:g}. Give a level in dB SPL, from {lowest} to {highest}."
         )
     return full_scale_db_spl
 

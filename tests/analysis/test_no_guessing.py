@@ -75,7 +75,7 @@ def with_code(code):
 
 @pytest.mark.parametrize("code", [-999, -99, -9, -1, 999, 9999, -32768, 999.9])
 def test_a_code_is_refused_with_its_line_until_it_is_named(saved, code):
-    with pytest.raises(EarbenchError, match=f"line 7: {code} looks like a code.*--missing {code}"):
+    with pytest.raises(EarbenchError, match=f"line 7: {code} looks like a code.*`missing='{code}"):
         analyze(saved(with_code(code)))
     assert difference(analyze(saved(with_code(code)), missing=code)).estimate == pytest.approx(-5, abs=0.01)
 

@@ -50,7 +50,7 @@ def test_a_workbook_with_merged_cells_and_two_sheets(tmp_path):
     sheet.merge_cells("A2:A5")
     book.save(tmp_path / "t.xlsx")
     assert scores_in(tmp_path / "t.xlsx", sheet="final") == LONG
-    with pytest.raises(EarbenchError, match="--sheet"):
+    with pytest.raises(EarbenchError, match="`sheet`"):
         scores_in(tmp_path / "t.xlsx")
 
 

@@ -51,7 +51,7 @@ def test_a_practice_page_excludes_nobody(saved, first, rest, is_shuffled):
 
 def test_a_first_page_that_could_be_either_is_asked_about(saved):
     path = saved(HEADER, *rows_of([["Gyakorlás", *NAMED]] * 6, missed="Gyakorlás"))
-    with pytest.raises(EarbenchError, match="--leave-out 'Gyakorlás'"):
+    with pytest.raises(EarbenchError, match="`leave_out='Gyakorlás'"):
         analyze(path)
     assert excluded(path, leave_out="Gyakorlás") == 0
 

@@ -112,9 +112,9 @@ def test_a_two_ear_metric_gives_one_binaural_row(run, write, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"full_scale_db_spl": None}, "--full-scale-db-spl"),
+        ({"full_scale_db_spl": None}, "`full_scale_db_spl`"),
         ({"full_scale_db_spl": float("nan")}, "from 0 to 200"),
-        ({"audiogram": None}, "--audiogram"),
+        ({"audiogram": None}, "`audiogram`"),
         ({"audiogram": "N9"}, "not an audiogram"),
         ({"listener": "A"}, "file of audiograms"),
         ({"jobs": 2, "scheduler": "tcp://127.0.0.1:0"}, "one of them"),

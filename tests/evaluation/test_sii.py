@@ -173,8 +173,8 @@ def test_invert_gives_each_ear_and_the_better(recorded, gains, right_gain_db, be
 @pytest.mark.parametrize(
     ("gains", "options", "message"),
     [
-        ((1,), {"audiogram": "N3"}, "--full-scale-db-spl"),
-        ((1,), {"at_eardrum": True}, "--audiogram"),
+        ((1,), {"audiogram": "N3"}, "`full_scale_db_spl`"),
+        ((1,), {"at_eardrum": True}, "`audiogram`"),
         ((1, 1, 1), {"audiogram": "N3", "full_scale_db_spl": 110}, "which ear"),
     ],
 )

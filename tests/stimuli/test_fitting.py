@@ -150,9 +150,9 @@ def tone_file(tmp_path):
 
 def test_process_assumes_neither_level_nor_audiogram(tone_file, tmp_path):
     for name in ("camfit", "adro", "limiter"):
-        with pytest.raises(EarbenchError, match="--full-scale-db-spl"):
+        with pytest.raises(EarbenchError, match="`full_scale_db_spl`"):
             process(tone_file, tmp_path / "out.wav", name, audiogram="N3")
-    with pytest.raises(EarbenchError, match="--audiogram"):
+    with pytest.raises(EarbenchError, match="`audiogram`"):
         process(tone_file, tmp_path / "out.wav", "nal_r")
 
 

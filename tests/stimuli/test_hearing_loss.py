@@ -74,9 +74,9 @@ def test_it_is_never_louder_than_its_input(thresholds, level_db_spl, burstiness)
 def test_files_need_a_level_and_an_audiogram(tmp_path):
     source, target = tmp_path / "in.wav", tmp_path / "out.wav"
     soundfile.write(source, tone(1000, 71.2).pascals[0] / pascals_at(100), 16000, "FLOAT")
-    with pytest.raises(EarbenchError, match="--full-scale-db-spl"):
+    with pytest.raises(EarbenchError, match="`full_scale_db_spl`"):
         process(source, target, "hearing_loss", audiogram="N3")
-    with pytest.raises(EarbenchError, match="--audiogram"):
+    with pytest.raises(EarbenchError, match="`audiogram`"):
         process(source, target, "hearing_loss", full_scale_db_spl=100)
     process(source, target, "hearing_loss", audiogram="N3", full_scale_db_spl=100)
     assert 100 + 20 * np.log10(soundfile.read(target)[0][3200:].std()) == pytest.approx(51.2, abs=0.5)

@@ -128,7 +128,7 @@ def test_a_manifest_picks_rows_and_brings_files_made_elsewhere(study):
     (folder / "m.csv").write_text(
         f"item,condition,listener,processed\n{item},aid,N4,\n{item},other,,theirs.wav\n"
     )
-    with pytest.raises(EarbenchError, match=r"line 3.*--full-scale-db-spl"):
+    with pytest.raises(EarbenchError, match=r"line 3.*`full_scale_db_spl`"):
         earbench.evaluate(study, manifest=folder / "m.csv")
     table = earbench.evaluate(study, manifest=folder / "m.csv", full_scale_db_spl=100)
     expected = [

@@ -124,7 +124,7 @@ def test_a_recording_is_replaced_only_when_asked_and_the_earlier_one_stays(study
     before = {file.name: file.read_bytes() for file in kept.glob("*.wav")}
     samples, rate_hz = soundfile.read(file := recordings / "unaided/ZOOM0000.WAV")
     soundfile.write(file, samples / 2, rate_hz)
-    with pytest.raises(EarbenchError, match=r"(?s)1 recording refused.*add --again"):
+    with pytest.raises(EarbenchError, match=r"(?s)1 recording refused.*add `again=True`"):
         earbench.manikin(study, import_from=recordings / "unaided")
     assert {file.name: file.read_bytes() for file in kept.glob("*.wav")} == before
     earbench.manikin(study, import_from=file, again=True)

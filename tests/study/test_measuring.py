@@ -48,7 +48,7 @@ def test_one_processor_is_measured_in_each_ear(tmp_path):
         ({}, "either a study"),
         ({"study": ".", "processor": "wiener"}, "either a study"),
         ({"processor": "ideal_wiener"}, "clean speech"),
-        ({"processor": "wiener", "rate_hz": 16}, "--rate-hz"),
+        ({"processor": "wiener", "rate_hz": 16}, "`rate_hz`"),
     ],
 )
 def test_what_cannot_be_measured_is_refused(tmp_path, arguments, cause):

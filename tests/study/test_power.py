@@ -93,7 +93,7 @@ def test_the_session_counts_breaks_and_visits(write_study):
         ({"condition": "on", "baseline": "on"}, "Name two"),
         ({"listeners": [1]}, "from 2"),
         ({"effect": float("nan")}, "-100 to 100 points"),
-        ({"runs": 10**9}, "--runs"),
+        ({"runs": 10**9}, "`runs`"),
     ],
 )
 def test_refusals(write_study, options, message):
@@ -102,7 +102,7 @@ def test_refusals(write_study, options, message):
 
 
 def test_one_effect_is_not_read_in_two_units(write_study):
-    with pytest.raises(EarbenchError, match="--test"):
+    with pytest.raises(EarbenchError, match="`test`"):
         power(write_study(SECOND + TESTS["mushra"] + '[tests.srt]\ntype = "matrix"\n'), effect=1)
 
 

@@ -38,8 +38,8 @@ def design_of(scores: ScoreTable, layout: TableLayout) -> tuple[Design, list[str
         design = replace(design, within=_likely_within(table, design, others))
         if not design.factors:
             raise EarbenchError(
-                f"{scores.source}: it is not clear what to compare. Name the factors with --within or "
-                f"--between. Its other columns: {listing(others) or 'none'}."
+                f"{scores.source}: it is not clear what to compare. Name the factors with `within` or "
+                f"`between`. Its other columns: {listing(others) or 'none'}."
             )
         if design.within:
             notes.append(f"No within factor was named, so these columns were used: {listing(design.within)}.")
@@ -79,7 +79,7 @@ def _likely_within(table: pd.DataFrame, design: Design, columns: list[str]) -> t
         elif not (is_item_name(name) or determines(rows, chosen, [name]) or determines(rows, [name], chosen)):
             raise EarbenchError(
                 f"{table.attrs['source']}: not every combination of {listing(factors)} occurs, so it is not "
-                "clear what to compare. Name the factors with --within."
+                "clear what to compare. Name the factors with `within`."
             )
     return tuple(chosen)
 
@@ -97,7 +97,7 @@ def check_groups(table: pd.DataFrame, name: str, subject: str) -> None:
         raise EarbenchError(
             f"{table.attrs['source']}: '{name}' has {len(sizes)} values for {table[subject].nunique()} listeners, "
             "so it does not divide them into groups. Write a few named groups in a column, or make a number "
-            f'a covariate, as in --formula "score ~ condition + {name} + (1|{subject})".'
+            f'a covariate, as in `formula="score ~ condition + {name} + (1|{subject})"`.'
         )
 
 
@@ -115,7 +115,7 @@ def check_shared(table: pd.DataFrame, name: str, design: Design) -> None:
 def _check_crossed(table: pd.DataFrame, design: Design) -> None:
     for name in design.within:
         if table[name].nunique() > 1 and determines(table, [design.subject], [name]):
-            raise EarbenchError(f"Each {design.unit} has only one level of '{name}'. Name it with --between.")
+            raise EarbenchError(f"Each {design.unit} has only one level of '{name}'. Name it with `between`.")
         check_shared(table, name, design)
     for factors in (list(design.within), list(design.between)):
         if len(factors) > 1 and not is_crossed(table, factors):

@@ -39,8 +39,8 @@ def refuse_codes(values: pd.Series, source: str, codes: Collection[str], *, leas
         line, value = next(iter(given[given.isin(found)].items()))
         raise EarbenchError(
             f"{source}, line {line}: {value:.12g} looks like a code for a missing value, as the other values lie "
-            f"from {others.min():g} to {others.max():g}. If it is one, add --missing {value:.12g}. If it was "
-            f"measured, add --missing {NO_CODE}."
+            f"from {others.min():g} to {others.max():g}. If it is one, add `missing='{value:.12g}'`. If it was "
+            f"measured, add `missing={NO_CODE!r}`."
         )
 
 

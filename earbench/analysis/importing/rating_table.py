@@ -31,13 +31,13 @@ def ratings_of(
     table = scores.rows
     columns = {"listener": scores.subject, **_condition_and_item(scores, layout)}
     if len(layout.between) > 1:
-        raise EarbenchError("--mushra takes one --between column. Join the groups' names in one column.")
+        raise EarbenchError("`mushra` takes one `between` column. Join the groups' names in one column.")
     if layout.between:
         columns["group"] = find_column(table, layout.between[0])
     if len({*columns.values(), scores.dv}) <= len(columns):
         raise EarbenchError(
             f"{scores.source}: MUSHRA needs a column each for listeners, conditions, items and ratings. "
-            "Name them: --subject LISTENER --within CONDITION,ITEM --dv RATING."
+            "Name them: `subject='LISTENER'`, `within='CONDITION,ITEM'` and `dv='RATING'`."
         )
     for column in columns.values():
         check_labels(table, column, scores.subject)
@@ -49,7 +49,7 @@ def ratings_of(
     if (is_outside := (ratings["score"] < 0) | (ratings["score"] > 100)).any():
         raise EarbenchError(
             f"{scores.source}, line {is_outside.idxmax()}: a rating lies outside 0 to 100. "
-            "Correct it, or if it is a code for a missing value, name it with --missing."
+            "Correct it, or if it is a code for a missing value, name it with `missing`."
         )
     notes = unused_columns(table, [*columns.values(), scores.dv])
     if "item" not in ratings:
@@ -76,17 +76,17 @@ def _condition_and_item(scores: ScoreTable, layout: TableLayout) -> dict[str, st
     table = scores.rows
     named = [find_column(table, name) for name in layout.within or scores.headed]
     if len(named) > 2:
-        raise EarbenchError("With --mushra, --within names the column of conditions, then that of items.")
+        raise EarbenchError("With `mushra`, `within` names the column of conditions, then that of items.")
     named.sort(key=lambda name: folded(name) in _ITEM_NAMES)
     try:
         condition = named[0] if named else find_column(table, *_CONDITION_NAMES)
     except EarbenchError as error:
-        raise EarbenchError(f"{error} Name the columns with --within CONDITION,ITEM.") from None
+        raise EarbenchError(f"{error} Name the columns with `within='CONDITION,ITEM'`.") from None
     item = named[1] if len(named) > 1 else optional_column(table, *_ITEM_NAMES)
     if item is None and table.duplicated([scores.subject, condition]).any():
         raise EarbenchError(
             f"{scores.source} has no column 'item', and screening counts items. "
-            "Name the columns with --within CONDITION,ITEM."
+            "Name the columns with `within='CONDITION,ITEM'`."
         )
     return {"item": item, "condition": condition} if item else {"condition": condition}
 
@@ -110,11 +110,11 @@ def _controls(signals: list[str], given: Controls, source: str) -> tuple[str, st
             raise EarbenchError(f"{option}: {source} has no condition '{name}'. {suggest(name, signals)}")
         return next(iter(found), None)
 
-    reference = signal(given.hidden_reference, "--hidden-reference", "reference", "hidden_reference", "ref")
+    reference = signal(given.hidden_reference, "`hidden_reference`", "reference", "hidden_reference", "ref")
     if reference is None:
-        raise EarbenchError(f"Name the hidden reference with --hidden-reference. {suggest('', signals)}")
-    mid = signal(given.mid_anchor, "--mid-anchor", "anchor70")
-    low = signal(given.low_anchor, "--low-anchor", "anchor35")
+        raise EarbenchError(f"Name the hidden reference with `hidden_reference`. {suggest('', signals)}")
+    mid = signal(given.mid_anchor, "`mid_anchor`", "anchor70")
+    low = signal(given.low_anchor, "`low_anchor`", "anchor35")
     if reference in (mid, low) or (mid and mid == low):
         raise EarbenchError("The hidden reference and the two anchors must be different conditions.")
     return reference, mid, low

@@ -73,7 +73,7 @@ def read_scores(path: Path, layout: TableLayout) -> ScoreTable:
     if webmushra.is_webmushra(table):
         return _webmushra_scores(table, layout, notes)
 
-    advice = "Name the column of listeners with --subject."
+    advice = "Name the column of listeners with `subject`."
     if has_metric_scores(table) and optional_column(table, *score_names) == "value" and not layout.columns:
         subject = _role_column(table, subject_names if layout.subject else ITEM_NAMES, advice)
         values = numbers_without(table, "value", layout.missing)
@@ -90,7 +90,7 @@ def read_scores(path: Path, layout: TableLayout) -> ScoreTable:
     table = _without_training(table, layout, notes)
     is_long = optional_column(table, *score_names) and not layout.columns
     if is_long or not (layout.columns or looks_wide(table, headings, subject, layout.named)):
-        advice = "Name the column of scores with --dv, or a wide table's columns with --columns."
+        advice = "Name the column of scores with `dv`, or a wide table's columns with `columns`."
         dv = _role_column(table, score_names, advice)
         if dv == subject:
             raise EarbenchError(f"The column '{dv}' is named twice. Give each column one part.")
@@ -110,7 +110,7 @@ def read_scores(path: Path, layout: TableLayout) -> ScoreTable:
         )
         scores = ScoreTable(rows, dv, subject, headed, notes=notes + said)
     if scores.rows[dv].isna().all():
-        raise EarbenchError(f"{path}: the column '{dv}' has no numbers. Name the scores with --dv.")
+        raise EarbenchError(f"{path}: the column '{dv}' has no numbers. Name the scores with `dv`.")
     scores = _without_capped(scores)
     metric = optional_column(scores.rows, "metric")
     for _, rows in scores.rows.groupby(metric, sort=False) if metric else [("", scores.rows)]:
@@ -123,7 +123,9 @@ def _webmushra_scores(table: pd.DataFrame, layout: TableLayout, notes: list[str]
     rows, said = webmushra.from_webmushra(table, named, layout.missing)
     practice, doubtful = ([], None) if layout.no_practice else practice_pages(rows)
     if practice:
-        said.append(f"Left out as practice: {listing(practice)}. To count every page, add --no-practice.")
+        said.append(
+            f"Left out as practice: {listing(practice)}. To count every page, add `no_practice=True`."
+        )
     rows = webmushra.named_as_in_file(rows[~rows["item"].isin(practice)], named)
     subject = find_column(rows, layout.subject) if layout.subject else rows.columns[0]
     is_mushra = webmushra.has_mushra_ratings(table)
@@ -140,7 +142,7 @@ def without_items(scores: ScoreTable, names: Sequence[str]) -> tuple[ScoreTable,
     if not items:
         return scores, tuple(names)
     if rows[column].isin(items).all():
-        raise EarbenchError(f"--leave-out names every item of {scores.source}. Keep at least one.")
+        raise EarbenchError(f"`leave_out` names every item of {scores.source}. Keep at least one.")
     notes = [*scores.notes, f"These items were left out, as asked: {listing(items)}."]
     doubtful = None if scores.doubtful_page in items else scores.doubtful_page
     scores = replace(scores, rows=rows[~rows[column].isin(items)], notes=notes, doubtful_page=doubtful)
@@ -152,7 +154,7 @@ def open_sheet(path: Path, expect: Sequence[str], name: str | None) -> tuple[She
     try:
         sheet = webmushra.sheet_with_escapes(path) or read_sheet(path, expect=expect, name=name)
     except SeveralSheetsError as error:
-        raise EarbenchError(f"{error} Or name it with --sheet.") from None
+        raise EarbenchError(f"{error} Or name it with `sheet`.") from None
     return sheet, [f"The table is the one on the sheet “{sheet.name}”."] if sheet.name else []
 
 

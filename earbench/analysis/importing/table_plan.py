@@ -21,9 +21,9 @@ def table_plan(
     screening: ScreeningRule,
 ) -> Plan:
     if (baseline is None) != (margin is None):
-        raise EarbenchError("An equivalence test needs both --baseline and --margin. Add the other.")
+        raise EarbenchError("An equivalence test needs both `baseline` and `margin`. Add the other.")
     if margin is not None and not 0 < margin < math.inf:
-        raise EarbenchError(f"--margin is {margin:g}. Give a number above 0, in the unit of the scores.")
+        raise EarbenchError(f"`margin` is {margin:g}. Give a number above 0, in the unit of the scores.")
     return Plan(
         None if adjust is None else adjustment_named(adjust),
         tuple(map(written_contrast, contrasts)),
@@ -46,10 +46,10 @@ def screening_rule(
 
     usual = ScreeningRule()
     if most_missed is not None and not 0 <= most_missed <= 100:
-        raise EarbenchError(f"--most-missed-percent is {most_missed:g}. Give 0 to 100.")
+        raise EarbenchError(f"`most_missed_percent` is {most_missed:g}. Give 0 to 100.")
     return ScreeningRule(
-        limit(reference_below, "--reference-below", usual.reference_below),
-        limit(mid_anchor_above, "--mid-anchor-above", usual.mid_anchor_above),
+        limit(reference_below, "`reference_below`", usual.reference_below),
+        limit(mid_anchor_above, "`mid_anchor_above`", usual.mid_anchor_above),
         usual.most_missed_percent if most_missed is None else most_missed,
     )
 
@@ -58,7 +58,7 @@ def check_levels(plan: Plan, factors: pd.DataFrame) -> None:
     """The baseline, and each contrast, must name levels of exactly one of the columns `factors`."""
     claims = {f"The contrast '{contrast.name}'": list(contrast.weights) for contrast in plan.contrasts}
     if plan.equivalence:
-        claims["--baseline"] = [plan.equivalence.baseline]
+        claims["`baseline`"] = [plan.equivalence.baseline]
     if not claims:
         return
     levels = {name: list(map(str, factors[name].unique())) for name in factors}

@@ -47,7 +47,7 @@ def from_wide(
     if len(scored) < 2:
         raise EarbenchError(
             f"{source}: a table with a column per condition needs at least two, and there is "
-            f"{listing(scored) or 'none'}. Name them with --columns, or the one column of scores with --dv."
+            f"{listing(scored) or 'none'}. Name them with `columns`, or the one column of scores with `dv`."
         )
     if len(scored) * len(table) > MOST_SCORES:
         raise EarbenchError(f"{source} holds more than {MOST_SCORES:,} scores. Leave some columns out.")
@@ -60,7 +60,7 @@ def from_wide(
     for name in (score, *factors):
         if optional_column(beside, name) or (name != score and folded(name) == folded(score)):
             raise EarbenchError(
-                f"{source} has a column '{name}' already. Give --dv and --within other names for the scores "
+                f"{source} has a column '{name}' already. Give `dv` and `within` other names for the scores "
                 "and for what their columns stand for."
             )
     long = pd.concat(
@@ -72,7 +72,7 @@ def from_wide(
     note = f"The table is wide. These columns were read as levels of {' and '.join(factors)}: "
     notes = [f"{note}{listing(scored, most=24)}."]
     if not within and (depth > 1 or _split(scored, 2)):
-        notes[0] += " To name the factors in their headings, use --within."
+        notes[0] += " To name the factors in their headings, use `within`."
     return long, score, factors, notes
 
 
@@ -109,7 +109,7 @@ def _score_columns(table: pd.DataFrame, headings: Headings, taken: set[str | Non
 def _levels(source: str, stacks: _Levels, factors: tuple[str, ...]) -> tuple[str, _Levels]:
     """What all headings begin with, as the `srt` of `srt_a_off`, and each column's level of each factor."""
     if len({len(stack) for stack in stacks.values()}) > 1:
-        raise EarbenchError(f"{source}: some of these columns have more headings than others. Use --columns.")
+        raise EarbenchError(f"{source}: some of these columns have more headings than others. Use `columns`.")
     depth, names = len(next(iter(stacks.values()))), list(stacks)
     if depth > 1 and len({stack[0] for stack in stacks.values()}) == 1:
         return _levels(source, {name: stack[1:] for name, stack in stacks.items()}, factors)
@@ -121,7 +121,7 @@ def _levels(source: str, stacks: _Levels, factors: tuple[str, ...]) -> tuple[str
         return split
     raise EarbenchError(
         f"{source}: the columns {listing(names)} do not hold every combination of {' and '.join(factors)}. "
-        f"Name each like {'_'.join(f'{factor}1' for factor in factors)}, or pick them with --columns."
+        f"Name each like {'_'.join(f'{factor}1' for factor in factors)}, or pick them with `columns`."
     )
 
 

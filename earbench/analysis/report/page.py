@@ -71,7 +71,7 @@ def write_report(report: Report, out: Path, *, inputs: Collection[Path] = ()) ->
     page = out / "report.html"
     for target in [page, *(out / f"{place.stem}.{suffix}" for place in places for suffix in place.suffixes)]:
         if target.exists() and any(target.samefile(path) for path in inputs):
-            raise EarbenchError(f"The report would overwrite your table {target}. Choose another --out.")
+            raise EarbenchError(f"The report would overwrite your table {target}. Choose another `out`.")
 
     out.mkdir(parents=True, exist_ok=True)
     placed = {}

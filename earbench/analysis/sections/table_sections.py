@@ -96,7 +96,7 @@ def mixed_sections(
 ) -> _Parts:
     formula = parse_formula(text)
     if layout.between or layout.dv not in (None, formula.response):
-        raise EarbenchError("The formula names the scores and the factors. Leave out --dv and --between.")
+        raise EarbenchError("The formula names the scores and the factors. Leave out `dv` and `between`.")
     subject = min(formula.groups, key=lambda name: folded(name) not in LISTENER_NAMES)
     named = replace(
         layout, dv=formula.response, subject=layout.subject or subject, others=formula.columns[1:]
@@ -183,13 +183,13 @@ def mushra_sections(
         if name not in names:
             known = [*names, *test.ratings["item"].unique()]
             raise EarbenchError(
-                f"--leave-out: there is no condition or item '{name}'. {suggest(name, known)}"
+                f"`leave_out`: there is no condition or item '{name}'. {suggest(name, known)}"
             )
     check_levels(plan, conditions[~conditions["condition"].isin(left_out)])
     if not left_out:
         notes.append(
             "All conditions are compared. For the systems under test alone, add "
-            f"--leave-out {','.join(controls_of(test))}."
+            f"`leave_out={','.join(controls_of(test))!r}`."
         )
     study = _study(names, groups, data_label(scores.rows), plan)
     if page := scores.doubtful_page:
@@ -197,8 +197,8 @@ def mushra_sections(
         if at_stake := set(screened(test, study)[1].excluded) - set(screened(later, study)[1].excluded):
             raise EarbenchError(
                 f"{scores.source}: everyone began with the page '{page}', and it alone would exclude "
-                f"{counted(len(at_stake), 'listener')}. If it was practice, add --leave-out '{page}'. "
-                "If it counts, add --no-practice."
+                f"{counted(len(at_stake), 'listener')}. If it was practice, add `leave_out={page!r}`. "
+                "If it counts, add `no_practice=True`."
             )
     section = mushra_section(replace(test, untested=left_out), study)
     return [replace(section, title="MUSHRA")], scores.notes + notes
@@ -207,7 +207,7 @@ def mushra_sections(
 def unscreened_sections(scores: ScoreTable, plan: Plan) -> _Parts:
     """A webMUSHRA test that had no hidden reference."""
     notes = [
-        "No condition is called “reference”, so nobody was screened. --hidden-reference can name another."
+        "No condition is called “reference”, so nobody was screened. `hidden_reference` can name another."
     ]
     check_levels(plan, scores.rows[["condition"]])
     sets, sections = sets_of_pages(scores.rows), []
@@ -226,7 +226,7 @@ def unscreened_sections(scores: ScoreTable, plan: Plan) -> _Parts:
 def paired_sections(path: Path, layout: TableLayout, plan: Plan) -> _Parts:
     if layout.dv or layout.within or layout.columns or layout.between[1:] or plan != Plan(plan.adjust):
         raise EarbenchError(
-            "--paired takes only --subject, --sheet, --adjust and one --between column. Leave out the rest."
+            "`paired` takes only `subject`, `sheet`, `adjust` and one `between` column. Leave out the rest."
         )
     choices, label = read_choices(path, layout.subject, next(iter(layout.between), None), layout.sheet)
     groups = choices[["listener", "group"]].drop_duplicates() if layout.between else None

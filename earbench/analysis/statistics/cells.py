@@ -171,7 +171,7 @@ def _groups(design: Design, levels: dict[str, list[str]], codes: dict[str, np.nd
             raise EarbenchError(
                 f"'{levels[design.subject][subject[row]]}' has both {name} "
                 f"'{levels[name][codes[name][row]]}' and '{levels[name][groups[subject[row], position]]}', "
-                f"so {name} is not a between factor. Name it with --within, "
+                f"so {name} is not a between factor. Name it with `within`, "
                 f"or give each {design.unit} a name of their own."
             )
     return groups

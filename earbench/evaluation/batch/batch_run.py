@@ -74,7 +74,7 @@ def _workers(jobs: int | None, scheduler: str | None) -> Iterator[tuple[int, _Ru
         yield count, partial(run_locally, jobs=count)
     elif jobs is not None:
         raise EarbenchError(
-            "--jobs counts local processes, and --scheduler uses a cluster's. Give one of them."
+            "`jobs` counts local processes, and `scheduler` uses a cluster's. Give one of them."
         )
     else:
         with closing(Cluster(scheduler, say)) as cluster:

@@ -36,7 +36,7 @@ class Cluster:
         try:
             import distributed
         except ImportError:
-            raise MissingExtraError("--scheduler", "cluster") from None
+            raise MissingExtraError("`scheduler`", "cluster") from None
         self._address, self._say, self._killed = address, say, distributed.KilledWorker
         try:
             if not address.strip():

@@ -80,7 +80,7 @@ def invert(
     hearing = None if audiogram is None else read_hearing(audiogram, listener=listener)
     check_level([METRICS["sii"]] if hearing else [], full_scale_db_spl)
     if not hearing and (listener or at_eardrum or sii_procedure != DEFAULT_PROCEDURE):
-        raise EarbenchError("The SII is for a listener's hearing. Give --audiogram, such as normal or N3.")
+        raise EarbenchError("The SII is for a listener's hearing. Give `audiogram`, such as normal or N3.")
     first = _read(Path(plus))
     if not 0 <= settle_s < first.duration_s:
         raise EarbenchError(

@@ -105,7 +105,7 @@ def check_recording(recording: Signal, played_rate_hz: int) -> None:
         raise EarbenchError("it holds NaN or infinity. Record again.")
     for ear, samples in zip(recording.channels, recording.pascals, strict=True):
         if not samples.any():
-            raise EarbenchError(f"the {ear} input is silent. Check its cable, and --input-channels.")
+            raise EarbenchError(f"the {ear} input is silent. Check its cable, and `input_channels`.")
 
 
 def _between(signal: Signal, start_s: float, stop_s: float) -> Signal:
@@ -154,7 +154,7 @@ def _check_not_silent(plus: Signal, floor: Signal) -> None:
         if not _band_powers(take).sum() > _band_powers(silence).sum() * 10 ** (_LEAST_ABOVE_FLOOR_DB / 10):
             raise EarbenchError(
                 f"the {take.channels[0]} input is hardly louder during the takes than in the silence. "
-                "Check that aid, its microphone and --input-channels, and that the room is quiet."
+                "Check that aid, its microphone and `input_channels`, and that the room is quiet."
             )
 
 

@@ -51,7 +51,7 @@ def measure_all(
         except EarbenchError as error:
             problems.append(str(error))
         if responses and bench.condition.lacking:
-            problems.append(f"{bench.condition.lacking} To measure a listener's gains, give --listener.")
+            problems.append(f"{bench.condition.lacking} To measure a listener's gains, give `listener`.")
         for kind, measurement in _RESPONSES.items() if responses and not (problems or reason) else ():
             try:
                 if kind != "polar" or bench.has_directions:

@@ -75,11 +75,11 @@ def score(
     paths = [Path(path) for path in ([processed] if isinstance(processed, str | Path) else processed)]
     if manifest is not None:
         if reference is not None or paths:
-            raise EarbenchError("A manifest names its own files. Leave out --reference and --processed.")
+            raise EarbenchError("A manifest names its own files. Leave out `reference` and `processed`.")
         items = _listed(Path(manifest), chosen, audiogram, listener)
     elif reference is None:
         raise EarbenchError(
-            "There is nothing to compare with. Give --reference and --processed, or --manifest."
+            "There is nothing to compare with. Give `reference` and `processed`, or `manifest`."
         )
     else:
         items = _paired(Path(reference), _named(paths), _hearings(chosen, audiogram, listener) or {})
@@ -103,11 +103,11 @@ def check_level(metrics: Sequence[Metric], full_scale_db_spl: float | None) -> N
         if names := [metric.name for metric in metrics if Needs.LEVEL in metric.needs]:
             raise EarbenchError(
                 f"The scores of {listing(names)} depend on the level in dB SPL, which a file does not hold. "
-                "Give --full-scale-db-spl: the level of a signal whose RMS is 1."
+                "Give `full_scale_db_spl`: the level of a signal whose RMS is 1."
             )
     elif not lowest <= full_scale_db_spl <= highest:
         raise EarbenchError(
-            f"--full-scale-db-spl is {full_scale_db_spl:g}. Give a level in dB SPL, from {lowest} to {highest}."
+            f"`full_scale_db_spl` is {full_scale_db_spl:g}. Give a level in dB SPL, from {lowest} to {highest}."
         )
 
 
@@ -117,13 +117,13 @@ def _hearings(
     """None if no metric needs any."""
     given = each_of(audiogram)
     if listener and (len(given) != 1 or not is_file(given[0])):
-        raise EarbenchError("--listener picks from a file of audiograms. Give one such file as --audiogram.")
+        raise EarbenchError("`listener` picks from a file of audiograms. Give one such file as `audiogram`.")
     hearings = {listener: read_hearing(given[0], listener=listener)} if listener else named_hearings(given)
     names = [metric.name for metric in metrics if Needs.AUDIOGRAM in metric.needs]
     if names and not hearings:
         raise EarbenchError(
             f"The scores of {listing(names)} depend on the listener's hearing. "
-            "Give --audiogram with a name such as N3 or normal, or with a file."
+            "Give `audiogram` with a name such as N3 or normal, or with a file."
         )
     return hearings if names else None
 

@@ -58,7 +58,7 @@ def calibrate(
         if not last.is_for(output.full_name) or count != last.channel_count:
             raise EarbenchError(
                 f"The rig's equaliser, {chosen.source}, was for another device or number of channels. "
-                "Give --equaliser FILE or --no-equaliser."
+                "Give `equaliser`, or `keep_equaliser=False`."
             )
     with_filter = f", through the equaliser {chosen.source}" if chosen else ""
     operator.tell(f"Calibrating the rig '{rig}' on '{output.full_name}'{with_filter}.\n{_SET_UP}")

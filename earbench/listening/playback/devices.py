@@ -66,4 +66,4 @@ def refusal(problem: str, outputs: list[OutputDevice]) -> EarbenchError:
     if not outputs:
         return EarbenchError(f"{problem} This computer shows no sound output. Connect one and try again.")
     lines = [f'  "{output.full_name}" ({output.channel_count} channels)' for output in outputs]
-    return EarbenchError("\n".join([f"{problem} Give one of these with --device:", *lines]))
+    return EarbenchError("\n".join([f"{problem} Give one of these with `device`:", *lines]))

@@ -108,12 +108,12 @@ class Gate:
         if is_for_loudspeakers(signal) and len(signal.channels) != count:
             raise SoundRefused(
                 f"The study has {len(signal.channels)} loudspeakers, but the rig has {count} channels. Calibrate a "
-                "rig with as many --channels, or give each output's direction in listening.loudspeakers_deg."
+                "rig with as many channels, or give each output's direction in listening.loudspeakers_deg."
             )
         if len(signal.channels) != count and (len(signal.channels), count) != (1, 2):
             raise SoundRefused(
                 f"A sound has {len(signal.channels)} channels, but the rig has {count}. Use material and "
-                "conditions with one channel per output, or a rig calibrated with as many --channels."
+                "conditions with one channel per output, or a rig calibrated with as many channels."
             )
         if not (np.abs(signal.pascals) < _ABSURD_PASCALS).all():
             raise SoundRefused(

@@ -141,10 +141,10 @@ def level_policy(
         if rig:
             raise EarbenchError(f"{problem} {suggest(rig, rigs.rig_names())} To add it, run: {command}")
         if others := rigs.rig_names():
-            remedy = f"Choose one with --rig ({listing(others)}), or run: {command}"
+            remedy = f"Choose one with `rig` ({listing(others)}), or run: {command}"
     elif device is not None and not found.is_for(device):
         problem = f"The rig '{name}' was calibrated on '{found.full_device_name}', not on '{device}'."
-        remedy = f'Leave out --device, or run: {command} --device "{device}"'
+        remedy = f'Leave out `device`, or run: {command} --device "{device}"'
     elif found.failed_check:
         problem = f"The rig '{name}' failed its check on {found.failed_check.date:%Y-%m-%d}."
         device = found.full_device_name
@@ -167,7 +167,7 @@ def level_policy(
         level = "calibrated"
     if level == "calibrated" and not pilot:
         raise EarbenchError(
-            f"This study needs known levels. {problem} {remedy}\nTo try the study quietly, add --pilot."
+            f"This study needs known levels. {problem} {remedy}\nTo try the study quietly, add `pilot=True`."
         )
     return LevelPolicy(
         "pilot" if level == "calibrated" else level,

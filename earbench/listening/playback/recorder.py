@@ -82,7 +82,7 @@ class Recorder:
         except sounddevice.PortAudioError as error:
             raise EarbenchError(
                 f"'{self._output.name}' cannot play at {rate_hz} Hz while '{self.input_name}' records "
-                f"({error.args[0]}). Check listening.rate_hz and --input-device, or use --export."
+                f"({error.args[0]}). Check listening.rate_hz and `input_device`, or use `export_to`."
             ) from error
         return Signal(tape.recorded.T, rate_hz)
 
@@ -125,5 +125,5 @@ def _choose_input(name: str, channel_count: int) -> tuple[str, dict[str, Any]]:
     else:
         return found[0], inputs[found[0]]
     lines = [f'  "{full}" ({device["max_input_channels"]} channels)' for full, device in inputs.items()]
-    remedy = "Give one of these with --input-device:" if lines else "Connect one, or use --export."
+    remedy = "Give one of these with `input_device`:" if lines else "Connect one, or use `export_to`."
     raise EarbenchError("\n".join([f"{problem} {remedy}", *lines]))

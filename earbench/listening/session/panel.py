@@ -25,7 +25,9 @@ _PSEUDONYM = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 
 def pool_for(*, simulated: bool = False, pilot: bool = False) -> Pool:
     if simulated and pilot:
-        raise EarbenchError("Simulated and pilot data are never pooled. Give --simulated or --pilot.")
+        raise EarbenchError(
+            "Simulated and pilot data are never pooled. Give `simulated=True` or `pilot=True`."
+        )
     return "simulated" if simulated else "pilot" if pilot else "listeners"
 
 

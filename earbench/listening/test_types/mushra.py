@@ -67,7 +67,7 @@ class Mushra(SceneTest):
         if len(self.hidden) > MOST_SIGNALS:
             raise EarbenchError(
                 f"there are {len(self.hidden)} signals with the hidden reference and anchors; MUSHRA "
-                f"allows {MOST_SIGNALS}. List fewer in its `conditions`, and add a second test for the rest."
+                f"allows {MOST_SIGNALS}. List fewer in its key 'conditions', and add a second test for the rest."
             )
 
     def plan(self, listener: Listener) -> Iterator[Trial]:

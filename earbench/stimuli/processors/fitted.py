@@ -115,7 +115,7 @@ class Prescribed(PerEar):
         if self._hearing is None:
             raise EarbenchError(
                 f"'{self.name}' is prescribed from an audiogram, and has none. "
-                "Give --audiogram with a name such as N3, or with a file."
+                "Give `audiogram` with a name such as N3, or with a file."
             )
         return self._hearing.left if ear == "left" else self._hearing.right
 

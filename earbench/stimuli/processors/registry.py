@@ -65,7 +65,7 @@ def processor_class(name: str) -> type[Processor]:
     return found
 
 
-SET_HINT = "A setting is given as --set KEY=VALUE."
+SET_HINT = "A setting is given as `settings={'KEY': 'VALUE'}`."
 
 
 def make_processor(

@@ -30,7 +30,7 @@ def demo(
     template = (TEMPLATES / "demo.toml.in").read_text(encoding="utf-8")
     if study.exists() and not study.read_bytes().startswith(template.splitlines()[0].encode()):
         raise EarbenchError(
-            f"{study} is not the demo's, and would be lost. Choose another folder with --out."
+            f"{study} is not the demo's, and would be lost. Choose another folder with `out`."
         )
     recordings = find_recordings(Path(speech) if speech else BUILT_IN_SPEECH)
     noises = (

@@ -28,7 +28,7 @@ def amend(study: str | Path, reason: str) -> list[str]:
             "Nothing that an enrolled listener hears has changed, so there is nothing to amend."
         )
     if not reason.strip():
-        raise EarbenchError("Give the amendment a reason, with --reason.")
+        raise EarbenchError("Give the amendment a reason, with `reason`.")
     refuse_what_cannot_go_on(opened, tests, members)
     gains = {member.enrolment.token: _gains_now(opened, protocol, member) for member in members}
     amendment = {"format": FORMAT_VERSION, "time": now(), "reason": reason.strip(), "changes": changes}

@@ -142,8 +142,8 @@ def _corrected(
 
 def _has_begun(listener: str) -> EarbenchError:
     return EarbenchError(
-        f"Listener {listener} has begun already, so the entry stays; only --discomfort-db-spl can change, and a "
-        "missing --audiogram can be added before any comfort test. `earbench run` goes on."
+        f"Listener {listener} has begun already, so the entry stays; only `discomfort_db_spl` can change, and a "
+        "missing `audiogram` can be added before any comfort test. `earbench run` goes on."
     )
 
 
@@ -154,7 +154,7 @@ def _vacated(
     if replaces not in known:
         raise EarbenchError(
             f"There is no listener '{replaces}' to replace. The place of a withdrawn listener is free, "
-            "and goes to the next one without --replaces."
+            "and goes to the next one without `replaces`."
         )
     if successor := next((m for m in members.values() if m.enrolment.replaces == replaces), None):
         raise EarbenchError(
@@ -163,7 +163,7 @@ def _vacated(
     leaving = known[replaces]
     if (group or leaving.group, place or leaving.place) != (leaving.group, leaving.place):
         raise EarbenchError(
-            f"A replacement takes the group and place of {replaces}. Leave out --group and --place."
+            f"A replacement takes the group and place of {replaces}. Leave out `group` and `place`."
         )
     return leaving.group, leaving.place
 
@@ -172,7 +172,7 @@ def _group(study: Study, group: str | None) -> str:
     groups = {name.casefold(): name for name in study.file.groups}
     if not group and groups:
         raise EarbenchError(
-            f"This study has groups. Run `earbench enrol` with --group and one of: {listing(groups.values())}."
+            f"This study has groups. Enrol with `group` set to one of: {listing(groups.values())}."
         )
     if group and group.casefold() not in groups:
         raise EarbenchError(f"The study file has no [groups.{group}]. {suggest(group, groups.values())}")
@@ -184,5 +184,5 @@ def _free_place(others: Sequence[Listener], group: str, wanted: int | None) -> i
     if wanted is None:
         return next(place for place in count(1) if place not in taken)
     if wanted < 1 or wanted in taken:
-        raise EarbenchError(f"Place {wanted} is not free. Choose another from 1 up, or leave --place out.")
+        raise EarbenchError(f"Place {wanted} is not free. Choose another from 1 up, or leave `place` out.")
     return wanted

@@ -73,7 +73,7 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
         if count > 1:
             sharing = listing(m.listener.id for m in seated(members) if m.listener.seat == seat)
             warnings.append(
-                f"{sharing} have the same place, and so the same order. Enrol with --place in each booth."
+                f"{sharing} have the same place, and so the same order. Use `earbench enrol --place` in each booth."
             )
     known = {member.listener.id for member in members} | {one.file.stem for one in unreadable}
     if copies := {file.stem for file in panel.files()} - known:

@@ -61,7 +61,7 @@ def withdraw(study: str | Path, listener: str, *, pilot: bool = False) -> list[P
         # No guess at whom was meant: a similar pseudonym is another person.
         raise EarbenchError(
             f"There is no listener '{listener}' in {panel.data / panel.pool}, and the study holds no scores or "
-            "reports of theirs. `earbench status` lists the listeners, and with --pilot the pilot listeners."
+            "reports of theirs. `earbench status` lists the listeners, and `earbench status --pilot` the pilot ones."
         )
     for folder in outcome.missing:
         say(f"Not found: the report or export that was in {folder}. If you moved it, delete it yourself.")

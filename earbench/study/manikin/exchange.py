@@ -49,7 +49,7 @@ def export_takes(study: Study, slots: Sequence[Slot], out: Path, full_scale_db_s
         loudest_db_spl = max(takes.speech_db_spl + max(-takes.snr_db, 0) for takes in all_takes.values())
         full_scale_db_spl = max(loudest_db_spl + _HEADROOM_DB, 90)
     if not 90 <= full_scale_db_spl <= 150:
-        raise EarbenchError(f"--full-scale-db-spl is {full_scale_db_spl:g}. Give 90 to 150.")
+        raise EarbenchError(f"`full_scale_db_spl` is {full_scale_db_spl:g}. Give 90 to 150.")
     listening, outputs_deg = study.file.listening, slots[0].takes.outputs_deg
     # No dose is counted for a file, but the ceiling holds.
     gate = Gate(
@@ -121,7 +121,7 @@ def import_recordings(
                 continue
             if slot.file.exists() and not again:
                 raise EarbenchError(
-                    f"the study has another recording of {slot.takes.title}. To set that aside, add --again."
+                    f"the study has another recording of {slot.takes.title}. To set that aside, add `again=True`."
                 )
             keep(slot, recording, f"imported from {file.name}")
         except EarbenchError as error:
@@ -148,7 +148,7 @@ def _write(file: Path, signals: Iterable[Signal], gate: Gate) -> None:
             # Peaks between the samples get 3 dB.
             if np.abs(signal.pascals).max() > pascals_at(full_scale_db_spl - 3):
                 raise EarbenchError(
-                    f"The takes would clip. Give a --full-scale-db-spl above {full_scale_db_spl:g}."
+                    f"The takes would clip. Give a `full_scale_db_spl` above {full_scale_db_spl:g}."
                 )
             audio.write(gate.admit(signal, 0.0).frames)
 
@@ -158,7 +158,7 @@ def _read(file: Path, channels: Sequence[int] | None) -> Signal:
     count = len(whole.channels)
     if max(channels) > count if channels else count > 2:
         raise EarbenchError(
-            f"it has {count} channels. Say which are the left and the right ear, as in --input-channels 1,2."
+            f"it has {count} channels. Say which are the left and the right ear, as in `input_channels=[1, 2]`."
         )
     return Signal(whole.pascals[[channel - 1 for channel in channels]], whole.rate_hz) if channels else whole
 

@@ -64,17 +64,17 @@ def manikin(
     """
     if export_to and (import_from or again or input_channels):
         raise EarbenchError(
-            "--export only writes the takes. Leave out --import, --again and --input-channels."
+            "`export_to` only writes the takes. Leave out `import_from`, `again` and `input_channels`."
         )
     if (export_to or import_from) and (rig or input_device):
-        raise EarbenchError("--rig and --input-device have no effect on files. Leave them out.")
+        raise EarbenchError("`rig` and `input_device` have no effect on files. Leave them out.")
     if full_scale_db_spl is not None and not export_to:
-        raise EarbenchError("--full-scale-db-spl has no effect without --export. Leave it out.")
+        raise EarbenchError("`full_scale_db_spl` has no effect without `export_to`. Leave it out.")
     if input_channels and not (
         len(set(input_channels)) == len(input_channels) <= 2 and min(input_channels) > 0
     ):
         raise EarbenchError(
-            "Give the inputs of the left and the right ear, from 1, as in --input-channels 1,2."
+            "Give the inputs of the left and the right ear, from 1, as in `input_channels=[1, 2]`."
         )
     opened, operator = Study(study), operator or Terminal()
     slots = slots_of(opened)
@@ -114,8 +114,8 @@ def table_file(study: Study) -> Path:
 def _levels(study: Study, rig: str | None) -> LevelPolicy:
     if rig is None and rigs.current_calibration(rigs.DEFAULT_RIG) is None:
         raise EarbenchError(
-            "Playing the takes needs a calibrated ring. Name one with --rig, or run `earbench calibrate`. "
-            "To use another player and recorder, add --export FOLDER."
+            "Playing the takes needs a calibrated ring. Name one with `rig`, or run `earbench calibrate`. "
+            "To use another player and recorder, add `export_to='FOLDER'`."
         )
     listening = study.file.listening
     return level_policy(
@@ -160,7 +160,7 @@ def _record(
                 write_audio(file := slot.unused_file("refused"), recording, UNIT_FULL_SCALE_DB_SPL)
                 raise EarbenchError(
                     f"The recording of {condition}, {slot.takes.title}, is refused: {error}\n"
-                    f"It lies in {file}. The same command, without --again, goes on from here."
+                    f"It lies in {file}. The same command, without `again`, goes on from here."
                 ) from error
 
 

@@ -98,7 +98,9 @@ class Slot:
         except EarbenchError as error:
             return [labels | {"problem": f"Refused: {error}"}]
         if record.get("device", self.device) != self.device:
-            changed = f"It was recorded as “{record['device']}”. If that was another device, use --again."
+            changed = (
+                f"It was recorded as “{record['device']}”. If that was another device, use `again=True`."
+            )
             readings = [reading | {"note": f"{reading['note']} {changed}".strip()} for reading in readings]
         return [labels | {key: record.get(key) for key in ("stored", "source")} | row for row in readings]
 

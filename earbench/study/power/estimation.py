@@ -86,7 +86,7 @@ def power(
     given = (effect, effect_sd, retest_sd)
     if given != (None, None, None) and len({RESPONSES[type(each.core)].unit for each in chosen}) > 1:
         raise EarbenchError(
-            f"The tests {listing(each.name for each in chosen)} differ in their units. Name one with --test."
+            f"The tests {listing(each.name for each in chosen)} differ in their units. Name one with `test`."
         )
     someone = simulated_panel(opened, 1)[0]
     session = pd.DataFrame(
@@ -141,11 +141,11 @@ def _chosen(tests: list[WithInterludes], name: str | None) -> list[WithInterlude
 
 def _sizes(listeners: Sequence[int], runs: int, n_groups: int) -> list[int]:
     if not FEWEST_RUNS <= runs <= MOST_RUNS:
-        raise EarbenchError(f"--runs is {runs}. Give {FEWEST_RUNS} to {MOST_RUNS:,}.")
+        raise EarbenchError(f"`runs` is {runs}. Give {FEWEST_RUNS} to {MOST_RUNS:,}.")
     sizes = sorted({*listeners} or {n_groups * max(2, round(size / n_groups)) for size in USUAL_SIZES})
     if len(sizes) > MOST_SIZES or sizes[0] < 2 * n_groups or sizes[-1] > MOST_LISTENERS:
         raise EarbenchError(
-            f"--listeners takes up to {MOST_SIZES} numbers, each from {2 * n_groups} to {MOST_LISTENERS}."
+            f"`listeners` takes up to {MOST_SIZES} numbers, each from {2 * n_groups} to {MOST_LISTENERS}."
         )
     return sizes
 
@@ -160,9 +160,9 @@ def _effect(responses: Responses, size: float | None, sd: float | None, retest_s
         responses.largest_effect,
     )
     for option, value, least in (
-        ("--effect", effect.size, -most),
-        ("--effect-sd", effect.sd, 0),
-        ("--retest-sd", effect.retest_sd, 0),
+        ("`effect`", effect.size, -most),
+        ("`effect_sd`", effect.sd, 0),
+        ("`retest_sd`", effect.retest_sd, 0),
     ):
         if not least <= value <= most:
             raise EarbenchError(f"{option} is {value:g}. Give {least:g} to {most:g} {responses.unit}.")
@@ -177,7 +177,7 @@ def _pair(
             raise EarbenchError(f"The test '{test}' has no condition '{name}'. {suggest(name, conditions)}")
     baseline = baseline or next(name for name in (declared, *conditions) if name and name != condition)
     if condition == baseline:
-        raise EarbenchError(f"--condition and --baseline are both '{baseline}'. Name two conditions.")
+        raise EarbenchError(f"`condition` and `baseline` are both '{baseline}'. Name two conditions.")
     return condition or [name for name in conditions if name != baseline][-1], baseline
 
 

@@ -40,7 +40,7 @@ def _export(opened: Study, panel: Panel, out: Path) -> list[Path]:
         say(one.notice)
     if not members:
         raise EarbenchError(
-            f"There are no listeners in {panel.data / panel.pool}. For others add --simulated or --pilot."
+            f"There are no listeners in {panel.data / panel.pool}. For others add `simulated=True` or `pilot=True`."
         )
     audiograms = audiograms_table(members)
     tables = {

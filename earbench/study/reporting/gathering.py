@@ -90,7 +90,7 @@ def report(
     if objective is None and manikin is None and not outcomes:
         raise EarbenchError(
             f"{opened.path} has no results to report. Run `earbench evaluate` or `earbench run` first; "
-            "for simulated or pilot listeners add --simulated or --pilot."
+            "for simulated or pilot listeners add `simulated=True` or `pilot=True`."
         )
     uses_scenes = objective is not None or any(
         isinstance(test.core, SceneTest | Personalise) for test in tests

@@ -162,7 +162,7 @@ def _make_way(study: Study, folder: Path, kind: str, output: _Output) -> None:
     if others := [name for name in output.files if name not in ours and (folder / name).exists()]:
         raise EarbenchError(
             f"{folder} holds {listing(others, most=3)}, which this study did not write and would "
-            "overwrite. Choose another --out, or move what is there."
+            "overwrite. Choose another `out`, or move what is there."
         )
     # A report and an export may share a folder, so only files of the same kind are stale.
     if stale := earlier[kind]:

@@ -65,7 +65,7 @@ def evaluate(
     metrics, conditions = _metrics(opened), _computable(opened)
     if manifest is None and full_scale_db_spl is not None:
         raise EarbenchError(
-            "--full-scale-db-spl is for the files of a --manifest. A study states its own levels."
+            "`full_scale_db_spl` is for the files of a `manifest`. A study states its own levels."
         )
     if manifest is None and not conditions:
         raise EarbenchError(

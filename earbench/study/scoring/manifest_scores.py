@@ -95,7 +95,7 @@ def _of_file(
     if full_scale_db_spl is None:
         raise manifest.refusal(
             entry,
-            "a file does not hold its level. Give --full-scale-db-spl, as you did for `earbench scenes`.",
+            "a file does not hold its level. Give `full_scale_db_spl`, as you did for `earbench scenes`.",
         )
     file = Path(entry.processed)
     step = ProcessedFolder(folder=file.parent, full_scale_db_spl=full_scale_db_spl)

@@ -57,9 +57,9 @@ def measure(
     The tables by name. `timing` has a row for each condition, with any `problem`.
     """
     if (study is None) == (processor is None) or (settings and processor is None):
-        raise EarbenchError("Give either a study, or --processor NAME with any --set KEY=VALUE.")
+        raise EarbenchError("Give either a study, or a `processor` with any `settings`.")
     if rate_hz is not None and not _RATES_HZ[0] <= rate_hz <= _RATES_HZ[1]:
-        raise EarbenchError(f"--rate-hz is {rate_hz}. Give a rate from {_RATES_HZ[0]} to {_RATES_HZ[1]}.")
+        raise EarbenchError(f"`rate_hz` is {rate_hz}. Give a rate from {_RATES_HZ[0]} to {_RATES_HZ[1]}.")
     if study is None:
         condition = Condition(str(processor), (make_processor(str(processor), settings, hint=SET_HINT),))
         if reason := why_unmeasurable(condition):

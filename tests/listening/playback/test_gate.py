@@ -151,7 +151,7 @@ def test_a_sound_far_above_the_volume_sample_is_refused_however_quiet_the_study(
 
 
 def test_a_rig_that_does_not_match_is_refused_with_the_remedy():
-    with pytest.raises(EarbenchError, match=r"(?s)--rig \(.*booth.*earbench calibrate.*--pilot"):
+    with pytest.raises(EarbenchError, match=r"(?s)`rig` \(.*booth.*earbench calibrate.*`pilot=True`"):
         policy()
     with pytest.raises(EarbenchError, match="Did you mean 'booth'"):
         policy(rig="both", pilot=True)
