@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +20,28 @@ from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.layout import Layout
 
 
+class Kind(StrEnum):
+    """What a trial is for, and so what its plan holds. A test type may add kinds of its own, as plain text."""
+
+    TASK = "task"
+    """What the test is about: a rating, a choice, a sentence."""
+    FAMILIARISATION = "familiarisation"
+    """Sounds to listen to, with nothing to answer."""
+    MESSAGE = "message"
+    """`text` is a key of the listener's texts."""
+    RESULT = "result"
+    """A message that also holds what the test has `learned` of the listener."""
+    CLOSING = "closing"
+    """A message that `closes` a block early."""
+    WAIT = "wait"
+
+    # The interludes, which the study puts around any test's trials. The test itself never sees them.
+    INSTRUCTIONS = "interlude/instructions"
+    QUESTION = "interlude/question"
+    BREAK = "interlude/break"
+    DEVICE = "interlude/device"
+
+
 @dataclass(frozen=True)
 class Trial:
     """One page that a procedure asks for.
@@ -33,6 +56,31 @@ class Trial:
     block: str = ""
     condition: str = ""
     training: bool = False
+    kind: str = Kind.TASK
+
+    @property
+    def is_message(self) -> bool:
+        return self.kind in (Kind.MESSAGE, Kind.RESULT, Kind.CLOSING)
+
+    @property
+    def is_interlude(self) -> bool:
+        return self.kind.startswith("interlude/")
+
+
+def released_kind(key: str, plan: Mapping[str, Any]) -> Kind:
+    """The kind of a trial of store format 1, which holds none. Only our own seven test types wrote that format."""
+    if key.startswith("interlude/"):
+        marks = {"body": Kind.INSTRUCTIONS, "options": Kind.QUESTION, "device": Kind.DEVICE}
+        otherwise = Kind.BREAK
+    else:
+        marks = {
+            "learned": Kind.RESULT,
+            "closes": Kind.CLOSING,
+            "text": Kind.MESSAGE,
+            "items": Kind.FAMILIARISATION,
+        }
+        otherwise = Kind.TASK if plan else Kind.WAIT
+    return next((kind for mark, kind in marks.items() if mark in plan), otherwise)
 
 
 @dataclass(frozen=True)
@@ -79,6 +127,11 @@ class History:
     def answered(self) -> dict[str, Record]:
         """The trials that count, by key."""
         return {record.trial.key: record for record in self.records if record.void is None}
+
+    @property
+    def tasks(self) -> list[Record]:
+        """The trials that count, without messages and the like."""
+        return [record for record in self.answered.values() if record.trial.kind == Kind.TASK]
 
     def plus(self, record: Record) -> "History":
         return History((*self.records, record))

@@ -16,7 +16,7 @@ from earbench.files import replacing
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import having_learned
 from earbench.listening.pages import Answer
-from earbench.listening.trials import History, Record, Trial, Void
+from earbench.listening.trials import History, Record, Trial, Void, released_kind
 from earbench.stimuli.audiogram import Audiogram, Hearing
 
 FORMAT_VERSION = 1
@@ -189,6 +189,8 @@ class Store:
             void = Void(kind, reason) if kind else None
             with _decoding(self.file, f"trial {number}"):
                 asked, answered = Trial(**json.loads(trial)), Answer(**json.loads(answer))
+                if "kind" not in json.loads(trial):
+                    asked = replace(asked, kind=released_kind(asked.key, asked.plan))
                 record = Record(asked, {**json.loads(played)}, answered, void)
                 if not (isinstance(asked.plan, dict) and isinstance(answered.values, dict)):
                     raise TypeError

@@ -17,6 +17,7 @@ from earbench.listening.pages import MessagePage, TonePage
 from earbench.listening.trials import (
     Histories,
     History,
+    Kind,
     Prepared,
     Procedure,
     Record,
@@ -93,7 +94,7 @@ class Comfort(Procedure):
     def next_trial(self, listener: Listener, history: History) -> Trial | None:
         answered = history.answered
         if "instructions" not in answered:
-            return Trial("instructions", {"text": "comfort_instructions"})
+            return Trial("instructions", {"text": "comfort_instructions"}, kind=Kind.MESSAGE)
         tracks = self._tracks(listener, history)
         for number, (frequency_hz, track) in enumerate(tracks.items(), start=1):
             if not track.done:
@@ -111,14 +112,14 @@ class Comfort(Procedure):
             LEARNED: {condition.name: targets for condition in self.staging.conditions},
         }
         key = f"result after {sum(bool(record.trial.block) for record in history.records)} tones"
-        return None if key in answered else Trial(key, result)
+        return None if key in answered else Trial(key, result, kind=Kind.RESULT)
 
     def possible_answers(self, trial: Trial) -> list[dict[str, bool]]:
         return []  # A tone is made in no time.
 
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
-        if "text" in plan:
+        if trial.is_message:
             return Prepared(MessagePage(plan["text"]))
         signal, count = tone(plan["frequency_hz"], plan["level_db_spl"]), len(self.settings.frequencies_hz)
         return Prepared(TonePage(signal, plan["falling"], plan["number"], count))
@@ -145,7 +146,7 @@ class Comfort(Procedure):
         frequencies_hz = self.settings.frequencies_hz
         tracks = dict(zip(frequencies_hz, map(_Track, _starts_db_spl(listener, frequencies_hz)), strict=True))
         for record in history.records:
-            if (hz := record.trial.plan.get("frequency_hz")) in tracks:
+            if record.trial.kind == Kind.TASK and (hz := record.trial.plan["frequency_hz"]) in tracks:
                 tracks[hz] = tracks[hz].after(record, self.settings.highest_db_spl)
         return tracks
 
@@ -170,7 +171,7 @@ def comfort_tables(histories: Histories) -> dict[str, pd.DataFrame]:
     targets, tones = [], []
     for listener, history in histories.items():
         records = history.answered.values()
-        results = [record.trial.plan["targets"] for record in records if "targets" in record.trial.plan]
+        results = [record.trial.plan["targets"] for record in records if record.trial.kind == Kind.RESULT]
         targets += [(listener, *band) for band in (results[-1] if results else ())]
         tones += [
             (
@@ -179,8 +180,7 @@ def comfort_tables(histories: Histories) -> dict[str, pd.DataFrame]:
                 r.trial.plan["level_db_spl"],
                 r.answer.values["too_loud"],
             )
-            for r in records
-            if r.trial.block
+            for r in history.tasks
         ]
     return {
         "comfort_targets": pd.DataFrame(

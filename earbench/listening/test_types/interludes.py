@@ -9,7 +9,16 @@ from pydantic import Field, model_validator
 
 from earbench.listening.listener import Listener
 from earbench.listening.pages import DevicePage, NoticePage, QuestionPage
-from earbench.listening.trials import Histories, History, Prepared, Procedure, Record, TestSettings, Trial
+from earbench.listening.trials import (
+    Histories,
+    History,
+    Kind,
+    Prepared,
+    Procedure,
+    Record,
+    TestSettings,
+    Trial,
+)
 from earbench.stimuli.settings import Settings
 from earbench.stimuli.signal import Signal
 
@@ -39,7 +48,7 @@ class Pages(Procedure):
     settings: PagesSettings
 
     def next_trial(self, listener: Listener, history: History) -> Trial | None:
-        return Trial("break") if self.settings.wait_s and not history.answered else None
+        return Trial("break", kind=Kind.WAIT) if self.settings.wait_s and not history.answered else None
 
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         return Prepared(NoticePage(wait_s=self.settings.wait_s))
@@ -71,28 +80,32 @@ class WithInterludes(Procedure):
 
     def _before(self, following: Trial | None, history: History) -> Iterator[Trial]:
         if self.settings.instructions:
-            yield Trial(f"{_PREFIX}instructions", {"body": self.settings.instructions})
+            yield Trial(
+                f"{_PREFIX}instructions", {"body": self.settings.instructions}, kind=Kind.INSTRUCTIONS
+            )
         in_blocks = [record.trial for record in history.answered.values() if record.trial.block]
         last = in_blocks[-1] if in_blocks else Trial("")
         if following is not None and (not in_blocks or following.block == last.block):
             return
         for name, question in self.questions.items() if not last.training else ():
             plan = {"name": name, **question.model_dump(mode="json")}
-            yield Trial(f"{_PREFIX}{last.block}/ask/{name}", plan, last.block, last.condition)
+            yield Trial(
+                f"{_PREFIX}{last.block}/ask/{name}", plan, last.block, last.condition, kind=Kind.QUESTION
+            )
         block_count, every = len({trial.block for trial in in_blocks}), self.settings.break_every
         if following is not None and every and block_count % every == 0:
-            yield Trial(f"{_PREFIX}{last.block}/break", {"wait_s": self.settings.break_s})
+            yield Trial(f"{_PREFIX}{last.block}/break", {"wait_s": self.settings.break_s}, kind=Kind.BREAK)
 
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
-        if not trial.key.startswith(_PREFIX):
+        if not trial.is_interlude:
             return self.core.prepare(trial, listener)
         plan = trial.plan
-        if "options" in plan:
+        if trial.kind == Kind.QUESTION:
             return Prepared(QuestionPage(plan["text"], tuple(plan["options"]), plan["slider"]))
         return Prepared(NoticePage(**plan))
 
     def possible_answers(self, trial: Trial) -> list[dict[str, Any]]:
-        return [{}] if trial.key.startswith(_PREFIX) else self.core.possible_answers(trial)
+        return [{}] if trial.is_interlude else self.core.possible_answers(trial)
 
     def rehearse(self, listener: Listener) -> Iterable[Signal]:
         return self.core.rehearse(listener)
@@ -127,12 +140,16 @@ class WithInterludes(Procedure):
 def device_change(number: int, before: Trial, page: DevicePage) -> Trial:
     """The record of a confirmed device, which no procedure sees."""
     return Trial(
-        f"{_PREFIX}device/{number}", {"device": page.instruction, "block": before.block}, "", before.condition
+        f"{_PREFIX}device/{number}",
+        {"device": page.instruction, "block": before.block},
+        "",
+        before.condition,
+        kind=Kind.DEVICE,
     )
 
 
 def without_interludes(history: History) -> History:
-    return History(tuple(record for record in history.records if not record.trial.key.startswith(_PREFIX)))
+    return History(tuple(record for record in history.records if not record.trial.is_interlude))
 
 
 def question_value(record: Record) -> int:
@@ -144,9 +161,9 @@ def answers_table(histories: Histories) -> pd.DataFrame:
     """One row per answered question."""
     rows = []
     for listener, history in histories.items():
-        for key, record in history.answered.items():
+        for record in history.answered.values():
             trial, plan = record.trial, record.trial.plan
-            if key.startswith(_PREFIX) and "options" in plan:
+            if trial.kind == Kind.QUESTION:
                 value = question_value(record)
                 answer = "" if plan["slider"] else plan["options"][value - 1]
                 rows.append((listener, plan["name"], trial.block, trial.condition, value, answer))

@@ -18,7 +18,7 @@ from earbench.listening.presentation import (
     with_loudness,
 )
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
-from earbench.listening.trials import Histories, Prepared, Staging, Trial
+from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
 from earbench.stimuli.anchors import low_pass_anchor
 from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.seeds import generator_for
@@ -79,15 +79,19 @@ class Mushra(SceneTest):
             plan = {"item": item, "order": shuffled(self.hidden, key), "number": number}
             return Trial(key, plan, block=key, training=number == 0)
 
-        yield Trial("instructions", {"text": "mushra_instructions"})
+        yield Trial("instructions", {"text": "mushra_instructions"}, kind=Kind.MESSAGE)
         heard = shuffled(self.items, "training")
         for page, first in enumerate(range(0, len(heard), _ITEMS_PER_TRAINING_PAGE), start=1):
             order = shuffled(self.hidden[1:], "training", str(page))
             items = heard[first : first + _ITEMS_PER_TRAINING_PAGE]
-            yield Trial(f"training/{page}", {"items": items, "order": [HIDDEN_REFERENCE, *order]})
-        yield Trial("before practice", {"text": "mushra_practice"})
+            yield Trial(
+                f"training/{page}",
+                {"items": items, "order": [HIDDEN_REFERENCE, *order]},
+                kind=Kind.FAMILIARISATION,
+            )
+        yield Trial("before practice", {"text": "mushra_practice"}, kind=Kind.MESSAGE)
         yield rating("practice", heard[0], 0)
-        yield Trial("before test", {"text": "mushra_start"})
+        yield Trial("before test", {"text": "mushra_start"}, kind=Kind.MESSAGE)
         for number, item in enumerate(shuffled(self.items, "test"), start=1):
             yield rating(f"item/{item}", item, number)
 
@@ -96,9 +100,9 @@ class Mushra(SceneTest):
 
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
-        if "text" in plan:
+        if trial.is_message:
             return Prepared(MessagePage(plan["text"]))
-        if "items" in plan:
+        if trial.kind == Kind.FAMILIARISATION:
             rows = {
                 item: [self.signals_of(item, listener)[name] for name in plan["order"]]
                 for item in plan["items"]
@@ -108,7 +112,7 @@ class Mushra(SceneTest):
                 {item: [heard.facts() for heard in row] for item, row in rows.items()},
             )
         signals = self.signals_of(plan["item"], listener)
-        practice = trial.key == "practice"
+        practice = trial.training
         page = MushraPage(
             reference=signals[HIDDEN_REFERENCE].signal,
             signals=tuple(signals[name].signal for name in plan["order"]),
@@ -187,8 +191,8 @@ def mushra_tables(histories: Histories) -> dict[str, pd.DataFrame]:
             "underruns": record.answer.underruns,
         }
         for listener, history in histories.items()
-        for key, record in history.answered.items()
-        if key.startswith("item/")
+        for record in history.tasks
+        if not record.trial.training
         for position, condition in enumerate(record.trial.plan["order"])
     ]
     return {"ratings": pd.DataFrame(rows)}

@@ -14,7 +14,7 @@ from earbench.listening.listener import Listener
 from earbench.listening.pages import MessagePage, PairPage
 from earbench.listening.presentation import Presented, present_clean, present_condition, with_loudness
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
-from earbench.listening.trials import Histories, Prepared, Staging, Trial
+from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
 from earbench.stimuli.levels import loudness_db
 from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.seeds import generator_for
@@ -59,7 +59,7 @@ class Paired(SceneTest):
         self._pair = lru_cache(_PAIRS_IN_MEMORY)(self._matched)
 
     def plan(self, listener: Listener) -> Iterator[Trial]:
-        yield Trial("instructions", {"text": "paired_instructions"})
+        yield Trial("instructions", {"text": "paired_instructions"}, kind=Kind.MESSAGE)
         cells = [
             (i, item, p, pair)
             for i, item in enumerate(sorted(self.items))
@@ -83,7 +83,7 @@ class Paired(SceneTest):
 
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
-        if "text" in plan:
+        if trial.is_message:
             return Prepared(MessagePage(plan["text"]))
         clean, heard = self._pair(
             plan["item"], self.staging.stand_in_for(listener), *sorted((plan["a"], plan["b"]))
@@ -146,7 +146,6 @@ def paired_tables(histories: Histories) -> dict[str, pd.DataFrame]:
             "underruns": record.answer.underruns,
         }
         for listener, history in histories.items()
-        for record in history.answered.values()
-        if record.trial.block
+        for record in history.tasks
     ]
     return {"choices": pd.DataFrame(rows)}

@@ -19,7 +19,7 @@ from earbench.listening.own_conditions import LEARNED, own_condition
 from earbench.listening.pages import MessagePage, PairPage
 from earbench.listening.presentation import present_clean, present_condition, with_loudness
 from earbench.listening.test_types.scene_tests import SceneTestSettings
-from earbench.listening.trials import Histories, History, Prepared, Procedure, Record, Staging, Trial
+from earbench.listening.trials import Histories, History, Kind, Prepared, Procedure, Record, Staging, Trial
 from earbench.stimuli.levels import loudness_db
 from earbench.stimuli.scene import Scene, SceneRecipe
 from earbench.stimuli.seeds import generator_for
@@ -64,8 +64,8 @@ class Personalise(Procedure):
     def next_trial(self, listener: Listener, history: History) -> Trial | None:
         answered = history.answered
         if "instructions" not in answered:
-            return Trial("instructions", {"text": "paired_instructions"})
-        pairs = _pairs(history)
+            return Trial("instructions", {"text": "paired_instructions"}, kind=Kind.MESSAGE)
+        pairs = history.tasks
         comparisons = [self._comparison(record) for record in pairs]
         learner = self._learner_type(self.parameters.space, self.staging.seed, self.name, listener.seat)
         if len(pairs) >= self.count:
@@ -74,7 +74,7 @@ class Personalise(Procedure):
             if key in answered:
                 return None
             best = self.parameters.at(learner.best(comparisons))
-            return Trial(key, {"text": "part_over", LEARNED: {self.condition.name: best}})
+            return Trial(key, {"text": "part_over", LEARNED: {self.condition.name: best}}, kind=Kind.RESULT)
         first, second = map(self.parameters.at, learner.next_pair(comparisons))
         item, first_side = self._item_and_side(listener, len(pairs))
         refused = takewhile(lambda r: r.void and r.void.kind == "refused", reversed(history.records))
@@ -93,7 +93,7 @@ class Personalise(Procedure):
 
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
-        if "text" in plan:
+        if trial.is_message:
             return Prepared(MessagePage(plan["text"]))
         scene, standard = self._standard(plan["item"], listener)
         pair = [
@@ -120,7 +120,7 @@ class Personalise(Procedure):
         yield from (page.a, page.b)
 
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:
-        return len(_pairs(history)), self.count
+        return len(history.tasks), self.count
 
     def describe(self) -> str:
         level = (
@@ -147,7 +147,7 @@ class Personalise(Procedure):
 
     def _comparison(self, record: Record) -> Judgement:
         plan = record.trial.plan
-        if "first" not in plan or set(flattened(plan["a"])) != set(flattened(self.parameters.standard)):
+        if set(flattened(plan["a"])) != set(flattened(self.parameters.standard)):
             raise EarbenchError(
                 f"Listeners have begun the test '{self.name}' with other parameters. Undo the edit, or give the "
                 "test and its condition new names. For simulated listeners, run `earbench simulate` again."
@@ -161,13 +161,9 @@ class Personalise(Procedure):
         return scene, present_condition(scene, own_condition(self.condition, listener, standard), None).signal
 
 
-def _pairs(history: History) -> list[Record]:
-    return [record for record in history.answered.values() if record.trial.block]
-
-
 def learned_parameters(history: History) -> Iterator[tuple[str, Parameters]]:
     """What a test found last, for each condition that it sets."""
-    results = [r.trial.plan[LEARNED] for r in history.answered.values() if LEARNED in r.trial.plan]
+    results = [r.trial.plan[LEARNED] for r in history.answered.values() if r.trial.kind == Kind.RESULT]
     yield from (results[-1] if results else {}).items()
 
 
@@ -184,7 +180,7 @@ def personalise_tables(histories: Histories) -> dict[str, pd.DataFrame]:
             "duration_s": record.answer.duration_s,
         }
         for listener, history in histories.items()
-        for number, record in enumerate(_pairs(history), start=1)
+        for number, record in enumerate(history.tasks, start=1)
     ]
     learned = [
         (listener, condition, name, value)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
-from earbench.listening.trials import Histories, History, Record, Trial
+from earbench.listening.trials import Histories, History, Kind, Record, Trial
 
 _CLOSES = "closes"
 
@@ -53,7 +53,7 @@ class Attempt:
     def closing(self, block: Block) -> Trial:
         """The page that ends it early. Tables are made without the material, and learn it from this."""
         plan = {"text": "part_over", _CLOSES: [block.name, self.number]}
-        return Trial(f"{block.name}.{self.number}.closed", plan)
+        return Trial(f"{block.name}.{self.number}.closed", plan, kind=Kind.CLOSING)
 
     def _has_share(self, share: float) -> bool:
         return (
@@ -79,12 +79,12 @@ def counted_blocks(histories: Histories) -> Iterator[tuple[str, list[Record], bo
 
 def list_records(history: History) -> list[Record]:
     """A history also holds instructions, questions and breaks."""
-    return [record for record in history.records if "lists" in record.trial.plan]
+    return [record for record in history.records if record.trial.kind == Kind.TASK]
 
 
 def current_attempts(history: History) -> dict[str, Attempt]:
     """By the name of each block that has begun."""
-    closed = [tuple(r.trial.plan[_CLOSES]) for r in history.records if _CLOSES in r.trial.plan]
+    closed = [tuple(r.trial.plan[_CLOSES]) for r in history.records if r.trial.kind == Kind.CLOSING]
     by_block: dict[str, list[Record]] = {name: [] for name, _ in closed}
     for record in list_records(history):
         by_block.setdefault(record.trial.block, []).append(record)

@@ -34,6 +34,7 @@ from earbench.listening.test_types.speech.speech_lists import (
 )
 from earbench.listening.trials import (
     History,
+    Kind,
     Prepared,
     Procedure,
     Record,
@@ -161,7 +162,11 @@ class ListTest(Procedure):
 
     def next_trial(self, listener: Listener, history: History) -> Trial | None:
         if not any(record.trial.key == "instructions" for record in counted(history.records)):
-            return Trial("instructions", {"text": f"{self.settings.type}_instructions_{self.response}"})
+            return Trial(
+                "instructions",
+                {"text": f"{self.settings.type}_instructions_{self.response}"},
+                kind=Kind.MESSAGE,
+            )
         blocks, attempts = as_begun(self.blocks(listener), history), current_attempts(history)
         for position, block in enumerate(blocks):
             attempt = attempts.get(block.name, Attempt())
@@ -173,7 +178,7 @@ class ListTest(Procedure):
 
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
-        if "text" in plan:
+        if trial.is_message:
             return Prepared(MessagePage(plan["text"]))
         recording = self.material.items[plan["item"]].recording
         recipe = SceneRecipe(
