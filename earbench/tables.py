@@ -34,6 +34,8 @@ _SUMMARY = (
 )
 _MAYBE_INITIALS = r"(m|mw|n|sd|se|sem|ci|iqr|range|min|minimum|max|maximum|var|count|95 ?%)\b.*"
 
+_FRAME = "The DataFrame"
+
 Row = tuple[int, list[str]]
 """A line number and its cells."""
 
@@ -46,17 +48,17 @@ class SeveralSheetsError(EarbenchError):
 class Sheet:
     """The rows of a file that are not empty, and the position of the header among them.
 
-    `name` is set where a workbook has other sheets with cells.
+    `source` is what messages call it. `name` is set where a workbook has other sheets with cells.
     """
 
-    path: Path
+    source: str
     rows: list[Row]
     header: int
     name: str | None = None
 
     def table(self) -> pd.DataFrame:
-        table = _as_frame(self.path, self.rows[self.header], self.rows[self.header + 1 :])
-        table.attrs["source"] = str(self.path)
+        table = _as_frame(self.source, self.rows[self.header], self.rows[self.header + 1 :])
+        table.attrs["source"] = self.source
         return table
 
 
@@ -69,8 +71,14 @@ def read_table(path: str | Path, *, expect: Iterable[str] = ()) -> pd.DataFrame:
     return read_sheet(path, expect=expect).table()
 
 
-def read_sheet(path: str | Path, *, expect: Iterable[str] = (), name: str | None = None) -> Sheet:
+def read_sheet(
+    path: str | Path | pd.DataFrame, *, expect: Iterable[str] = (), name: str | None = None
+) -> Sheet:
     """The rows behind `read_table`, for a header of several rows. `name` picks a workbook's sheet."""
+    if isinstance(path, pd.DataFrame):
+        if name is not None:
+            raise EarbenchError("A DataFrame has no sheets. Leave out `sheet`.")
+        return _frame_sheet(path)
     path = Path(path)
     if not path.is_file():
         raise EarbenchError(f"There is no file {path}. Give the path of a CSV, TSV or xlsx table.")
@@ -85,7 +93,12 @@ def read_sheet(path: str | Path, *, expect: Iterable[str] = (), name: str | None
         raise EarbenchError(f"{path} is no workbook, so it has no sheet '{name}'. Leave the sheet out.")
     if not rows:
         raise EarbenchError(f"{path} is empty. It needs a row of column names, and rows below it.")
-    return Sheet(path, rows, _header_position(rows[:_HEADER_SEARCH_ROWS], expected), name)
+    return Sheet(str(path), rows, _header_position(rows[:_HEADER_SEARCH_ROWS], expected), name)
+
+
+def line_of(source: object, number: object) -> str:
+    """Where a row is, for a message: a file's line, or a DataFrame's row as `iloc` counts."""
+    return f"{source}, {'row' if source == _FRAME else 'line'} {number}"
 
 
 def find_column(table: pd.DataFrame, name: str, *aliases: str) -> str:
@@ -129,14 +142,14 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     def refuse(wrong: pd.Series, why: str) -> None:
         if wrong.any():
             line = wrong.idxmax()
-            raise EarbenchError(f"{_source(table)}, line {line}: {column} '{table.at[line, column]}' {why}")
+            raise EarbenchError(f"{line_of(_source(table), line)}: {column} '{table.at[line, column]}' {why}")
 
     refuse(~given.str.fullmatch(_NUMBER), "is not a number. Write a plain number, or leave the cell empty.")
     with_comma = given.str.contains(",", regex=False)
     if with_comma.any():
         refuse(
             given.str.contains(".", regex=False),
-            f"has a point, but line {with_comma.idxmax()} has a comma. "
+            f"has a point, but '{given[with_comma].iloc[0]}' has a comma. "
             "Use one decimal mark and no thousands separator.",
         )
         if given[with_comma].str.fullmatch(_MAYBE_THOUSANDS).all():
@@ -200,6 +213,24 @@ def _check_size(path: Path, size_bytes: int) -> None:
 
 def _hits(cells: list[str], expected: set[str]) -> int:
     return len(expected.intersection(map(folded, cells)))
+
+
+def _frame_sheet(frame: pd.DataFrame) -> Sheet:
+    """It is read as its CSV file would be. An index counts unless it only numbers the rows or repeats a column."""
+    if frame.empty:
+        raise EarbenchError(f"{_FRAME} is empty. It needs named columns, and rows.")
+    idle = [
+        level
+        for level, name in enumerate(frame.index.names)
+        if name in list(frame.columns)
+        or (name is None and pd.api.types.is_integer_dtype(frame.index.get_level_values(level)))
+    ]
+    has_index = len(idle) < frame.index.nlevels
+    frame = frame.droplevel(idle) if has_index else frame
+    header = list(_split(frame.head(0).to_csv(index=has_index), ","))
+    cells = csv.reader(io.StringIO(frame.to_csv(index=has_index, header=False), newline=""))
+    body = [(number, list(map(_clean, row))) for number, row in enumerate(cells) if any(row)]
+    return Sheet(_FRAME, header + body, max(len(header) - 1, 0))
 
 
 def _text_rows(path: Path, expected: set[str]) -> list[Row]:
@@ -302,7 +333,7 @@ def _names_the_numbers(above: list[str], cells: list[str]) -> bool:
     return bool(named) and named == numeric[-len(named) :] and len(named) >= min(len(numeric), 2)
 
 
-def _as_frame(path: Path, header: Row, body: list[Row]) -> pd.DataFrame:
+def _as_frame(path: str, header: Row, body: list[Row]) -> pd.DataFrame:
     header_line, names = header
     repeated = [name for name, count in Counter(names).items() if name and count > 1]
     if repeated:

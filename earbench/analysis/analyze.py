@@ -1,16 +1,17 @@
 """The report for a table from anywhere."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
 from earbench.analysis.importing.rating_table import Controls
 from earbench.analysis.importing.score_table import TableLayout, read_scores, without_items
 from earbench.analysis.importing.table_plan import Limit, screening_rule, table_plan
-from earbench.analysis.report.page import write_report
-from earbench.analysis.report.parts import Report, Section, Table
+from earbench.analysis.report.page import ReportPage
+from earbench.analysis.report.parts import Finding, Report, Section
 from earbench.analysis.sections.table_sections import (
     mixed_sections,
     mushra_sections,
@@ -18,31 +19,58 @@ from earbench.analysis.sections.table_sections import (
     score_sections,
     unscreened_sections,
 )
-from earbench.errors import EarbenchError, suggest
+from earbench.errors import EarbenchError, listing, suggest
 
 _Names = str | Sequence[str]
 
 
-@dataclass(frozen=True)
 class Analysis:
-    """The report's path, what was assumed about the table, and the findings and tables of each score."""
+    """What `analyze` found. A notebook shows it as findings, figures and tables.
 
-    report: Path | None
-    notes: list[str]
-    sections: list[Section]
+    Attributes
+    ----------
+    findings
+        The results in plain words. Each has its `text`, and the statistics behind it as `evidence`.
+    tables
+        DataFrames, named like the report's files without `.csv`: "anova", or with several metrics "stoi/anova".
+    notes
+        What was assumed about the table.
+    sections
+        A part for each score, with its `title`, `findings` and `cautions`.
+    report
+        The path of report.html, if it was written.
+    """
+
+    def __init__(self, page: ReportPage, report: Path | None) -> None:
+        self._page, self.report = page, report
+        self.notes: list[str] = list(page.report.notices)
+        self.sections: list[Section] = page.report.sections
+        self.findings: list[Finding] = [finding for section in self.sections for finding in section.findings]
+        self.tables: dict[str, pd.DataFrame] = page.tables
 
     def table(self, name: str, section: int = 0) -> pd.DataFrame:
-        """What the report has as `name`.csv, such as "anova"."""
-        tables = {
-            block.name: block.data for block in self.sections[section].blocks if isinstance(block, Table)
-        }
-        if name not in tables:
-            raise EarbenchError(f"The analysis has no table '{name}'. {suggest(name, tables)}")
-        return tables[name]
+        """One of `tables` by its name, such as "anova". With several scores, it is that of the given section."""
+        found = self.tables.get(
+            str(PurePosixPath(self.sections[section].folder, name)), self.tables.get(name)
+        )
+        if found is None:
+            raise EarbenchError(f"The analysis has no table '{name}'. {suggest(name, self.tables)}")
+        return found
+
+    def __repr__(self) -> str:
+        lines = [f"Note: {note}" for note in self.notes]
+        for section in self.sections:
+            lines.append(section.title + (f" ({section.label})" if section.label else ""))
+            lines += [f"- {finding.text} {finding.evidence}".rstrip() for finding in section.findings]
+            lines += [f"Note: {caution}" for caution in section.cautions]
+        return "\n".join([*lines, f"Tables: {listing(self.tables, most=30)}"])
+
+    def _repr_html_(self) -> str:
+        return self._page.html(in_notebook=True)
 
 
 def analyze(
-    table: str | Path,
+    table: str | Path | pd.DataFrame,
     out: str | Path | None = None,
     *,
     dv: str | None = None,
@@ -75,7 +103,8 @@ def analyze(
     Parameters
     ----------
     table, sheet
-        A CSV, TSV or xlsx file, long or wide, or webMUSHRA's result file; and a workbook's sheet.
+        A DataFrame or a CSV, TSV or xlsx file, long or wide, or webMUSHRA's result file; and a workbook's sheet.
+        A DataFrame's index counts as a column, unless it is whole numbers without a name.
     dv, subject
         The columns of scores and of listeners. By default `score` and `listener`, or a usual synonym.
     within, between, columns
@@ -103,7 +132,11 @@ def analyze(
     reference_below, mid_anchor_above, most_missed_percent
         Post-screening other than that of ITU-R BS.1534-3 (90, 90 and 15). A limit may be "off".
     """
-    path, controls = Path(table), Controls(hidden_reference, mid_anchor, low_anchor)
+    if not isinstance(table, str | PathLike | pd.DataFrame):
+        advice = f"Pick one: {listing(table)}." if isinstance(table, dict) else "Give a DataFrame or a path."
+        raise EarbenchError(f"`table` is of type {type(table).__name__}, and not one table. {advice}")
+    given = table if isinstance(table, pd.DataFrame) else Path(table)
+    controls = Controls(hidden_reference, mid_anchor, low_anchor)
     codes = _names(str(missing) if isinstance(missing, str | int | float) else list(map(str, missing)))
     reading = TableLayout(sheet=sheet, missing=codes, no_practice=no_practice)
     layout = replace(
@@ -119,7 +152,9 @@ def analyze(
     direction = higher_is_better if lower_is_better or higher_is_better else None
     limits = (reference_below, mid_anchor_above, most_missed_percent)
     contrasts = [contrasts] if isinstance(contrasts, str) else contrasts
-    plan = table_plan(adjust, contrasts, baseline, margin, screening_rule(*limits))
+    plan = table_plan(
+        adjust, contrasts, None if baseline is None else str(baseline), margin, screening_rule(*limits)
+    )
     mushra = mushra or controls != Controls() or limits != (None, None, None)
     if (mushra or bool(leave_out)) + paired + (formula is not None) > 1:
         raise EarbenchError(
@@ -128,11 +163,11 @@ def analyze(
     if lower_is_better and (mushra or paired):
         raise EarbenchError("In MUSHRA and paired tests, higher is better. Leave out `lower_is_better`.")
     if paired:
-        sections, notes = paired_sections(path, layout, plan)
+        sections, notes = paired_sections(given, layout, plan)
     elif formula is not None:
-        sections, notes = mixed_sections(path, layout, formula, plan, direction)
+        sections, notes = mixed_sections(given, layout, formula, plan, direction)
     else:
-        scores, leave_out = without_items(read_scores(path, layout), _names(leave_out))
+        scores, leave_out = without_items(read_scores(given, layout), _names(leave_out))
         is_as_saved = scores.is_webmushra and layout == reading and not lower_is_better
         if (
             is_as_saved
@@ -144,9 +179,12 @@ def analyze(
             sections, notes = mushra_sections(scores, layout, controls, plan, leave_out)
         else:
             sections, notes = score_sections(scores, layout, plan, direction)
-    report = Report(f"Analysis of {path.name}", sections, notices=tuple(notes))
-    return Analysis(None if out is None else write_report(report, Path(out), inputs=[path]), notes, sections)
+    files = [given] if isinstance(given, Path) else []
+    page = ReportPage(Report(f"Analysis of {files[0].name if files else 'a table'}", sections, tuple(notes)))
+    return Analysis(page, None if out is None else page.write(Path(out), files))
 
 
 def _names(names: _Names) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, names.split(",") if isinstance(names, str) else names)))
+    return tuple(
+        filter(None, (str(name).strip() for name in (names.split(",") if isinstance(names, str) else names)))
+    )

@@ -8,7 +8,7 @@ from earbench.analysis.importing.column_names import LISTENER_NAMES
 from earbench.analysis.importing.long_table import check_groups
 from earbench.analysis.importing.score_table import data_label, open_sheet
 from earbench.errors import EarbenchError, listing
-from earbench.tables import find_column, optional_column
+from earbench.tables import find_column, line_of, optional_column
 
 MOST_CONDITIONS = 100
 _NAMES = {
@@ -22,14 +22,15 @@ _CHOICES = {"a": "a", "left": "a", "b": "b", "right": "b"} | dict.fromkeys(
 
 
 def read_choices(
-    path: Path, subject: str | None, group: str | None, sheet: str | None = None
+    given: Path | pd.DataFrame, subject: str | None, group: str | None, sheet: str | None = None
 ) -> tuple[pd.DataFrame, str | None]:
     """Return `a, b, choice`, with `listener` and `group` if there are any, and what the table says of itself."""
     listener_names = (subject,) if subject else tuple(name for name in LISTENER_NAMES if name != "id")
     expect = [*listener_names, *(name for names in _NAMES.values() for name in names)]
-    table = open_sheet(path, expect, sheet)[0].table()
+    table = open_sheet(given, expect, sheet)[0].table()
+    source = table.attrs["source"]
     if table.empty:
-        raise EarbenchError(f"{path} has column names but no rows. It needs one row per choice.")
+        raise EarbenchError(f"{source} has column names but no rows. It needs one row per choice.")
     columns = {role: find_column(table, *names) for role, names in _NAMES.items()}
     if listener := find_column(table, subject) if subject else optional_column(table, *listener_names):
         columns = {"listener": listener, **columns}
@@ -39,29 +40,29 @@ def read_choices(
     for role, column in columns.items():
         if (is_empty := choices[role] == "").any():
             raise EarbenchError(
-                f"{path}, line {is_empty.idxmax()}: '{column}' is empty. Fill it in, or remove the row."
+                f"{line_of(source, is_empty.idxmax())}: '{column}' is empty. Fill it in, or remove the row."
             )
     if group and (moved := choices.drop_duplicates(["listener", "group"])["listener"].duplicated()).any():
         raise EarbenchError(
-            f"{path}, line {moved.idxmax()}: this listener has another {group} further up. Give each one group."
+            f"{line_of(source, moved.idxmax())}: this listener has another {group} further up. Give each one group."
         )
     if group:
         check_groups(table, columns["group"], columns["listener"])
     conditions = pd.concat([choices["a"], choices["b"]]).drop_duplicates()
     if len(conditions) > MOST_CONDITIONS:
-        raise EarbenchError(f"{path} has {len(conditions)} conditions; the limit is {MOST_CONDITIONS}.")
+        raise EarbenchError(f"{source} has {len(conditions)} conditions; the limit is {MOST_CONDITIONS}.")
     for labels in (conditions, *(choices[role].drop_duplicates() for role in columns if role not in _NAMES)):
         if len(alike := labels[labels.str.casefold().duplicated(keep=False)]):
             raise EarbenchError(
-                f"{path}, line {alike.index[-1]}: {listing(alike)} differ only in letter case. "
+                f"{line_of(source, alike.index[-1])}: {listing(alike)} differ only in letter case. "
                 "Spell them alike, or give them clearly different names."
             )
     if "underruns" in table:
         choices["underruns"] = table["underruns"]
-    return choices.assign(choice=_sides(choices, path)), data_label(table)
+    return choices.assign(choice=_sides(choices, source)), data_label(table)
 
 
-def _sides(choices: pd.DataFrame, path: Path) -> pd.Series:
+def _sides(choices: pd.DataFrame, source: str) -> pd.Series:
     """A choice names a side or the winning condition. Conditions may themselves be called A and B."""
     a, b, choice = (choices[role].str.casefold() for role in _NAMES)
     by_side = choice.map(_CHOICES)
@@ -70,12 +71,12 @@ def _sides(choices: pd.DataFrame, path: Path) -> pd.Series:
     if not readings:
         line = min((by_side, by_name), key=lambda reading: reading.isna().sum()).isna().idxmax()
         raise EarbenchError(
-            f"{path}, line {line}: the choice '{choices.at[line, 'choice']}' is not understood. "
+            f"{line_of(source, line)}: the choice '{choices.at[line, 'choice']}' is not understood. "
             "Write a, b or same in every row, or else the winner's name or same in every row."
         )
     if (differs := readings[0] != readings[-1]).any():
         raise EarbenchError(
-            f"{path}, line {differs.idxmax()}: the choice '{choices.at[differs.idxmax(), 'choice']}' could be "
+            f"{line_of(source, differs.idxmax())}: the choice '{choices.at[differs.idxmax(), 'choice']}' could be "
             "a side or a condition. Rename the conditions, or write left and right for the sides."
         )
     return readings[0]

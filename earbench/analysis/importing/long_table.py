@@ -10,7 +10,7 @@ from earbench.analysis.importing.score_table import ScoreTable, TableLayout, che
 from earbench.analysis.importing.unequal_items import determines, is_item_name
 from earbench.analysis.statistics.cells import Design, is_crossed
 from earbench.errors import EarbenchError, listing
-from earbench.tables import find_column, share_of_numbers
+from earbench.tables import find_column, line_of, share_of_numbers
 
 LEAST_FILLED = 0.6
 _MOST_NUMBERED_GROUPS = 6
@@ -107,7 +107,7 @@ def check_shared(table: pd.DataFrame, name: str, design: Design) -> None:
     if is_stray.any() and table[design.subject].nunique() > 2:
         line = is_stray.idxmax()
         raise EarbenchError(
-            f"{table.attrs['source']}, line {line}: only one {design.unit} has {name} "
+            f"{line_of(table.attrs['source'], line)}: only one {design.unit} has {name} "
             f"'{table.at[line, name]}'. Correct its spelling, or remove those rows."
         )
 

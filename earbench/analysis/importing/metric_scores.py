@@ -21,6 +21,8 @@ def reduced_scores(rows: pd.DataFrame, named: Sequence[str]) -> tuple[pd.DataFra
     """Combine the ears as a study's report does, unless their column is `named`. `value` holds numbers."""
     kept = [name for name in _OF_ONE_ROW if name in rows and name in map(folded, named)]
     notes: list[str] = []
+    # R and pandas number the rows, in a column without a name.
+    rows = rows.drop(columns="column 1", errors="ignore")
     rows = _with_usable_listeners(rows if "listener" in rows else rows.assign(listener=""), kept, notes)
     if "channel" not in kept:
         is_of_both = rows["channel"].isin(BOTH_EARS)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from earbench.errors import EarbenchError
-from earbench.tables import numbers
+from earbench.tables import line_of, numbers
 
 NO_CODE = "none"
 _USUAL_CODE = re.compile(r"-1|-?(9+|9+\.9+|9+[5-8]|88+|77+|666+)")
@@ -38,7 +38,7 @@ def refuse_codes(values: pd.Series, source: str, codes: Collection[str], *, leas
     if found:
         line, value = next(iter(given[given.isin(found)].items()))
         raise EarbenchError(
-            f"{source}, line {line}: {value:.12g} looks like a code for a missing value, as the other values lie "
+            f"{line_of(source, line)}: {value:.12g} looks like a code for a missing value, as the other values lie "
             f"from {others.min():g} to {others.max():g}. If it is one, add `missing='{value:.12g}'`. If it was "
             f"measured, add `missing={NO_CODE!r}`."
         )

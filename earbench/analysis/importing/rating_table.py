@@ -9,7 +9,7 @@ from earbench.analysis.importing.score_table import ScoreTable, TableLayout, che
 from earbench.analysis.results import MushraResults
 from earbench.analysis.statistics.cells import Design
 from earbench.errors import EarbenchError, listing, suggest
-from earbench.tables import find_column, folded, numbers, optional_column
+from earbench.tables import find_column, folded, line_of, numbers, optional_column
 
 _CONDITION_NAMES = ("condition", "system", "stimulus", "rating_stimulus")
 _ITEM_NAMES = ("item", "trial_id", "excerpt", "sample", "speech", "page", "trial")
@@ -48,7 +48,7 @@ def ratings_of(
     ratings["score"] = table[scores.dv]
     if (is_outside := (ratings["score"] < 0) | (ratings["score"] > 100)).any():
         raise EarbenchError(
-            f"{scores.source}, line {is_outside.idxmax()}: a rating lies outside 0 to 100. "
+            f"{line_of(scores.source, is_outside.idxmax())}: a rating lies outside 0 to 100. "
             "Correct it, or if it is a code for a missing value, name it with `missing`."
         )
     notes = unused_columns(table, [*columns.values(), scores.dv])
@@ -95,7 +95,7 @@ def _groups(ratings: pd.DataFrame, source: str) -> pd.DataFrame:
     groups = ratings[["listener", "group"]].drop_duplicates()
     if (moved := groups["listener"].duplicated()).any():
         raise EarbenchError(
-            f"{source}, line {moved.idxmax()}: this listener has another group further up. Give each one group."
+            f"{line_of(source, moved.idxmax())}: this listener has another group further up. Give each one group."
         )
     return groups
 

@@ -14,7 +14,15 @@ from earbench.analysis.importing.practice_pages import practice_pages
 from earbench.analysis.importing.stacked_header import with_one_header
 from earbench.analysis.importing.wide_table import from_wide, looks_wide
 from earbench.errors import EarbenchError, listing
-from earbench.tables import SeveralSheetsError, Sheet, find_column, optional_column, read_sheet, summary_rows
+from earbench.tables import (
+    SeveralSheetsError,
+    Sheet,
+    find_column,
+    line_of,
+    optional_column,
+    read_sheet,
+    summary_rows,
+)
 
 
 @dataclass(frozen=True)
@@ -61,15 +69,15 @@ class ScoreTable:
         return str(self.rows.attrs["source"])
 
 
-def read_scores(path: Path, layout: TableLayout) -> ScoreTable:
+def read_scores(given: Path | pd.DataFrame, layout: TableLayout) -> ScoreTable:
     score_names = (layout.dv,) if layout.dv else SCORE_NAMES
     subject_names = (layout.subject,) if layout.subject else LISTENER_NAMES + ITEM_NAMES
     expect = [*score_names, *subject_names, *layout.named, *layout.columns, *webmushra.COLUMNS]
-    sheet, notes = open_sheet(path, expect, layout.sheet)
-    sheet, headings = with_one_header(sheet, subject_names)
+    sheet, notes = open_sheet(given, expect, layout.sheet)
+    sheet, headings, row_names = with_one_header(sheet, subject_names)
     table = sheet.table()
     if table.empty:
-        raise EarbenchError(f"{path} has column names but no rows. It needs the scores beneath them.")
+        raise EarbenchError(f"{sheet.source} has column names but no rows. It needs the scores beneath them.")
     if webmushra.is_webmushra(table):
         return _webmushra_scores(table, layout, notes)
 
@@ -79,7 +87,7 @@ def read_scores(path: Path, layout: TableLayout) -> ScoreTable:
         values = numbers_without(table, "value", layout.missing)
         rows, said = reduced_scores(table.assign(value=values), [subject, *layout.named])
         if rows["value"].isna().all():
-            raise EarbenchError(f"{path}: every score failed. Mend what its column 'problem' names.")
+            raise EarbenchError(f"{sheet.source}: every score failed. Mend what its column 'problem' names.")
         return ScoreTable(rows, "value", subject, notes=notes + said, has_audiograms=True)
 
     # R, pandas and people leave the heading above a wide table's row names blank.
@@ -104,13 +112,13 @@ def read_scores(path: Path, layout: TableLayout) -> ScoreTable:
             subject=subject,
             dv=layout.dv,
             columns=layout.columns,
-            within=layout.within,
+            within=row_names if set(layout.within) <= set(row_names) else layout.within,
             named=layout.named,
             missing=layout.missing,
         )
         scores = ScoreTable(rows, dv, subject, headed, notes=notes + said)
     if scores.rows[dv].isna().all():
-        raise EarbenchError(f"{path}: the column '{dv}' has no numbers. Name the scores with `dv`.")
+        raise EarbenchError(f"{sheet.source}: the column '{dv}' has no numbers. Name the scores with `dv`.")
     scores = _without_capped(scores)
     metric = optional_column(scores.rows, "metric")
     for _, rows in scores.rows.groupby(metric, sort=False) if metric else [("", scores.rows)]:
@@ -149,7 +157,7 @@ def without_items(scores: ScoreTable, names: Sequence[str]) -> tuple[ScoreTable,
     return scores, tuple(name for name in names if name not in items)
 
 
-def open_sheet(path: Path, expect: Sequence[str], name: str | None) -> tuple[Sheet, list[str]]:
+def open_sheet(path: Path | pd.DataFrame, expect: Sequence[str], name: str | None) -> tuple[Sheet, list[str]]:
     """The sheet, and a note if it is one of several."""
     try:
         sheet = webmushra.sheet_with_escapes(path) or read_sheet(path, expect=expect, name=name)
@@ -169,7 +177,7 @@ def check_labels(table: pd.DataFrame, column: str, subject: str) -> None:
     source, labels = table.attrs["source"], table[column]
     if (labels == "").any():
         raise EarbenchError(
-            f"{source}, line {(labels == '').idxmax()}: '{column}' is empty. Fill it in, or remove the row."
+            f"{line_of(source, (labels == '').idxmax())}: '{column}' is empty. Fill it in, or remove the row."
         )
     spellings = labels.drop_duplicates()
     for line, label in spellings[spellings.str.casefold().duplicated()].items():
@@ -178,7 +186,7 @@ def check_labels(table: pd.DataFrame, column: str, subject: str) -> None:
         # Two levels that the same subjects all have are meant to differ, such as the phonemes s and S.
         if has_each[0] != has_each[1]:
             raise EarbenchError(
-                f"{source}, line {line}: {column} '{label}' and '{other}' differ only in letter case. "
+                f"{line_of(source, line)}: {column} '{label}' and '{other}' differ only in letter case. "
                 "Spell them alike, or give them clearly different names."
             )
 

@@ -13,18 +13,29 @@ _SPANS = ((0, 1), (-1, 0), (-2, -1), (0, 2), (-2, 0), (-3, -1))
 _ROWS_SAMPLED = 50
 
 
-def with_one_header(sheet: Sheet, subject_names: Collection[str]) -> tuple[Sheet, Headings]:
-    """Join the header's rows, where the one that names the listeners does not tell the columns apart."""
+def with_one_header(sheet: Sheet, subject_names: Collection[str]) -> tuple[Sheet, Headings, tuple[str, ...]]:
+    """Join the header's rows, where the one that names the listeners does not tell the columns apart.
+
+    Also return the names of those rows, which pandas writes above the listeners' own.
+    """
     at, wanted = sheet.header, set(map(folded, subject_names))
     sample = [cells for _, cells in sheet.rows[: at + _ROWS_SAMPLED]]
     width = max(map(len, sample))
     sample = [cells + [""] * (width - len(cells)) for cells in sample]
+    at += next(
+        (
+            n
+            for n, cells in enumerate(sample[at : at + 4])
+            if folded(cells[0]) in wanted and not any(cells[1:])
+        ),
+        0,
+    )
     subject = next((n for n, name in enumerate(sample[at]) if folded(name) in wanted), None)
     if subject is None:
-        return sheet, {}
+        return sheet, {}, ()
     used = [n for n in range(subject + 1, width) if any(cells[n] for cells in sample[at + 1 :])]
     if _tell_apart([sample[at][n] for n in used]):
-        return sheet, {}
+        return sheet, {}, ()
     for above, below in _SPANS:
         first, last = at + above, at + below
         if first < 0 or last + 1 >= len(sample):
@@ -37,8 +48,9 @@ def with_one_header(sheet: Sheet, subject_names: Collection[str]) -> tuple[Sheet
         headings = {names[n]: stacks[n] for n in used if len(stacks[n]) == last - first + 1}
         if len(headings) > 1 and _tell_apart([names[n] for n in used]):
             rows = [(sheet.rows[at][0], names), *sheet.rows[max(at, last) + 1 :]]
-            return replace(sheet, rows=rows, header=0), headings
-    return sheet, {}
+            factors = tuple(cells[0] for cells in sample[first:at] if cells[0]) if last < at else ()
+            return replace(sheet, rows=rows, header=0), headings, factors
+    return sheet, {}, ()
 
 
 def _tell_apart(names: list[str]) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from earbench.analysis.importing.missing_codes import numbers_without
 from earbench.errors import EarbenchError, listing
-from earbench.tables import MOST_BYTES, Sheet, find_column, folded, optional_column
+from earbench.tables import MOST_BYTES, Sheet, find_column, folded, line_of, optional_column
 
 COLUMNS = {
     "session_uuid": "listener",
@@ -32,9 +32,9 @@ def has_mushra_ratings(table: pd.DataFrame) -> bool:
     return all(optional_column(table, name) for name in ("rating_stimulus", "rating_score"))
 
 
-def sheet_with_escapes(path: Path) -> Sheet | None:
+def sheet_with_escapes(path: Path | pd.DataFrame) -> Sheet | None:
     """The file as PHP meant it, if it holds a quotation mark after a backslash: PHP does not double that one."""
-    if not path.is_file() or path.stat().st_size > MOST_BYTES:
+    if isinstance(path, pd.DataFrame) or not path.is_file() or path.stat().st_size > MOST_BYTES:
         return None
     with path.open("rb") as file:
         if not file.readline(100).startswith(b"session_test_id,") or b'\\"' not in file.read():
@@ -45,7 +45,7 @@ def sheet_with_escapes(path: Path) -> Sheet | None:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader if any(cells)]
     except (UnicodeDecodeError, csv.Error):
         return None  # A spreadsheet has saved it since, so it is a table like any other.
-    return Sheet(path, rows, 0)
+    return Sheet(str(path), rows, 0)
 
 
 def from_webmushra(
@@ -92,7 +92,7 @@ def _ratings(table: pd.DataFrame, missing: Collection[str]) -> tuple[str, pd.Ser
         if (is_wrong := ~looks_right | (values < least) | (values > most)).any():
             wanted = f"a rating from {least:g} to {most:g}" if most < math.inf else "a number"
             raise EarbenchError(
-                f"{table.attrs['source']}, line {is_wrong.idxmax()}: {column} is not {wanted}. Write one, or if "
+                f"{line_of(table.attrs['source'], is_wrong.idxmax())}: {column} is not {wanted}. Write one, or if "
                 "the questionnaire changed during the test, line this row's cells up with the header."
             )
         return values
@@ -147,6 +147,6 @@ def _sessions_without_id(table: pd.DataFrame, item: str, condition: str) -> pd.S
         if not is_unclear.any():
             return sessions.reindex(table.index).ffill()
     raise EarbenchError(
-        f"{table.attrs['source']}, line {is_unclear.idxmax()}: it is not clear whose rating this is. "
+        f"{line_of(table.attrs['source'], is_unclear.idxmax())}: it is not clear whose rating this is. "
         "Add a column session_uuid with a number for each listener."
     )

@@ -1,4 +1,4 @@
-"""Writes a report: one self-contained HTML file, with its tables and figures as files beside it."""
+"""A report as HTML: one self-contained file with its tables and figures beside it, or a notebook's cell."""
 
 import base64
 import platform
@@ -6,11 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib import metadata
 from itertools import count
 from pathlib import Path, PurePosixPath
 
 import jinja2
+import pandas as pd
 
 from earbench import __version__
 from earbench.analysis.report.parts import Figure, Report, Section, Table, folder_names
@@ -57,45 +59,71 @@ class _Placed:
         return ("csv", "tex") if _is_shown(self.block) else ("csv",)
 
 
-def write_report(report: Report, out: Path, *, inputs: Collection[Path] = ()) -> Path:
-    """Write `out`/report.html and return its path. None of the `inputs` is ever overwritten."""
-    tables = [*report.files, *filter(None, [report.conditions])]
-    gains = [
-        _Placed(gain_figure(example.spectrograms), "gains", example.label)
-        for example in report.examples
-        if example.spectrograms
-    ][:1]
-    places = [*(_Placed(table, table.name, None) for table in tables), *gains]
-    for section in report.sections:
-        places += _places(section, PurePosixPath(), None)
-    page = out / "report.html"
-    for target in [page, *(out / f"{place.stem}.{suffix}" for place in places for suffix in place.suffixes)]:
-        if target.exists() and any(target.samefile(path) for path in inputs):
-            raise EarbenchError(f"The report would overwrite your table {target}. Choose another `out`.")
+class ReportPage:
+    """A report with each table and figure in its place. The figures are drawn once, when first needed."""
 
-    out.mkdir(parents=True, exist_ok=True)
-    placed = {}
-    numbers: defaultdict[tuple[type, str], Iterator[int]] = defaultdict(lambda: count(1))
-    for place in places:
-        block = place.block
-        (out / place.stem).parent.mkdir(parents=True, exist_ok=True)
-        if _is_shown(block):
-            place = replace(place, number=f"{place.series}{next(numbers[type(block), place.series])}")
-        if isinstance(block, Figure):
-            marks = _marked(block, place.section)
-            drawn = vector_files(block.drawing, place.label)
-            place = replace(place, marks=marks, drawn=drawn)
-            for suffix, content in drawn.items():
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self._gains = [
+            _Placed(gain_figure(example.spectrograms), "gains", example.label)
+            for example in report.examples
+            if example.spectrograms
+        ][:1]
+        tables = [*report.files, *filter(None, [report.conditions])]
+        self._places = [*(_Placed(table, table.name, None) for table in tables), *self._gains]
+        for section in report.sections:
+            self._places += _places(section, PurePosixPath(), None)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What each CSV file holds, by its path without the suffix."""
+        return {
+            place.stem: table.data.assign(data_label=place.label) if place.label else table.data
+            for place in self._places
+            if isinstance(table := place.block, Table)
+        }
+
+    def write(self, out: Path, inputs: Collection[Path] = ()) -> Path:
+        """Write `out`/report.html and return its path. None of the `inputs` is ever overwritten."""
+        page = out / "report.html"
+        files = (out / f"{place.stem}.{suffix}" for place in self._places for suffix in place.suffixes)
+        for target in [page, *files]:
+            if target.exists() and any(target.samefile(path) for path in inputs):
+                raise EarbenchError(f"The report would overwrite your table {target}. Choose another `out`.")
+        out.mkdir(parents=True, exist_ok=True)
+        for stem, data in self.tables.items():
+            write_table(data, out / f"{stem}.csv")
+        for place in self._finished.values():
+            (out / place.stem).parent.mkdir(parents=True, exist_ok=True)
+            for suffix, content in place.drawn.items():
                 (out / f"{place.stem}.{suffix}").write_bytes(content)
-        else:
-            data = block.data.assign(data_label=place.label) if place.label else block.data
-            write_table(data, out / f"{place.stem}.csv")
-            if _is_shown(block):
-                latex = latex_table(block, place.label, place.stem)
+            if isinstance(place.block, Table) and _is_shown(place.block):
+                latex = latex_table(place.block, place.label, place.stem)
                 (out / f"{place.stem}.tex").write_text(latex, encoding="utf-8")
-        placed[id(block)] = place
-    page.write_text(_render(report, placed, [place.block for place in gains]), encoding="utf-8")
-    return page
+        page.write_text(self.html(), encoding="utf-8")
+        return page
+
+    def html(self, *, in_notebook: bool = False) -> str:
+        return _render(self.report, self._finished, [place.block for place in self._gains], in_notebook)
+
+    @cached_property
+    def _finished(self) -> dict[int, _Placed]:
+        """By the block's id, with numbers and drawings."""
+        placed = {}
+        numbers: defaultdict[tuple[type, str], Iterator[int]] = defaultdict(lambda: count(1))
+        for place in self._places:
+            block = place.block
+            if _is_shown(block):
+                place = replace(place, number=f"{place.series}{next(numbers[type(block), place.series])}")
+            if isinstance(block, Figure):
+                marks = _marked(block, place.section)
+                place = replace(place, marks=marks, drawn=vector_files(block.drawing, place.label))
+            placed[id(block)] = place
+        return placed
+
+
+def write_report(report: Report, out: Path, *, inputs: Collection[Path] = ()) -> Path:
+    return ReportPage(report).write(out, inputs)
 
 
 def _is_shown(block: Table | Figure) -> bool:
@@ -133,7 +161,9 @@ def _marked(figure: Figure, section: Section | None) -> str:
     return ""
 
 
-def _render(report: Report, placed: dict[int, _Placed], gains: list[Table | Figure]) -> str:
+def _render(
+    report: Report, placed: dict[int, _Placed], gains: list[Table | Figure], in_notebook: bool
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("earbench.analysis.report"),
         autoescape=True,
@@ -150,7 +180,8 @@ def _render(report: Report, placed: dict[int, _Placed], gains: list[Table | Figu
     methods.append(
         f"The analysis ran in earbench {__version__} on Python {platform.python_version()}, with {libraries}."
     )
-    return environment.get_template("report.html").render(
+    return environment.get_template("notebook.html" if in_notebook else "report.html").render(
+        in_notebook=in_notebook,
         report=report,
         place_of=lambda block: placed[id(block)],
         by_heading=_by_heading,

@@ -92,7 +92,7 @@ def _section(part: _Part, design: Design, items: list[str], plan: Plan, draws: b
 
 
 def mixed_sections(
-    path: Path, layout: TableLayout, text: str, plan: Plan, higher_is_better: bool | None
+    table: Path | pd.DataFrame, layout: TableLayout, text: str, plan: Plan, higher_is_better: bool | None
 ) -> _Parts:
     formula = parse_formula(text)
     if layout.between or layout.dv not in (None, formula.response):
@@ -101,7 +101,7 @@ def mixed_sections(
     named = replace(
         layout, dv=formula.response, subject=layout.subject or subject, others=formula.columns[1:]
     )
-    scores = read_scores(path, named)
+    scores = read_scores(table, named)
     own = {name: find_column(scores.rows, name) for name in formula.columns}
     labels = {*formula.groups, *formula.as_factors}
     predictors = {
@@ -223,15 +223,16 @@ def unscreened_sections(scores: ScoreTable, plan: Plan) -> _Parts:
     return sections, scores.notes + notes
 
 
-def paired_sections(path: Path, layout: TableLayout, plan: Plan) -> _Parts:
+def paired_sections(table: Path | pd.DataFrame, layout: TableLayout, plan: Plan) -> _Parts:
     if layout.dv or layout.within or layout.columns or layout.between[1:] or plan != Plan(plan.adjust):
         raise EarbenchError(
             "`paired` takes only `subject`, `sheet`, `adjust` and one `between` column. Leave out the rest."
         )
-    choices, label = read_choices(path, layout.subject, next(iter(layout.between), None), layout.sheet)
+    choices, label = read_choices(table, layout.subject, next(iter(layout.between), None), layout.sheet)
     groups = choices[["listener", "group"]].drop_duplicates() if layout.between else None
     study = _study(sorted({*choices["a"], *choices["b"]}), groups, label, plan)
-    return [replace(paired_section(PairedResults(path.stem, choices), study), title="Paired preference")], []
+    name = table.stem if isinstance(table, Path) else "choices"
+    return [replace(paired_section(PairedResults(name, choices), study), title="Paired preference")], []
 
 
 def _study(conditions: list[str], groups: pd.DataFrame | None, label: str | None, plan: Plan) -> StudyResults:
