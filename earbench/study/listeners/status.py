@@ -14,6 +14,7 @@ from earbench.listening.playback.dose import weekly_percent
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.session.store import history_of
 from earbench.listening.trials import History, Procedure, Record
+from earbench.notebook import ShownInNotebook
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import unrecorded_changes
@@ -22,7 +23,7 @@ from earbench.study.listeners.protocol import protocol_of
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(ShownInNotebook):
     """`progress` has a row per listener and test; `order` is the order of conditions allocated to them."""
 
     progress: pd.DataFrame

@@ -15,6 +15,7 @@ from earbench.errors import EarbenchError, listing, suggest
 from earbench.listening.front_ends.simulated.session_length import duration_s, offered_trials
 from earbench.listening.front_ends.simulated.stated_effect import RESPONSES, Responses
 from earbench.listening.test_types.interludes import WithInterludes
+from earbench.notebook import ShownInNotebook
 from earbench.progress import with_progress
 from earbench.stimuli.seeds import generator_for
 from earbench.study.definition.listening_tests import listening_tests
@@ -28,7 +29,7 @@ FEWEST_RUNS, MOST_RUNS, MOST_SIZES = 100, 20_000, 30
 
 
 @dataclass(frozen=True)
-class Power:
+class Power(ShownInNotebook):
     """The result of `power`.
 
     Parameters
