@@ -14,7 +14,7 @@ import numpy as np
 
 import earbench
 from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
-from earbench.listening.pages import PairPage, SentencePage, SessionStopped
+from earbench.listening.pages import ChoosePage, SessionStopped, TranscribePage
 from earbench.listening.session.panel import Panel
 from earbench.listening.session.render_ahead import RenderAhead
 from earbench.listening.session.session import Session
@@ -23,8 +23,8 @@ from earbench.study.definition.study import Study
 
 TRIALS = 40
 CASES = {
-    "Matrix sentence, `mvdr` and `dnn` in a ring": ("andersen2021", SentencePage),
-    "Personalisation pair, `adro`": ("ni2023", PairPage),
+    "Matrix sentence, `mvdr` and `dnn` in a ring": ("andersen2021", TranscribePage),
+    "Personalisation pair, `adro`": ("ni2023", ChoosePage),
 }
 
 
@@ -34,14 +34,14 @@ class Hasty(SimulatedListener):
         self.timed_page, self.waits_s, self.answered = timed_page, [], None
 
     def present(self, page):
-        shown, is_timed = time.perf_counter(), isinstance(page, self.timed_page)
+        shown, is_timed = time.perf_counter(), isinstance(page, self.timed_page) and page.has_sound
         if is_timed and self.answered:
             self.waits_s.append(shown - self.answered)
         if len(self.waits_s) == TRIALS:
             raise SessionStopped
         answer = super().present(page)
         if is_timed:
-            sounds = [page.a, page.b] if isinstance(page, PairPage) else [page.signal]
+            sounds = page.signals if isinstance(page, ChoosePage) else [page.signal]
             time.sleep(max(0, shown + sum(sound.duration_s for sound in sounds) - time.perf_counter()))
         self.answered = time.perf_counter() if is_timed else None
         return answer

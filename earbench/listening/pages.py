@@ -1,25 +1,219 @@
-"""What a front end shows and what it gives back. A page never holds a condition's name.
+"""What a front end shows and what it gives back. A page is an interaction, and never holds a condition's name.
 
 Signals on a page are ready to play: time-aligned, of equal length, faded, and at their final level.
-A signal with one channel goes to both ears.
+A signal with one channel goes to both ears. A text is a plain string, or a `Phrase` of the listener's texts.
 """
 
-from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 from earbench.errors import EarbenchError
+from earbench.listening.texts import Phrase, Texts, Wording
 from earbench.stimuli.signal import Signal
 
+LETTERS = "ABCDEFGHIJKL"
+MOST_OPTIONS = 14
+MOST_SOUNDS_TO_CHOOSE_FROM = 9
+MOST_LABELS = 11
+LONGEST_TYPED = 400
+
+Rule = Callable[[Any], bool]
+
 
 @dataclass(frozen=True)
-class MessagePage:
-    """Text to read. `text` is a key of the listener's texts. No values come back."""
+class Key:
+    """What a listener must not know. The session keeps it from all front ends but the simulated listener.
 
-    text: str
+    `clean` is the speech alone, in time with the page's signals, and is never played. `spoken` are the words
+    of a sentence, and `correct` is the right `choice`, where a page has one.
+    """
+
+    clean: Signal | None = None
+    spoken: tuple[str, ...] = ()
+    correct: int | str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """Without a `title`, a page is headed "Trial `number` of `count`"."""
+
+    title: Wording = ""
+    number: int = 0
+    count: int = 0
+    key: Key = field(default=Key(), repr=False)
+
+    is_used_up: ClassVar[bool] = False
+    """Once it may have been heard, it never comes again."""
+
+    @property
+    def has_sound(self) -> bool:
+        return False
+
+    def heading(self, texts: Texts) -> str:
+        usual = Phrase("mushra_trial_title" if self.count else "question_title")
+        return texts.worded(self.title or usual, number=self.number, count=self.count)
+
+    def public(self) -> Self:
+        return replace(self, key=Key())
+
+    def check(self, values: dict[str, Any]) -> None:
+        """Raise `InvalidAnswer` unless a listener can have given these values, and only these."""
+        rules = self._rules()
+        for name in sorted(rules.keys() | values.keys()):
+            if name not in values:
+                raise InvalidAnswer(f"The answer lacks `{name}`, so it was not stored.")
+            if name not in rules or not rules[name](values[name]):
+                raise InvalidAnswer(
+                    f"This page cannot be answered with {values[name]!r:.80} as `{name:.80}`, so nothing was stored."
+                )
+
+    def _rules(self) -> dict[str, Rule]:
+        return {}
 
 
 @dataclass(frozen=True)
-class VolumePage:
+class ReadPage(Page):
+    """Text to read, or a break: one cannot go on before `wait_s` have passed. No values come back."""
+
+    body: Wording = ""
+    wait_s: float = 0.0
+
+    def heading(self, texts: Texts) -> str:
+        return texts.worded(self.title or Phrase("break" if self.wait_s else "instructions"))
+
+
+@dataclass(frozen=True)
+class ListenPage(Page):
+    """Rows of sounds to get to know, each with its reference first. No values come back."""
+
+    rows: tuple[tuple[Signal, ...], ...]
+
+
+@dataclass(frozen=True)
+class RatePage(Page):
+    """Each of up to 12 `signals` is heard, and rated from 0 to 100. `labels` name equal bands, from the bottom.
+
+    An open `reference` can be played beside them. With `needs_top`, one of them must get 100, as in MUSHRA.
+    Values: `ratings`, a whole number per signal, and `plays`, how often each was started.
+    """
+
+    question: Wording
+    labels: Sequence[str] | Phrase
+    signals: Sequence[Signal]
+    reference: Signal | None = None
+    needs_top: bool = False
+
+    def __post_init__(self) -> None:
+        _limit(self.signals, 1, len(LETTERS), "signals")
+        if not isinstance(self.labels, Phrase):
+            _limit(self.labels, 2, MOST_LABELS, "labels")
+
+    @property
+    def has_sound(self) -> bool:
+        return True
+
+    def _rules(self) -> dict[str, Rule]:
+        are_ratings = _list_of([_whole(0, 100)] * len(self.signals))
+        return {
+            "ratings": lambda ratings: are_ratings(ratings) and (100 in ratings or not self.needs_top),
+            "plays": _list_of([_whole(1)] * len(self.signals)),
+        }
+
+
+@dataclass(frozen=True)
+class ChoosePage(Page):
+    """One of up to 14 `options`, once each of up to 9 `signals` has been heard. Nothing is preset.
+
+    The signals are called A, B, C and so on, or by their `names`. An option that is worded as such a name stands
+    for that signal, and without `options` the choice is among the signals.
+    Values: `choice`, the option's index or its entry in `codes`, and with signals `plays`, how often each was
+    started. A `slider` has no signals, and its `choice` is a place from 0 to 100 between its two options.
+    """
+
+    question: Wording
+    options: Sequence[Wording] = ()
+    signals: Sequence[Signal] = ()
+    names: Sequence[str] = ()
+    codes: Sequence[int | str] = ()
+    slider: bool = False
+
+    def __post_init__(self) -> None:
+        _limit(self.signals, 0, 0 if self.slider else MOST_SOUNDS_TO_CHOOSE_FROM, "signals")
+        object.__setattr__(self, "names", tuple(self.names or LETTERS[: len(self.signals)]))
+        object.__setattr__(self, "options", self.options or self.names)
+        _limit(self.options, 2, 2 if self.slider else MOST_OPTIONS, "options")
+        count = 101 if self.slider else len(self.options)
+        object.__setattr__(self, "codes", tuple(self.codes or range(count)))
+        if not len(self.names) == len(set(self.names)) == len(self.signals):
+            raise EarbenchError(f"A page needs a name of its own for each signal, not {self.names}.")
+        if not len(self.codes) == len(set(self.codes)) == count:
+            raise EarbenchError(f"A page needs a code of its own for each option, not {self.codes}.")
+        if self.key.correct not in (None, *self.codes):
+            raise EarbenchError(f"The correct choice {self.key.correct!r} is none of {self.codes}.")
+
+    @property
+    def has_sound(self) -> bool:
+        return bool(self.signals)
+
+    def _rules(self) -> dict[str, Rule]:
+        plays = {"plays": _list_of([_whole(1)] * len(self.signals))} if self.signals else {}
+        return {"choice": _one_of(self.codes), **plays}
+
+
+@dataclass(frozen=True)
+class TranscribePage(Page):
+    """A sentence or word that plays once, by itself, and is then answered.
+
+    - "grid": the listener picks a word in every column of `grid`. Values: `words`.
+    - "typed": the listener types what they heard, which may be nothing. Values: `typed`.
+    - "marked": the listener repeats it, and the experimenter marks the key's words. Values: `marks`, a bool each.
+
+    It never plays again: if a pause cuts it short, the page is withdrawn. So `plays`, also a value, is 1.
+
+    Over loudspeakers, `signal` is the speech alone. The `noise` runs on from page to page, and has run for
+    `settle_s` before a sentence starts.
+    """
+
+    signal: Signal
+    response: Literal["grid", "typed", "marked"]
+    grid: tuple[tuple[str, ...], ...] = ()
+    noise: Signal | None = None
+    settle_s: float = 0.0
+
+    is_used_up = True
+
+    @property
+    def has_sound(self) -> bool:
+        return True
+
+    def _rules(self) -> dict[str, Rule]:
+        rules: dict[str, dict[str, Rule]] = {
+            "grid": {"words": _list_of([_one_of(column) for column in self.grid])},
+            "typed": {"typed": lambda typed: isinstance(typed, str) and len(typed) <= LONGEST_TYPED},
+            "marked": {"marks": _list_of([_one_of((True, False))] * len(self.key.spoken))},
+        }
+        return {**rules[self.response], "plays": _whole(1, 1)}
+
+
+@dataclass(frozen=True)
+class LoudnessPage(Page):
+    """A sound that plays once, and that "Too loud" stops at once. Values: `too_loud`, and `plays`."""
+
+    question: Wording
+    signal: Signal
+
+    @property
+    def has_sound(self) -> bool:
+        return True
+
+    def _rules(self) -> dict[str, Rule]:
+        return {"too_loud": _one_of((True, False)), "plays": _whole(1)}
+
+
+@dataclass(frozen=True)
+class VolumePage(Page):
     """The listener raises `sample` from quiet to a comfortable level, which then holds for the visit.
 
     `loudest` are the signals that follow, so that the volume cannot be set where one of them would clip.
@@ -29,100 +223,12 @@ class VolumePage:
     sample: Signal
     loudest: tuple[Signal, ...]
 
-
-@dataclass(frozen=True)
-class FamiliarisationPage:
-    """MUSHRA training, part A: a row per item, its reference first. No values come back."""
-
-    rows: tuple[tuple[Signal, ...], ...]
+    def _rules(self) -> dict[str, Rule]:
+        return {"gain_db": lambda gain_db: isinstance(gain_db, int | float) and math.isfinite(gain_db)}
 
 
 @dataclass(frozen=True)
-class MushraPage:
-    """One MUSHRA trial. `attribute` is a key of the listener's texts.
-
-    Values: `ratings`, a whole number from 0 to 100 per signal, and `plays`, how often each was started.
-    """
-
-    reference: Signal
-    signals: tuple[Signal, ...]
-    attribute: str
-    practice: bool
-    number: int
-    count: int
-
-
-@dataclass(frozen=True)
-class NoticePage:
-    """A study's own text, or a break: one cannot go on before `wait_s` have passed. No values come back.
-
-    An empty `title` or `body` is the listener's text `instructions`, or with a wait `break`.
-    """
-
-    title: str = ""
-    body: str = ""
-    wait_s: float = 0.0
-
-
-@dataclass(frozen=True)
-class QuestionPage:
-    """One of up to 14 `options`, or with `slider` a place between its two options. Nothing is preset.
-
-    Values: `choice`, the option's index, or the slider's whole number from 0 to 100.
-    """
-
-    question: str
-    options: tuple[str, ...]
-    slider: bool = False
-
-
-@dataclass(frozen=True)
-class PairPage:
-    """Two signals, of which both must be heard. `question` is a key of the listener's texts.
-
-    Values: `choice`, which is "a", "b" or "same", and `plays`, how often each was started.
-    `clean` is the speech alone, for simulated listeners; it is never played.
-    """
-
-    a: Signal
-    b: Signal
-    clean: Signal
-    question: str
-    allow_same: bool
-    number: int
-    count: int
-
-
-@dataclass(frozen=True)
-class SentencePage:
-    """A sentence or word that plays once, by itself, and is then answered.
-
-    - "grid": the listener picks a word in every column of `grid`. Values: `words`.
-    - "typed": the listener types what they heard, which may be nothing. Values: `typed`.
-    - "marked": the listener repeats it, and the experimenter marks `spoken`. Values: `marks`, a bool each.
-
-    It never plays again: if a pause cuts it short, the page is withdrawn. So `plays`, also a value, is 1.
-    `spoken` never shows on the listener's screen. `clean` is the speech alone, in time with `signal`, for
-    simulated listeners.
-
-    Over loudspeakers, `signal` is the speech alone. The `noise` runs on from page to page, and has run for
-    `settle_s` before a sentence starts.
-    """
-
-    signal: Signal
-    clean: Signal
-    spoken: tuple[str, ...]
-    response: Literal["grid", "typed", "marked"]
-    practice: bool
-    number: int
-    count: int
-    grid: tuple[tuple[str, ...], ...] = ()
-    noise: Signal | None = None
-    settle_s: float = 0.0
-
-
-@dataclass(frozen=True)
-class DevicePage:
+class DevicePage(Page):
     """The experimenter sets up a real device, and confirms it. The listener never sees the `instruction`.
 
     It is asked for again on every new `occasion`, so that the listener cannot tell whether anything changed.
@@ -132,28 +238,52 @@ class DevicePage:
     occasion: str
 
 
-@dataclass(frozen=True)
-class TonePage:
-    """A tone that plays once. `softer` says that the last one was too loud. Values: `too_loud`, and `plays`."""
-
-    signal: Signal
-    softer: bool
-    number: int
-    count: int
+def message_page(name: str) -> ReadPage:
+    """One of the listener's texts, under its own title."""
+    return ReadPage(Phrase(name), title=Phrase(f"{name}_title"))
 
 
-Page = (
-    MessagePage
-    | NoticePage
-    | VolumePage
-    | FamiliarisationPage
-    | MushraPage
-    | QuestionPage
-    | PairPage
-    | SentencePage
-    | TonePage
-    | DevicePage
-)
+def pair_page(
+    a: Signal, b: Signal, clean: Signal | None, question: str, allow_same: bool, number: int, count: int
+) -> ChoosePage:
+    """Which of two is better, by one of the listener's texts. The `choice` is "a", "b" or "same"."""
+    options: dict[str, Wording] = {"a": "A", "same": Phrase("pair_same"), "b": "B"}
+    codes = [code for code in options if allow_same or code != "same"]
+    return ChoosePage(
+        Phrase(question),
+        [options[code] for code in codes],
+        (a, b),
+        codes=codes,
+        title=Phrase("pair_title"),
+        number=number,
+        count=count,
+        key=Key(clean),
+    )
+
+
+def _limit(given: Sequence[object], fewest: int, most: int, what: str) -> None:
+    if isinstance(given, str):
+        raise EarbenchError(f"A page takes a list as its `{what}`, not the text {given!r}.")
+    if not fewest <= len(given) <= most:
+        span = most if fewest == most else f"{fewest} to {most}"
+        raise EarbenchError(f"This page takes {span} {what}, not {len(given)}.")
+
+
+def _whole(least: int, most: float = math.inf) -> Rule:
+    return lambda value: type(value) is int and least <= value <= most
+
+
+def _one_of(allowed: Sequence[object]) -> Rule:
+    # By type too, since True equals 1.
+    return lambda value: any(type(value) is type(one) and value == one for one in allowed)
+
+
+def _list_of(rules: list[Rule]) -> Rule:
+    return lambda values: (
+        isinstance(values, list)
+        and len(values) == len(rules)
+        and all(rule(value) for rule, value in zip(rules, values, strict=True))
+    )
 
 
 @dataclass(frozen=True)
@@ -163,6 +293,10 @@ class Answer:
     values: dict[str, Any] = field(default_factory=dict)
     duration_s: float = 0.0
     underruns: int = 0
+
+
+class InvalidAnswer(EarbenchError):
+    """An answer that its page cannot have had. Nothing was stored, and the page still stands."""
 
 
 class PageLeft(Exception):
@@ -184,7 +318,9 @@ class SoundRefused(EarbenchError):
 
 
 class FrontEnd(Protocol):
-    """A person at a screen, or a simulated listener."""
+    """A person at a screen, or a simulated listener, which alone `needs_key`."""
+
+    needs_key: bool
 
     def present(self, page: Page) -> Answer:
         """Show a page until it is answered, or raise `SessionStopped`, `PageWithdrawn` or `SoundRefused`."""

@@ -15,6 +15,16 @@ FONT_SUFFIXES = (".ttf", ".otf", ".ttc")
 
 
 @dataclass(frozen=True)
+class Phrase:
+    """One of the listener's texts, by its key, so that it follows the study's language and wording."""
+
+    key: str
+
+
+Wording = str | Phrase
+
+
+@dataclass(frozen=True)
 class Texts:
     """The texts of one study."""
 
@@ -29,9 +39,9 @@ class Texts:
         """Return a text with its `{placeholders}` filled in."""
         return PLACEHOLDER.sub(lambda match: str(values[match[1]]), self[key])
 
-    def bands(self, attribute: str) -> list[str]:
-        """Return the labels of an attribute's scale, from worst to best."""
-        return self.labels(f"{attribute}_bands")
+    def worded(self, text: Wording, **values: object) -> str:
+        """Return a phrase filled in, and any other text as it is."""
+        return self.filled(text.key, **values) if isinstance(text, Phrase) else text
 
     def labels(self, key: str) -> list[str]:
         """Return the labels of a text that lists several."""

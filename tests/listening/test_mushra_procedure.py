@@ -3,7 +3,7 @@ import pytest
 
 from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
-from earbench.listening.pages import FamiliarisationPage, MushraPage, SessionStopped
+from earbench.listening.pages import ListenPage, RatePage, SessionStopped
 from earbench.listening.test_types.mushra import Mushra, MushraSettings, mushra_tables
 from earbench.stimuli.levels import loudness_db
 from earbench.stimuli.pipeline import render
@@ -22,8 +22,13 @@ def session(test, folder, front_end, place=1):
 def test_training_comes_first_and_is_not_a_result(tmp_path):
     listener = Watched()
     table = session(mushra(off="unprocessed"), tmp_path, listener)
-    heard = [page for page in listener.pages if isinstance(page, FamiliarisationPage | MushraPage)]
-    assert len(heard[0].rows) == 3 and [page.practice for page in heard[1:]] == [True, False, False, False]
+    heard = [page for page in listener.pages if isinstance(page, ListenPage | RatePage)]
+    assert len(heard[0].rows) == 3 and ["practice" in page.title.key for page in heard[1:]] == [
+        True,
+        False,
+        False,
+        False,
+    ]
     assert table["condition"].value_counts().to_dict() == {
         "reference": 3,
         "anchor35": 3,

@@ -1,6 +1,6 @@
 import pytest
 
-from earbench.listening.pages import NoticePage, PairPage, QuestionPage
+from earbench.listening.pages import ChoosePage, ReadPage
 from earbench.listening.test_types.interludes import Question, WithInterludes, answers_table
 from earbench.listening.test_types.paired import Paired, PairedSettings, paired_tables
 from earbench.stimuli.levels import loudness_db
@@ -16,9 +16,11 @@ def test_sides_are_balanced_stored_and_equally_loud(tmp_path):
     listener = Watched()
     choices = paired_tables({"L1": sit([paired(repeats=2)], tmp_path, listener).histories["q"]})["choices"]
     assert choices.groupby(["item", "a", "b"]).size().tolist() == [1] * 18
-    pages = [page for page in listener.pages if isinstance(page, PairPage)]
-    assert choices["played_hash_a"].tolist() == [page.a.content_hash() for page in pages]
-    assert [loudness_db(page.a) for page in pages] == pytest.approx([loudness_db(page.b) for page in pages])
+    pages = [page for page in listener.pages if isinstance(page, ChoosePage)]
+    assert choices["played_hash_a"].tolist() == [page.signals[0].content_hash() for page in pages]
+    assert [loudness_db(page.signals[0]) for page in pages] == pytest.approx(
+        [loudness_db(page.signals[1]) for page in pages]
+    )
     assert choices.query("a == 'ideal'")["choice"].eq("a").mean() > 0.8
 
 
@@ -36,7 +38,8 @@ def test_instructions_come_first_and_questions_and_breaks_between_blocks(tmp_pat
         Watched(),
     )
     history = sit([test], tmp_path, listener).histories["q"]
-    kinds = [type(page) for page in listener.pages[2:]]
-    assert kinds == [PairPage] * 6 + [QuestionPage, NoticePage] + [PairPage] * 6 + [QuestionPage]
+    kinds = [(type(page), page.has_sound) for page in listener.pages[2:]]
+    block = [(ChoosePage, True)] * 6 + [(ChoosePage, False)]
+    assert kinds == [*block, (ReadPage, False), *block]
     assert (listener.pages[0].body, listener.pages[9].wait_s) == ("Sit down.", 5)
     assert answers_table({"L1": history})["block"].tolist() == ["round 1", "round 2"]

@@ -13,13 +13,13 @@ from earbench.errors import EarbenchError
 from earbench.listening.desk.supervisor import Supervisor
 from earbench.listening.pages import (
     Answer,
-    MessagePage,
-    MushraPage,
+    ChoosePage,
     PageWithdrawn,
-    PairPage,
-    QuestionPage,
-    SentencePage,
+    RatePage,
+    ReadPage,
     SoundRefused,
+    TranscribePage,
+    message_page,
 )
 from earbench.listening.session.render_ahead import RenderAhead
 from earbench.listening.test_types.interludes import Question, WithInterludes, answers_table
@@ -47,8 +47,8 @@ def on_page(kind, numbers, action):
     seen = []
 
     def meddle(page, answer):
-        seen.extend([page] * isinstance(page, kind))
-        return action(answer) if isinstance(page, kind) and len(seen) in numbers else answer
+        seen.extend([page] * (is_meant := isinstance(page, kind) and page.has_sound))
+        return action(answer) if is_meant and len(seen) in numbers else answer
 
     return meddle
 
@@ -68,7 +68,7 @@ def refuse(answer):
 
 
 def test_a_sentence_with_an_underrun_is_marked_and_replaced_at_the_same_snr(tmp_path):
-    session = sit([matrix()], tmp_path, Watched(meddle=on_page(SentencePage, [3], break_up)))
+    session = sit([matrix()], tmp_path, Watched(meddle=on_page(TranscribePage, [3], break_up)))
     sentences = [record for record in records(session) if record.trial.block]
     assert [record.void and record.void.kind for record in sentences] == [None, None, "underrun"] + [None] * 8
     assert sentences[2].trial.plan["snr_db"] == sentences[3].trial.plan["snr_db"]
@@ -76,33 +76,35 @@ def test_a_sentence_with_an_underrun_is_marked_and_replaced_at_the_same_snr(tmp_
 
 def test_endless_underruns_stop_the_session(tmp_path):
     with pytest.raises(EarbenchError, match="broke up in 5 trials in a row"):
-        sit([matrix()], tmp_path, Watched(meddle=on_page(SentencePage, range(99), break_up)))
+        sit([matrix()], tmp_path, Watched(meddle=on_page(TranscribePage, range(99), break_up)))
 
 
 @pytest.mark.parametrize("choice", [0, 1])
-@pytest.mark.parametrize("kind", [PairPage, MushraPage])
+@pytest.mark.parametrize("kind", [ChoosePage, RatePage])
 def test_five_underruns_in_a_row_stop_a_rating_test_whether_or_not_answers_are_kept(tmp_path, kind, choice):
     conditions = staging(off="unprocessed", nr="wiener")
     test = (
         Paired(PairedSettings(type="paired", repeats=4), conditions, ITEMS)
-        if kind is PairPage
+        if kind is ChoosePage
         else Mushra(
             MushraSettings(type="mushra"), conditions, [replace(ITEMS[0], speech=s) for s in SPEECH[:8]]
         )
     )
     disturb = on_page(kind, [1, 3, 4, 5, 6, 7, 8], break_up)
     listener = Watched(
-        meddle=lambda p, a: Answer({"choice": choice}) if isinstance(p, QuestionPage) else disturb(p, a)
+        meddle=lambda p, a: (
+            Answer({"choice": choice}) if isinstance(p, ChoosePage) and not p.signals else disturb(p, a)
+        )
     )
     session = open_session([test], tmp_path)
     with pytest.raises(EarbenchError, match="broke up in 5 trials in a row"):
         session.run(listener, session.store.begin_visit({}))
-    assert sum(isinstance(page, kind) for page in listener.pages) == 7
+    assert sum(page.has_sound for page in listener.pages) == 7
     assert records(session)[-1].void.kind == "underrun"
 
 
 def test_a_void_on_the_closing_page_brings_the_trial_that_is_owed(tmp_path):
-    session, closing = open_session([matrix()], tmp_path), MessagePage("finished")
+    session, closing = open_session([matrix()], tmp_path), message_page("finished")
 
     def void_once(page, answer):
         if page is closing and len(listener.pages) == 12:
@@ -112,7 +114,7 @@ def test_a_void_on_the_closing_page_brings_the_trial_that_is_owed(tmp_path):
 
     listener = Watched(meddle=void_once)
     session.run_to_close(listener, session.store.begin_visit({}), closing)
-    assert [type(page) for page in listener.pages[11:]] == [MessagePage, SentencePage, MessagePage]
+    assert [type(page) for page in listener.pages[11:]] == [ReadPage, TranscribePage, ReadPage]
     assert_each_sentence_came_once(records(session), counting=10)
 
 
@@ -121,7 +123,9 @@ def test_the_view_numbers_options_as_the_export_does(tmp_path):
         "option": Question(text="?", options=("a", "b", "c")),
         "slider": Question(text="?", options=("a", "b"), slider=True),
     }
-    listener = Watched(meddle=lambda p, a: Answer({"choice": 2}) if isinstance(p, QuestionPage) else a)
+    listener = Watched(
+        meddle=lambda p, a: Answer({"choice": 2}) if isinstance(p, ChoosePage) and not p.signals else a
+    )
     session = sit([WithInterludes(matrix(), questions)], tmp_path, listener)
     assert [row["answer"] for row in Supervisor(session, {}, lambda: None).snapshot()["trials"][-2:]] == [
         "3",
@@ -132,9 +136,11 @@ def test_the_view_numbers_options_as_the_export_does(tmp_path):
 
 @pytest.mark.parametrize(("choice", "shown"), [(0, 4), (1, 3)])
 def test_a_pair_with_an_underrun_is_offered_again(tmp_path, choice, shown):
-    disturb = on_page(PairPage, [2], break_up)
+    disturb = on_page(ChoosePage, [2], break_up)
     listener = Watched(
-        meddle=lambda p, a: Answer({"choice": choice}) if isinstance(p, QuestionPage) else disturb(p, a)
+        meddle=lambda p, a: (
+            Answer({"choice": choice}) if isinstance(p, ChoosePage) and not p.signals else disturb(p, a)
+        )
     )
     session = sit([paired()], tmp_path, listener)
     pairs = [record for record in records(session) if record.trial.block]
@@ -147,8 +153,8 @@ def test_a_pair_with_an_underrun_is_offered_again(tmp_path, choice, shown):
 
 def test_a_refused_sound_ends_a_fixed_test_and_caps_an_adaptive_one(tmp_path):
     with pytest.raises(SoundRefused):
-        sit([paired()], tmp_path / "a", Watched(meddle=on_page(PairPage, [1], refuse)))
-    session = sit([matrix()], tmp_path / "b", Watched(meddle=on_page(SentencePage, [1], refuse)))
+        sit([paired()], tmp_path / "a", Watched(meddle=on_page(ChoosePage, [1], refuse)))
+    session = sit([matrix()], tmp_path / "b", Watched(meddle=on_page(TranscribePage, [1], refuse)))
     assert matrix_tables({"L1": session.histories["q"]})["srt"]["hit_cap"].tolist() == [True]
 
 
@@ -164,7 +170,7 @@ def test_a_voided_track_stays_in_the_file_and_is_run_again(tmp_path):
         supervisor.void_block("q", current["block"], "headphones slipped")
         raise PageWithdrawn
 
-    session.run(Watched(meddle=on_page(SentencePage, [5], void)), session.store.begin_visit({}))
+    session.run(Watched(meddle=on_page(TranscribePage, [5], void)), session.store.begin_visit({}))
     assert [r.void and r.void.kind for r in records(session)[1:]] == ["block"] * 4 + ["interrupted"] + [
         None
     ] * 10
@@ -202,7 +208,7 @@ def kill_at_random(folder, kills):
         if not (child := os.fork()):
 
             def tell(page, answer, told=told):
-                os.write(told, f"{' '.join(getattr(page, 'spoken', ()))}\n".encode())
+                os.write(told, f"{' '.join(page.key.spoken)}\n".encode())
                 return answer
 
             sit(tests, folder, Watched(meddle=tell), pool="listeners")

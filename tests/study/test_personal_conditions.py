@@ -9,7 +9,7 @@ import pytest
 import earbench
 from earbench.errors import EarbenchError
 from earbench.listening.desk.supervisor import Supervisor
-from earbench.listening.pages import Answer, PairPage, SessionStopped
+from earbench.listening.pages import Answer, ChoosePage, SessionStopped
 from earbench.listening.session.panel import Panel
 from earbench.listening.session.session import Session
 from earbench.listening.trials import History
@@ -96,22 +96,22 @@ def test_a_setting_is_learned_across_a_break_and_is_then_the_listeners_own_on_fr
     standard = next(iter(listening_tests(Study(path))[0].rehearse(listener)))
 
     def likes_6_db_more_treble(page, answer):
-        if not isinstance(page, PairPage):
+        if not isinstance(page, ChoosePage):
             return answer
-        a, b = (abs(treble_db(signal) - treble_db(standard) - 6) for signal in (page.a, page.b))
-        return Answer({"choice": "same" if abs(a - b) < 0.5 else "a" if a < b else "b"})
+        a, b = (abs(treble_db(signal) - treble_db(standard) - 6) for signal in page.signals)
+        return Answer({"choice": "same" if abs(a - b) < 0.5 else "a" if a < b else "b", "plays": [1, 1]})
 
     first, second = Watched(6, likes_6_db_more_treble), Watched(None, likes_6_db_more_treble)
     assert not sit(path, first).listener.learned
     member = sit(path, second)
     assert [learned.parameters_json for learned in member.listener.learned] == ['{"treble_db": 6}']
-    *tuning, blind = (page for page in first.pages + second.pages if isinstance(page, PairPage))
+    *tuning, blind = (page for page in first.pages + second.pages if isinstance(page, ChoosePage))
     assert [page.number for page in tuning] == list(range(1, 15))
     for page in tuning:
-        assert loudness_db(page.a) == pytest.approx(loudness_db(page.b), abs=0.01)
-        assert loudness_db(page.a) < loudness_db(standard) + 0.01
-    assert abs(treble_db(blind.a) - treble_db(blind.b)) == pytest.approx(6, abs=0.1)
-    assert blind.clean.content_hash() != tuning[0].clean.content_hash()
+        assert loudness_db(page.signals[0]) == pytest.approx(loudness_db(page.signals[1]), abs=0.01)
+        assert loudness_db(page.signals[0]) < loudness_db(standard) + 0.01
+    assert abs(treble_db(blind.signals[0]) - treble_db(blind.signals[1])) == pytest.approx(6, abs=0.1)
+    assert blind.key.clean.content_hash() != tuning[0].key.clean.content_hash()
     assert any(Study(path).cache_of("L1").iterdir())
 
     with Panel(Study(path).data, "listeners").open("L1") as store:

@@ -5,7 +5,7 @@ import pytest
 
 import earbench
 from earbench.errors import EarbenchError
-from earbench.listening.pages import Answer, DevicePage, SentencePage, SessionStopped, SoundRefused
+from earbench.listening.pages import Answer, DevicePage, SessionStopped, SoundRefused, TranscribePage
 from earbench.listening.playback.gate import Gate
 from earbench.listening.test_types.comfort import tone
 from earbench.stimuli.noises import SpeechShapedNoise
@@ -30,6 +30,8 @@ conditions = ["blue", "red"]
 
 
 class Mute:
+    needs_key = False
+
     def __init__(self, stop_after=None):
         self.pages, self.stop_after = [], stop_after
 
@@ -37,7 +39,7 @@ class Mute:
         if len(self.pages) == self.stop_after:
             raise SessionStopped
         self.pages.append(page)
-        return Answer({"typed": ""})
+        return Answer({"typed": "", "plays": 1} if page.has_sound else {})
 
 
 def test_the_device_is_confirmed_before_each_list_and_again_in_a_new_sitting(write_study, tmp_path):
@@ -51,7 +53,7 @@ def test_the_device_is_confirmed_before_each_list_and_again_in_a_new_sitting(wri
     ]
     one, other = shown[0], ({"Blue aids", "Red aids"} - {shown[0]}).pop()
     assert shown == [one, 1, 2, 3, one, *range(4, 11), other, *range(1, 11)]
-    sentences = [page for page in second.pages if isinstance(page, SentencePage)]
+    sentences = [page for page in second.pages if isinstance(page, TranscribePage)]
     assert len({id(page.noise) for page in sentences}) == 1
     assert sentences[0].signal.pascals.any(axis=1).tolist() == [True, False, False]
 

@@ -26,16 +26,21 @@ class Desk:
 
     While `paused`, all is silent and the pause page shows; the listener's own pause sets it too, and either
     side may clear it. `ending` makes the page raise `SessionStopped`, and `withdrawn` `PageWithdrawn`.
+    The session puts each page's `spoken` words here, for the experimenter alone.
     """
 
     paused: threading.Event = field(default_factory=threading.Event)
     ending: threading.Event = field(default_factory=threading.Event)
     withdrawn: threading.Event = field(default_factory=threading.Event)
+    spoken: tuple[str, ...] = ()
     marking: Marking | None = None
     device: DeviceChange | None = None
     _marks: list[bool] | None = None
     _requests: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def sentence_has_ended(self) -> None:
+        self.ask_for_marks(self.spoken)
 
     def ask_for_marks(self, spoken: tuple[str, ...] | None) -> None:
         """Offer words for marking, once they have been played; None takes the request back."""

@@ -8,18 +8,14 @@ from earbench.listening.desk.desk import Desk
 from earbench.listening.own_conditions import LEARNED
 from earbench.listening.pages import (
     Answer,
+    ChoosePage,
     DevicePage,
     FrontEnd,
-    MessagePage,
-    MushraPage,
     Page,
     PageLeft,
     PageWithdrawn,
-    PairPage,
-    QuestionPage,
-    SentencePage,
     SoundRefused,
-    TonePage,
+    message_page,
 )
 from earbench.listening.session.render_ahead import RenderAhead
 from earbench.listening.session.store import Store, as_known_from, history_of
@@ -74,14 +70,14 @@ class Session:
             prepared = self._prepare(test, trial)
             record, is_sentence = (
                 Record(trial, prepared.played, Answer()),
-                isinstance(prepared.page, SentencePage),
+                prepared.page.is_used_up,
             )
             try:
                 if prepared.device and prepared.device != self._device:
                     self._set_up(prepared.device, front_end, visit, test, trial)
                 if is_sentence:
                     self._store_ahead(visit, test, record)
-                answer = front_end.present(prepared.page)
+                answer = self._present(front_end, prepared.page)
             except PageLeft as left:
                 self._abandon(left)
                 if not isinstance(left, PageWithdrawn):
@@ -90,7 +86,7 @@ class Session:
             except SoundRefused as refusal:
                 self._note_refusal(visit, test, record, refusal)
                 continue
-            if isinstance(prepared.page, SentencePage | MushraPage | PairPage | TonePage):
+            if prepared.page.has_sound:
                 self._underruns_in_a_row = self._underruns_in_a_row + 1 if answer.underruns else 0
             gives_up = self._underruns_in_a_row >= MOST_UNDERRUNS_IN_A_ROW
             void = _UNDERRUN if gives_up or (answer.underruns and is_sentence) else None
@@ -112,7 +108,7 @@ class Session:
         while True:
             self.run(front_end, visit, after_trial)
             try:
-                front_end.present(closing)
+                self._present(front_end, closing)
             except PageWithdrawn:
                 self._reload()
             else:
@@ -123,16 +119,22 @@ class Session:
         """Present a page that is no trial, and so cannot be withdrawn."""
         while True:
             try:
-                return front_end.present(page)
+                return self._present(front_end, page)
             except PageWithdrawn:
                 self._reload()
+
+    def _present(self, front_end: FrontEnd, page: Page) -> Answer:
+        self.desk.spoken = page.key.spoken
+        answer = front_end.present(page if front_end.needs_key else page.public())
+        page.check(answer.values)
+        return answer
 
     def _set_up(
         self, page: DevicePage, front_end: FrontEnd, visit: int, test: Procedure, trial: Trial
     ) -> None:
         self._device = None  # Until it is confirmed, nobody knows how far the change has got.
         change = device_change(len(self.histories[test.name].records), trial, page)
-        record = Record(change, {}, front_end.present(page))
+        record = Record(change, {}, self._present(front_end, page))
         self.store.add(visit, test.name, test.settings.type, record)
         self.histories[test.name], self._device = self.histories[test.name].plus(record), page
 
@@ -186,9 +188,9 @@ class Session:
 
     def _offer_again(self, front_end: FrontEnd, number: int, is_sentence: bool) -> None:
         if is_sentence:
-            self.show(front_end, MessagePage("sound_interrupted"))
+            self.show(front_end, message_page("sound_interrupted"))
             return
         options = (self._texts["repeat_yes"], self._texts["repeat_no"])
-        if self.show(front_end, QuestionPage(self._texts["repeat_question"], options)).values["choice"] == 0:
+        if self.show(front_end, ChoosePage(self._texts["repeat_question"], options)).values["choice"] == 0:
             self.store.void([number], _UNDERRUN)
             self._reload()

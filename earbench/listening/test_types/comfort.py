@@ -13,7 +13,8 @@ from scipy.signal.windows import tukey
 from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import LEARNED, with_parameters
-from earbench.listening.pages import MessagePage, TonePage
+from earbench.listening.pages import LoudnessPage, message_page
+from earbench.listening.texts import Phrase
 from earbench.listening.trials import (
     Histories,
     History,
@@ -120,9 +121,10 @@ class Comfort(Procedure):
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
         if trial.is_message:
-            return Prepared(MessagePage(plan["text"]))
+            return Prepared(message_page(plan["text"]))
         signal, count = tone(plan["frequency_hz"], plan["level_db_spl"]), len(self.settings.frequencies_hz)
-        return Prepared(TonePage(signal, plan["falling"], plan["number"], count))
+        question, title = Phrase("tone_softer" if plan["falling"] else "tone_prompt"), Phrase("tone_title")
+        return Prepared(LoudnessPage(question, signal, title=title, number=plan["number"], count=count))
 
     def rehearse(self, listener: Listener) -> Iterator[Signal]:
         return (tone(hz, track.level_db_spl) for hz, track in self._tracks(listener, History()).items())

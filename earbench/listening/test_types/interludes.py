@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from earbench.listening.listener import Listener
-from earbench.listening.pages import DevicePage, NoticePage, QuestionPage
+from earbench.listening.pages import ChoosePage, DevicePage, ReadPage
 from earbench.listening.trials import (
     Histories,
     History,
@@ -51,7 +51,7 @@ class Pages(Procedure):
         return Trial("break", kind=Kind.WAIT) if self.settings.wait_s and not history.answered else None
 
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
-        return Prepared(NoticePage(wait_s=self.settings.wait_s))
+        return Prepared(ReadPage(wait_s=self.settings.wait_s))
 
     def rehearse(self, listener: Listener) -> Iterable[Signal]:
         return ()
@@ -101,8 +101,8 @@ class WithInterludes(Procedure):
             return self.core.prepare(trial, listener)
         plan = trial.plan
         if trial.kind == Kind.QUESTION:
-            return Prepared(QuestionPage(plan["text"], tuple(plan["options"]), plan["slider"]))
-        return Prepared(NoticePage(**plan))
+            return Prepared(ChoosePage(plan["text"], tuple(plan["options"]), slider=plan["slider"]))
+        return Prepared(ReadPage(**plan))
 
     def possible_answers(self, trial: Trial) -> list[dict[str, Any]]:
         return [{}] if trial.is_interlude else self.core.possible_answers(trial)

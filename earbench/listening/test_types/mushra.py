@@ -9,7 +9,7 @@ import pandas as pd
 from earbench.errors import EarbenchError, suggest
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import fitting_of
-from earbench.listening.pages import FamiliarisationPage, MessagePage, MushraPage
+from earbench.listening.pages import ListenPage, RatePage, message_page
 from earbench.listening.presentation import (
     Presented,
     present_clean,
@@ -18,6 +18,7 @@ from earbench.listening.presentation import (
     with_loudness,
 )
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
+from earbench.listening.texts import Phrase
 from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
 from earbench.stimuli.anchors import low_pass_anchor
 from earbench.stimuli.scene import SceneRecipe
@@ -101,23 +102,25 @@ class Mushra(SceneTest):
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
         if trial.is_message:
-            return Prepared(MessagePage(plan["text"]))
+            return Prepared(message_page(plan["text"]))
         if trial.kind == Kind.FAMILIARISATION:
             rows = {
                 item: [self.signals_of(item, listener)[name] for name in plan["order"]]
                 for item in plan["items"]
             }
             return Prepared(
-                FamiliarisationPage(tuple(tuple(heard.signal for heard in row) for row in rows.values())),
+                ListenPage(tuple(tuple(heard.signal for heard in row) for row in rows.values())),
                 {item: [heard.facts() for heard in row] for item, row in rows.items()},
             )
         signals = self.signals_of(plan["item"], listener)
         practice = trial.training
-        page = MushraPage(
+        page = RatePage(
             reference=signals[HIDDEN_REFERENCE].signal,
             signals=tuple(signals[name].signal for name in plan["order"]),
-            attribute=self.settings.attribute,
-            practice=practice,
+            question=Phrase(self.settings.attribute),
+            labels=Phrase(f"{self.settings.attribute}_bands"),
+            needs_top=True,
+            title=Phrase("mushra_practice_trial_title" if practice else "mushra_trial_title"),
             number=1 if practice else plan["number"],
             count=1 if practice else len(self.items),
         )

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from earbench.errors import EarbenchError, suggest
 from earbench.listening.listener import Listener
-from earbench.listening.pages import MessagePage, PairPage
+from earbench.listening.pages import message_page, pair_page
 from earbench.listening.presentation import Presented, present_clean, present_condition, with_loudness
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
 from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
@@ -84,12 +84,12 @@ class Paired(SceneTest):
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
         if trial.is_message:
-            return Prepared(MessagePage(plan["text"]))
+            return Prepared(message_page(plan["text"]))
         clean, heard = self._pair(
             plan["item"], self.staging.stand_in_for(listener), *sorted((plan["a"], plan["b"]))
         )
         a, b = heard[plan["a"]], heard[plan["b"]]
-        page = PairPage(
+        page = pair_page(
             a.signal, b.signal, clean, self.settings.question, self.settings.same, plan["number"], self.count
         )
         return Prepared(page, {"labels": self.items[plan["item"]].labels, "a": a.facts(), "b": b.facts()})

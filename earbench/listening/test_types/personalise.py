@@ -16,7 +16,7 @@ from earbench.listening.learners.mlirl import Mlirl
 from earbench.listening.learners.parameter_space import Parameters, ParameterSpace, Range, flattened
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import LEARNED, own_condition
-from earbench.listening.pages import MessagePage, PairPage
+from earbench.listening.pages import ChoosePage, message_page, pair_page
 from earbench.listening.presentation import present_clean, present_condition, with_loudness
 from earbench.listening.test_types.scene_tests import SceneTestSettings
 from earbench.listening.trials import Histories, History, Kind, Prepared, Procedure, Record, Staging, Trial
@@ -94,7 +94,7 @@ class Personalise(Procedure):
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
         if trial.is_message:
-            return Prepared(MessagePage(plan["text"]))
+            return Prepared(message_page(plan["text"]))
         scene, standard = self._standard(plan["item"], listener)
         pair = [
             present_condition(scene, own_condition(self.condition, listener, plan[side]), None)
@@ -107,7 +107,7 @@ class Personalise(Procedure):
             for heard in pair
         )
         clean = present_clean(scene.reference, scene).signal
-        page = PairPage(a.signal, b.signal, clean, self.settings.question, True, plan["number"], self.count)
+        page = pair_page(a.signal, b.signal, clean, self.settings.question, True, plan["number"], self.count)
         return Prepared(page, {"labels": self.items[plan["item"]].labels, "a": a.facts(), "b": b.facts()})
 
     def rehearse(self, listener: Listener) -> Iterator[Signal]:
@@ -116,8 +116,8 @@ class Personalise(Procedure):
         low, high = self.parameters.ends()
         plan = {"item": next(iter(self.items)), "number": 1, "a": low, "b": high, "retreat_db": 0.0}
         page = self.prepare(Trial("", plan), listener).page
-        assert isinstance(page, PairPage)
-        yield from (page.a, page.b)
+        assert isinstance(page, ChoosePage)
+        yield from page.signals
 
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:
         return len(history.tasks), self.count

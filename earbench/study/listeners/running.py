@@ -15,7 +15,7 @@ from earbench.listening.desk.view.server import open_view
 from earbench.listening.front_ends.psychopy.fonts import check_texts
 from earbench.listening.front_ends.psychopy.front_end import open_front_end
 from earbench.listening.listener import Listener
-from earbench.listening.pages import MessagePage, SessionStopped, SoundRefused, VolumePage
+from earbench.listening.pages import SessionStopped, SoundRefused, VolumePage, message_page
 from earbench.listening.playback.dose import weekly_percent
 from earbench.listening.playback.level_policy import LevelPolicy, level_policy
 from earbench.listening.session.panel import Panel, pool_for
@@ -182,12 +182,12 @@ def _sit(
 
             with open_view(Supervisor(session, heading, dose_percent), session.desk, view_port) as address:
                 print(f"The experimenter's view: {address}", file=sys.stderr, flush=True)
-                session.show(front_end, MessagePage("welcome"))
+                session.show(front_end, message_page("welcome"))
                 volume = session.show(front_end, volume_page).values if volume_page else {}
                 sitting = store.begin_visit(
                     {"visit": visit, "earbench": __version__, **levels.facts(), **volume}
                 )
-                closing = MessagePage("finished" if len(due) == len(tests) else "visit_over")
+                closing = message_page("finished" if len(due) == len(tests) else "visit_over")
                 try:
                     session.run_to_close(front_end, sitting, closing, log_exposure)
                 finally:

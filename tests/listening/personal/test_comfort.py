@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from earbench.listening.front_ends.psychopy.tone import FINE, TOO_LOUD
 from earbench.listening.listener import Listener
-from earbench.listening.pages import Answer, TonePage
+from earbench.listening.pages import Answer, LoudnessPage
 from earbench.listening.test_types.comfort import Comfort, ComfortSettings, comfort_tables, tone
 from earbench.listening.trials import History, Record, Void
 from earbench.stimuli.audiogram_input import read_hearing
@@ -67,7 +67,7 @@ def test_a_tone_has_its_level_and_no_click():
 
 
 def test_too_loud_stops_the_tone_at_once_but_a_louder_one_needs_it_heard_to_its_end():
-    screen, player = opened(TonePage(SOUND, False, 1, 5))
+    screen, player = opened(LoudnessPage("How was it?", SOUND))
     do(screen, FINE, TOO_LOUD)
     for time_s in (0, 1):
         screen.tick(time_s, paused=False)

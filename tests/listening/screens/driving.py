@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from earbench.listening.desk.desk import Desk
+from earbench.listening.front_ends.psychopy.choice import OPTIONS, SOUNDS, place_in
 from earbench.listening.front_ends.psychopy.front_end import screen_for
 from earbench.listening.front_ends.psychopy.geometry import Rect
 from earbench.listening.front_ends.psychopy.shapes import Text
@@ -16,6 +17,8 @@ from earbench.stimuli.signal import Signal
 from tests.conftest import unavailable
 
 SOUND = Signal(np.sin(np.arange(32000)), 8000)  # Four seconds, 3 dB below 1 Pa.
+PLAY_BUTTONS = [place_in(SOUNDS, index, 2) for index in range(2)]
+CHOICES = {code: place_in(OPTIONS, index, 3) for index, code in enumerate(("a", "same", "b"))}
 
 
 class NotingPlayer:

@@ -11,18 +11,17 @@ from earbench.listening.desk.desk import Desk
 from earbench.listening.front_ends.psychopy.geometry import Viewport
 from earbench.listening.front_ends.psychopy.grid import word_rect
 from earbench.listening.front_ends.psychopy.message import BACK, BODY
-from earbench.listening.front_ends.psychopy.pair import CHOICES, PLAY_BUTTONS
 from earbench.listening.front_ends.psychopy.question import option_rect, slider_point
 from earbench.listening.front_ends.psychopy.widgets import NEXT, Typed
-from earbench.listening.pages import NoticePage, PairPage, QuestionPage, SentencePage
-from tests.listening.screens.driving import SOUND, do, drag, opened, status, text_in
+from earbench.listening.pages import ChoosePage, Key, ReadPage, TranscribePage, pair_page
+from tests.listening.screens.driving import CHOICES, PLAY_BUTTONS, SOUND, do, drag, opened, status, text_in
 
 GRID = tuple(tuple(f"{column}{row}" for row in range(10)) for column in "abcde")
 SPOKEN = ("secret", "words")
 
 
 def sentence(response, desk=None):
-    return opened(SentencePage(SOUND, SOUND, SPOKEN, response, False, 1, 20, GRID), desk)
+    return opened(TranscribePage(SOUND, response, GRID, key=Key(SOUND, SPOKEN)), desk)
 
 
 def wait(screen, *times_s, paused=False):
@@ -95,7 +94,7 @@ def test_typing_loses_no_early_letter_and_is_handed_in_after_the_sound():
 
 
 def test_marks_are_asked_for_after_the_sound_and_count_during_a_pause():
-    desk = Desk()
+    desk = Desk(spoken=SPOKEN)
     screen, player = sentence("marked", desk)
     wait(screen, 0, 1, 2)
     assert desk.marking is None
@@ -112,13 +111,13 @@ def test_marks_are_asked_for_after_the_sound_and_count_during_a_pause():
 
 
 def test_a_pair_is_answered_only_once_both_are_heard():
-    page = PairPage(SOUND.amplified(-1), SOUND.amplified(-2), SOUND, "preference", False, 1, 2)
+    page = pair_page(SOUND.amplified(-1), SOUND.amplified(-2), SOUND, "preference", False, 1, 2)
     screen, player = opened(page)
     do(screen, PLAY_BUTTONS[1], CHOICES["b"], "right", NEXT)
-    assert player.loaded[player.playing] is page.b
+    assert player.loaded[player.playing] is page.signals[1]
     assert status(screen) == "Still to hear: A"
     do(screen, PLAY_BUTTONS[0], "a", CHOICES["same"], NEXT)
-    assert player.loaded[player.playing] is page.a
+    assert player.loaded[player.playing] is page.signals[0]
     assert not screen.done
     do(screen, "b", CHOICES["a"], NEXT)
     assert screen.done
@@ -129,7 +128,7 @@ def test_a_pair_is_answered_only_once_both_are_heard():
     ("keys", "choice"), [("left", "a"), ("right", "b"), ("left right", "same"), ("right left left left", "a")]
 )
 def test_a_pair_can_be_answered_by_keyboard(keys, choice):
-    screen, _ = opened(PairPage(SOUND, SOUND, SOUND, "comfort", True, 1, 2))
+    screen, _ = opened(pair_page(SOUND, SOUND, SOUND, "comfort", True, 1, 2))
     do(screen, "a", "b", *keys.split(), "enter")
     assert screen.done
     assert screen.values()["choice"] == choice
@@ -138,7 +137,7 @@ def test_a_pair_can_be_answered_by_keyboard(keys, choice):
 @pytest.mark.parametrize("count", [2, 7, 8, 13, 14])
 def test_every_option_can_be_clicked_or_reached_by_key_and_none_is_preset(count):
     for index, by_key in itertools.product(range(count), (False, True)):
-        screen, _ = opened(QuestionPage("?", ("same label",) * count))
+        screen, _ = opened(ChoosePage("?", ("same label",) * count))
         do(screen, NEXT, "enter")
         assert not screen.done
         do(screen, *(["down"] * (index + 1) if by_key else [option_rect(index, count)]), NEXT)
@@ -148,13 +147,13 @@ def test_every_option_can_be_clicked_or_reached_by_key_and_none_is_preset(count)
 
 def test_fifteen_options_are_refused():
     with pytest.raises(EarbenchError, match="14 options, not 15"):
-        opened(QuestionPage("?", ("option",) * 15))
+        opened(ChoosePage("?", ("option",) * 15))
 
 
 @given(st.integers(1280, 3840), st.integers(720, 2160), st.integers(0, 100))
 def test_the_slider_starts_unset_and_reaches_every_value_on_every_display(width, height, choice):
     viewport = Viewport(width, height)
-    screen, _ = opened(QuestionPage("?", ("low", "high"), slider=True))
+    screen, _ = opened(ChoosePage("?", ("low", "high"), slider=True))
     do(screen, (640, 100), NEXT)
     assert not screen.done
     do(screen, viewport.to_stage(viewport.to_pixel(slider_point(choice))))
@@ -165,7 +164,7 @@ def test_the_slider_starts_unset_and_reaches_every_value_on_every_display(width,
 
 
 def test_a_break_lasts_its_time_which_runs_on_in_a_pause():
-    screen, _ = opened(NoticePage(wait_s=90))
+    screen, _ = opened(ReadPage(wait_s=90))
     wait(screen, 10, 35)
     do(screen, NEXT, "enter")
     assert (screen.title, status(screen), screen.done) == ("Break", "You can go on in 1:05.", False)
@@ -176,7 +175,7 @@ def test_a_break_lasts_its_time_which_runs_on_in_a_pause():
 
 @pytest.mark.parametrize("sentence", ["Read all of this with care. ", "请仔细阅读这段说明。", "One line\n\n"])
 def test_a_long_notice_pages_on_and_loses_nothing(sentence):
-    screen, _ = opened(NoticePage("Title", sentence * 100))
+    screen, _ = opened(ReadPage(sentence * 100, title="Title"))
     do(screen, NEXT, BACK)
     read = []
     while not screen.done:

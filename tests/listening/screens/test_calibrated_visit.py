@@ -15,10 +15,10 @@ import soundfile
 
 from earbench.listening.front_ends.psychopy.grid import word_rect
 from earbench.listening.front_ends.psychopy.message import RESUME
-from earbench.listening.front_ends.psychopy.pair import CHOICES, PLAY_BUTTONS
 from earbench.listening.front_ends.psychopy.question import option_rect, slider_point
 from earbench.listening.front_ends.psychopy.widgets import NEXT, STOP
 from tests.listening.screens.clicking import answer_sentence, arrive_at, ask_view, command, go_past, view_of
+from tests.listening.screens.driving import CHOICES, PLAY_BUTTONS
 from tests.rig import DEVICE, RATE_HZ, running, wait_for
 
 STUDY = """

@@ -10,7 +10,7 @@ import soundfile
 
 from earbench.listening.front_ends.psychopy.familiarisation import cell_rect
 from earbench.listening.front_ends.psychopy.message import END_SESSION, RESUME
-from earbench.listening.front_ends.psychopy.mushra import REFERENCE
+from earbench.listening.front_ends.psychopy.rating import REFERENCE
 from earbench.listening.front_ends.psychopy.rating_scale import Column
 from earbench.listening.front_ends.psychopy.volume import LOUDER, PLAY
 from earbench.listening.front_ends.psychopy.widgets import NEXT

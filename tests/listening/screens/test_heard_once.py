@@ -83,6 +83,8 @@ def interrupt_the_third_sentence(test, folder, slip, moment):
     window, third = WindowFrontEnd(ScriptedWindow(script()), player, texts_for(), session.desk), []
 
     class Booth:
+        needs_key = True
+
         def present(self, page):
             if len(listener.pages) < 3:
                 return listener.present(page)

@@ -5,11 +5,11 @@ import pytest
 from earbench.listening.desk.desk import Desk
 from earbench.listening.front_ends.psychopy.front_end import WindowFrontEnd
 from earbench.listening.front_ends.psychopy.widgets import Key
-from earbench.listening.pages import PageWithdrawn, PairPage, QuestionPage, SentencePage, SessionStopped
+from earbench.listening.pages import ChoosePage, PageWithdrawn, SessionStopped, TranscribePage, pair_page
 from earbench.listening.texts import texts_for
 from tests.listening.screens.driving import SOUND, NotingPlayer
 
-PAIR = PairPage(SOUND, SOUND, SOUND, "preference", True, 1, 1)
+PAIR = pair_page(SOUND, SOUND, SOUND, "preference", True, 1, 1)
 
 
 class Booth:
@@ -52,7 +52,7 @@ def test_either_side_pauses_in_silence_and_either_side_goes_on():
 
 def test_escape_just_after_an_answer_keeps_both():
     booth = Booth(lambda _: iter(["", "down enter escape"]))
-    assert booth.present(QuestionPage("?", ("yes", "no"))).values == {"choice": 0}
+    assert booth.present(ChoosePage("?", ("yes", "no"))).values == {"choice": 0}
     assert booth.desk.paused.is_set()
 
 
@@ -71,6 +71,6 @@ def test_a_page_that_is_broken_off_leaves_no_sound_and_no_request_for_marks(flag
 
     booth = Booth(script)
     with pytest.raises(outcome):
-        booth.present(SentencePage(SOUND, SOUND, ("word",), "marked", False, 1, 1))
+        booth.present(TranscribePage(SOUND, "marked"))
     assert booth.player.playing is None
     assert booth.desk.marking is None

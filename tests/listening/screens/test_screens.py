@@ -9,25 +9,28 @@ from hypothesis import strategies as st
 from earbench.errors import EarbenchError
 from earbench.listening.front_ends.psychopy.familiarisation import cell_rect
 from earbench.listening.front_ends.psychopy.geometry import Viewport
-from earbench.listening.front_ends.psychopy.mushra import REFERENCE, WAVEFORM, WHOLE
 from earbench.listening.front_ends.psychopy.painter import Painter
+from earbench.listening.front_ends.psychopy.rating import REFERENCE, WAVEFORM, WHOLE
 from earbench.listening.front_ends.psychopy.rating_scale import Column
 from earbench.listening.front_ends.psychopy.widgets import NEXT, Pointer
 from earbench.listening.pages import (
-    FamiliarisationPage,
-    MessagePage,
-    MushraPage,
-    PairPage,
-    QuestionPage,
+    ChoosePage,
+    ListenPage,
+    RatePage,
     VolumePage,
+    message_page,
+    pair_page,
 )
+from earbench.listening.texts import Phrase
 from tests.listening.screens.driving import SOUND, do, drag, need_the_font, opened, status
 
 A, B, C = (Column(index, 3) for index in range(3))
 
 
 def trial(count=3, attribute="quality"):
-    return MushraPage(SOUND.amplified(0), (SOUND,) * count, attribute, False, 1, 2)
+    return RatePage(
+        Phrase(attribute), Phrase(f"{attribute}_bands"), (SOUND,) * count, SOUND.amplified(0), True
+    )
 
 
 def on_waveform(time_s):
@@ -120,7 +123,7 @@ def test_the_volume_rises_only_while_it_is_heard_and_stops_short_of_clipping():
 
 def test_familiarisation_needs_every_sound_of_every_sheet():
     rows = tuple((SOUND.amplified(-row), SOUND.amplified(-row - 10)) for row in range(7))
-    screen, player = opened(FamiliarisationPage(rows))
+    screen, player = opened(ListenPage(rows))
     for row, column in itertools.product(range(6), range(2)):
         do(screen, NEXT, cell_rect((row, column), 2))
         assert player.loaded[player.playing] is rows[row][column]
@@ -137,11 +140,12 @@ def test_familiarisation_needs_every_sound_of_every_sheet():
     [
         trial(12, "noise_intrusiveness"),
         trial(3, "speech_quality"),
-        FamiliarisationPage(((SOUND,) * 13,) * 6),
+        ListenPage(((SOUND,) * 13,) * 6),
         VolumePage(SOUND, ()),
-        PairPage(SOUND, SOUND, SOUND, "clarity", True, 1, 2),
-        *(QuestionPage("?", ("option",) * count) for count in (2, 7, 9, 14)),
-        *map(MessagePage, ["welcome", "mushra_instructions", "mushra_practice", "mushra_start", "finished"]),
+        ChoosePage("?", ("option",) * 14, (SOUND,) * 9),
+        pair_page(SOUND, SOUND, SOUND, "clarity", True, 1, 2),
+        *(ChoosePage("?", ("option",) * count) for count in (2, 7, 9, 14)),
+        *map(message_page, ["welcome", "mushra_instructions", "mushra_practice", "mushra_start", "finished"]),
     ],
 )
 def test_buttons_are_large_apart_and_on_the_stage(page):

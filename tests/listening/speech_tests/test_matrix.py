@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from earbench.errors import EarbenchError
 from earbench.listening.front_ends.simulated.recognition import SimulatedRecognition
 from earbench.listening.listener import Listener
-from earbench.listening.pages import Answer, MessagePage
+from earbench.listening.pages import Answer, message_page
 from earbench.listening.test_types.matrix import Matrix, MatrixSettings, matrix_tables
 from earbench.listening.trials import History, Record, Staging
 from earbench.stimuli.audiogram import Audiogram, Hearing
@@ -45,7 +45,7 @@ def test_the_built_in_lists_are_balanced_and_cover_every_pair_of_neighbours(thre
 def test_a_session_has_instructions_two_training_tracks_and_no_sentence_twice(three_conditions):
     history = run(three_conditions, ideal_above(-7))
     first = three_conditions.prepare(history.records[0].trial, LISTENER)
-    assert first.page == MessagePage("matrix_instructions_grid")
+    assert first.page == message_page("matrix_instructions_grid")
     assert len({plan["item"] for plan in plans(history)}) == 100
     assert json.loads(json.dumps(plans(history))) == plans(history)
     assert three_conditions.progress(LISTENER, history) == (100, 100)
@@ -131,13 +131,13 @@ def test_the_sound_has_the_stored_snr_in_fresh_stretches_of_a_fixed_noise(three_
     openings = set()
     for record in run(three_conditions, ideal_above(-7), trials=8).records[1:]:
         page = three_conditions.prepare(record.trial, LISTENER).page
-        noise = page.signal.with_pascals(page.signal.pascals - page.clean.pascals)
+        noise = page.signal.with_pascals(page.signal.pascals - page.key.clean.pascals)
         margin = page.signal.rate_hz // 2
         noise_db_spl = noise.excerpt(margin, noise.sample_count - margin).level_db_spl
-        speech_db_spl = active_level_db_spl(page.clean.excerpt(margin, noise.sample_count - margin))
+        speech_db_spl = active_level_db_spl(page.key.clean.excerpt(margin, noise.sample_count - margin))
         assert noise_db_spl == pytest.approx(65, abs=0.1)
         assert speech_db_spl - noise_db_spl == pytest.approx(record.trial.plan["snr_db"], abs=0.1)
-        assert not page.clean.pascals[:, :margin].any() and not page.clean.pascals[:, -margin:].any()
+        assert not page.key.clean.pascals[:, :margin].any() and not page.key.clean.pascals[:, -margin:].any()
         openings.add(noise.excerpt(0, margin).content_hash())
     assert len(openings) == 8
 

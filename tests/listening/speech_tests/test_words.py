@@ -121,7 +121,7 @@ def test_level_differences_between_recordings_survive(material, keys, loud_db_sp
     table = material("file,list,word\nloud,1,loud\nsoft,1,soft", {"loud.wav": -20, "soft.wav": -30})
     test = words(material=str(table), noise="quiet", **keys)
     pages = [test.prepare(record.trial, LISTENER).page for record in run(test, scoring(1)).records[1:]]
-    levels = {page.spoken[0]: page.signal.excerpt(8000, 24000).level_db_spl for page in pages}
+    levels = {page.key.spoken[0]: page.signal.excerpt(8000, 24000).level_db_spl for page in pages}
     assert levels["loud"] - levels["soft"] == pytest.approx(10, abs=0.01)
     # P.56 counts the envelope's rise as a pause, which is 0.1 dB in a second.
     assert levels["loud"] == pytest.approx(loud_db_spl, abs=0.15)

@@ -1,4 +1,4 @@
-"""MUSHRA training, part A: the listener hears every version of every item, a few items at a time."""
+"""The listener hears every version of every item, a few items at a time, as in MUSHRA's training."""
 
 import math
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 from earbench.listening.front_ends.psychopy.geometry import Rect
 from earbench.listening.front_ends.psychopy.shapes import FAINT, WHITE, Box, Shape, Text
 from earbench.listening.front_ends.psychopy.widgets import PROMPT, STOP, Button, Event, Key, Look, Screen
-from earbench.listening.pages import FamiliarisationPage
+from earbench.listening.pages import ListenPage
 from earbench.listening.playback.player import Player
 from earbench.listening.texts import Texts
 
@@ -30,7 +30,7 @@ def cell_rect(cell: Cell, column_count: int) -> Rect:
 
 
 class FamiliarisationScreen(Screen):
-    def __init__(self, page: FamiliarisationPage, texts: Texts, player: Player) -> None:
+    def __init__(self, page: ListenPage, texts: Texts, player: Player) -> None:
         super().__init__(texts, "")
         self._page = page
         self._player = player
@@ -77,7 +77,7 @@ class FamiliarisationScreen(Screen):
 
     def _open_sheet(self, sheet: int) -> None:
         self._sheet = sheet
-        self.title = self.texts["familiarisation_title"]
+        self.title = self.texts.worded(self._page.title) or self.texts["familiarisation_title"]
         if self._sheet_count > 1:
             self.title += f" ({sheet + 1}/{self._sheet_count})"
         self._rows = self._page.rows[sheet * ROWS_PER_SHEET : (sheet + 1) * ROWS_PER_SHEET]

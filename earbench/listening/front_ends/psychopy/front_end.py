@@ -4,18 +4,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import assert_never
 
 from earbench.errors import MissingExtraError
 from earbench.listening.desk.desk import Desk
+from earbench.listening.front_ends.psychopy.choice import ChoiceScreen
 from earbench.listening.front_ends.psychopy.device_change import DeviceScreen
 from earbench.listening.front_ends.psychopy.familiarisation import FamiliarisationScreen
 from earbench.listening.front_ends.psychopy.fonts import check_texts
 from earbench.listening.front_ends.psychopy.grid import GridScreen
 from earbench.listening.front_ends.psychopy.message import MessageScreen, PauseScreen
-from earbench.listening.front_ends.psychopy.mushra import MushraScreen
-from earbench.listening.front_ends.psychopy.pair import PairScreen
 from earbench.listening.front_ends.psychopy.question import OptionsScreen, SliderScreen
+from earbench.listening.front_ends.psychopy.rating import RatingScreen
 from earbench.listening.front_ends.psychopy.sentence import MarkedScreen, SentenceScreen, TypedScreen
 from earbench.listening.front_ends.psychopy.tone import ToneScreen
 from earbench.listening.front_ends.psychopy.volume import VolumeScreen
@@ -23,19 +22,17 @@ from earbench.listening.front_ends.psychopy.widgets import PAUSE, Button, Screen
 from earbench.listening.front_ends.psychopy.window import Window, open_window
 from earbench.listening.pages import (
     Answer,
+    ChoosePage,
     DevicePage,
-    FamiliarisationPage,
-    MessagePage,
-    MushraPage,
-    NoticePage,
+    ListenPage,
+    LoudnessPage,
     Page,
     PageLeft,
     PageWithdrawn,
-    PairPage,
-    QuestionPage,
-    SentencePage,
+    RatePage,
+    ReadPage,
     SessionStopped,
-    TonePage,
+    TranscribePage,
     VolumePage,
 )
 from earbench.listening.playback.dose import Exposure
@@ -80,35 +77,33 @@ def open_front_end(
 
 def screen_for(page: Page, texts: Texts, player: Player, desk: Desk) -> Screen:
     match page:
-        case MessagePage():
-            return MessageScreen(texts, texts[f"{page.text}_title"], texts[page.text])
-        case NoticePage():
-            title = page.title or texts["break" if page.wait_s else "instructions"]
-            body = page.body or texts["break_body" if page.wait_s else "ready"]
-            return MessageScreen(texts, title, body, page.wait_s)
+        case ReadPage():
+            body = texts.worded(page.body) or texts["break_body" if page.wait_s else "ready"]
+            return MessageScreen(texts, page.heading(texts), body, page.wait_s)
         case VolumePage():
             return VolumeScreen(page, texts, player)
-        case FamiliarisationPage():
+        case ListenPage():
             return FamiliarisationScreen(page, texts, player)
-        case MushraPage():
-            return MushraScreen(page, texts, player)
-        case QuestionPage():
+        case RatePage():
+            return RatingScreen(page, texts, player)
+        case ChoosePage() if page.signals:
+            return ChoiceScreen(page, texts, player)
+        case ChoosePage():
             return SliderScreen(page, texts) if page.slider else OptionsScreen(page, texts)
-        case PairPage():
-            return PairScreen(page, texts, player)
-        case SentencePage():
+        case TranscribePage():
             if page.response == "marked":
                 return MarkedScreen(page, texts, player, desk)
             return (GridScreen if page.response == "grid" else TypedScreen)(page, texts, player)
-        case TonePage():
+        case LoudnessPage():
             return ToneScreen(page, texts, player)
         case DevicePage():
             return DeviceScreen(page, texts, desk)
-        case _:
-            assert_never(page)
+    raise TypeError(f"There is no screen for a {type(page).__name__}.")
 
 
 class WindowFrontEnd:
+    needs_key = False
+
     def __init__(self, window: Window, player: Player, texts: Texts, desk: Desk) -> None:
         self._window = window
         self._player = player
@@ -125,12 +120,12 @@ class WindowFrontEnd:
 
     def present(self, page: Page) -> Answer:
         """Show a page until it is answered. Its duration leaves out pauses."""
-        if not isinstance(page, SentencePage):
+        if not isinstance(page, TranscribePage):
             self._player.stop_noise()
         screen = screen_for(page, self._texts, self._player, self._desk)
         underruns_before = self._player.underruns
         # A sentence cannot be skipped, because it has to play first.
-        self._drop_input_until(0.0 if isinstance(page, SentencePage) else self._left_at_s + DOUBLE_CLICK_S)
+        self._drop_input_until(0.0 if isinstance(page, TranscribePage) else self._left_at_s + DOUBLE_CLICK_S)
         duration_s = 0.0
         try:
             while not screen.done:

@@ -8,7 +8,7 @@ from earbench.listening.front_ends.psychopy.lines import is_right_to_left
 from earbench.listening.front_ends.psychopy.sentence import SentenceScreen
 from earbench.listening.front_ends.psychopy.shapes import ACCENT, INK, TINT, Box, Shape, Text
 from earbench.listening.front_ends.psychopy.widgets import Button, Event, Key, Look
-from earbench.listening.pages import SentencePage
+from earbench.listening.pages import TranscribePage
 from earbench.listening.playback.player import Player
 from earbench.listening.texts import Texts
 
@@ -25,7 +25,7 @@ def word_rect(grid: Grid, column: int, row: int) -> Rect:
 
 
 class GridScreen(SentenceScreen):
-    def __init__(self, page: SentencePage, texts: Texts, player: Player) -> None:
+    def __init__(self, page: TranscribePage, texts: Texts, player: Player) -> None:
         super().__init__(page, texts, player)
         self._grid = page.grid
         self._rects = {

@@ -4,11 +4,10 @@ import math
 from functools import partial
 from typing import Any
 
-from earbench.errors import EarbenchError
 from earbench.listening.front_ends.psychopy.geometry import Point, Rect
 from earbench.listening.front_ends.psychopy.shapes import ACCENT, FAINT, MUTED, TINT, WHITE, Box, Shape, Text
 from earbench.listening.front_ends.psychopy.widgets import Button, Event, Key, Screen
-from earbench.listening.pages import QuestionPage
+from earbench.listening.pages import ChoosePage
 from earbench.listening.texts import Texts
 
 QUESTION = Rect(40, 66, 1200, 96)
@@ -38,25 +37,20 @@ def slider_point(choice: int) -> Point:
 
 
 class _QuestionScreen(Screen):
-    def __init__(self, page: QuestionPage, texts: Texts) -> None:
-        super().__init__(texts, texts["question_title"])
-        self._question = Text(QUESTION, page.question, 32)
-        self._options = page.options
+    def __init__(self, page: ChoosePage, texts: Texts) -> None:
+        super().__init__(texts, page.heading(texts))
+        self._question = Text(QUESTION, texts.worded(page.question), 32)
+        self._options, self._codes = [texts.worded(option) for option in page.options], page.codes
         self._choice: int | None = None
 
     def caption(self) -> str:
         return f"{self.title}: {' '.join(self._question.text.split())}"
 
     def values(self) -> dict[str, Any]:
-        return {"choice": self._choice}
+        return {"choice": None if self._choice is None else self._codes[self._choice]}
 
 
 class OptionsScreen(_QuestionScreen):
-    def __init__(self, page: QuestionPage, texts: Texts) -> None:
-        if not 1 <= len(page.options) <= 2 * COLUMN_LENGTH:
-            raise EarbenchError(f"A question has 1 to {2 * COLUMN_LENGTH} options, not {len(page.options)}.")
-        super().__init__(page, texts)
-
     def buttons(self) -> list[Button]:
         return [*map(self._option_button, range(len(self._options))), self.next_button()]
 

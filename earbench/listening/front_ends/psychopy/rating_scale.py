@@ -1,5 +1,6 @@
-"""MUSHRA's scale: 0 to 100 in five labelled bands, with a slider and a play button per signal."""
+"""The scale of ratings: 0 to 100 in labelled bands, with a slider and a play button per signal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from earbench.listening.front_ends.psychopy.geometry import Point, Rect
@@ -29,16 +30,17 @@ def y_of(rating: float) -> float:
     return SCALE.bottom - SCALE.height * rating / 100
 
 
-def scale_shapes(bands: list[str]) -> list[Shape]:
+def scale_shapes(bands: Sequence[str]) -> list[Shape]:
     """The grid behind the sliders. `bands` run from worst to best."""
     shapes: list[Shape] = [Box(SCALE, WHITE)]
+    step = 100 / len(bands)
     for number, label in enumerate(bands):
-        rect = Rect(40, y_of(20 * number + 20), 150, SCALE.height / 5)
+        rect = Rect(40, y_of(step * (number + 1)), 150, SCALE.height / len(bands))
         shapes.append(Text(rect, label, 21, align="left"))
-    for rating in range(0, 101, 20):
+    for rating in (step * edge for edge in range(len(bands) + 1)):
         shapes.append(Box(Rect(40, y_of(rating), 150, 1), LINE))
         shapes.append(Box(Rect(SCALE.left, y_of(rating), SCALE.width, 1), LINE))
-        shapes.append(Text(Rect(194, y_of(rating) - 13, 38, 26), str(rating), 18, MUTED, align="right"))
+        shapes.append(Text(Rect(194, y_of(rating) - 13, 38, 26), f"{rating:.0f}", 18, MUTED, align="right"))
     return shapes
 
 
@@ -68,12 +70,13 @@ class Column:
     def point_of(self, rating: int) -> Point:
         return self.x, y_of(rating)
 
-    def shapes(self, rating: int | None, active: bool) -> list[Shape]:
+    def shapes(self, rating: int | None, active: bool, band_count: int) -> list[Shape]:
         middle = SCALE.centre[1]
         shapes: list[Shape] = []
         if active:
             shapes.append(Box(self.slider, TINT, radius=10))
-            marks = (Rect(self.slider.left, y_of(mark), self.width, 1) for mark in range(0, 101, 20))
+            edges = (100 * edge / band_count for edge in range(band_count + 1))
+            marks = (Rect(self.slider.left, y_of(mark), self.width, 1) for mark in edges)
             shapes += [Box(mark, LINE) for mark in marks]
         track = Rect.around(self.x, middle, 12, SCALE.height + 8)
         shapes.append(Box(track, WHITE if active else FAINT, ACCENT if active else LINE, radius=6))

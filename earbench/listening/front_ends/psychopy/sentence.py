@@ -19,19 +19,17 @@ from earbench.listening.front_ends.psychopy.shapes import (
     Text,
 )
 from earbench.listening.front_ends.psychopy.widgets import Button, Event, Key
-from earbench.listening.pages import PageWithdrawn, SentencePage
+from earbench.listening.pages import LONGEST_TYPED, PageWithdrawn, TranscribePage
 from earbench.listening.playback.player import Player
 from earbench.listening.texts import Texts
 
-LONGEST_TYPED = 400
 TYPED_PROMPT = Rect(130, 130, 1020, 90)
 FIELD = Rect(130, 250, 1020, 220)
 
 
 class SentenceScreen(HeardOnceScreen):
-    def __init__(self, page: SentencePage, texts: Texts, player: Player) -> None:
-        key = "sentence_practice_title" if page.practice else "sentence_title"
-        title = texts.filled(key, number=page.number, count=page.count)
+    def __init__(self, page: TranscribePage, texts: Texts, player: Player) -> None:
+        title = page.heading(texts)
         super().__init__(
             texts, title, texts[f"{page.response}_prompt"], page.signal, player, page.noise, page.settle_s
         )
@@ -71,9 +69,8 @@ class TypedScreen(SentenceScreen):
 
 
 class MarkedScreen(SentenceScreen):
-    def __init__(self, page: SentencePage, texts: Texts, player: Player, desk: Desk) -> None:
+    def __init__(self, page: TranscribePage, texts: Texts, player: Player, desk: Desk) -> None:
         super().__init__(page, texts, player)
-        self._spoken = page.spoken
         self._marks: list[bool] | None = None
         self._desk = desk
 
@@ -88,7 +85,7 @@ class MarkedScreen(SentenceScreen):
         return {"marks": self._marks, **super().values()}
 
     def on_heard(self) -> None:
-        self._desk.ask_for_marks(self._spoken)
+        self._desk.sentence_has_ended()
 
     def tick(self, now_s: float, *, paused: bool) -> None:
         super().tick(now_s, paused=paused)

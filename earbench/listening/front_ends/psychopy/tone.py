@@ -8,7 +8,7 @@ from earbench.listening.front_ends.psychopy.heard_once import HeardOnceScreen
 from earbench.listening.front_ends.psychopy.message import CARD
 from earbench.listening.front_ends.psychopy.shapes import ACCENT, FAINT, INK, WHITE, Box, Shape, Text
 from earbench.listening.front_ends.psychopy.widgets import Button, Look
-from earbench.listening.pages import TonePage
+from earbench.listening.pages import LoudnessPage
 from earbench.listening.playback.player import Player
 from earbench.listening.texts import Texts
 
@@ -17,11 +17,8 @@ FINE, TOO_LOUD = Rect(160, 370, 440, 150), Rect(680, 370, 440, 150)
 
 
 class ToneScreen(HeardOnceScreen):
-    def __init__(self, page: TonePage, texts: Texts, player: Player) -> None:
-        title = texts.filled("tone_title", number=page.number, count=page.count)
-        super().__init__(
-            texts, title, texts["tone_softer" if page.softer else "tone_prompt"], page.signal, player
-        )
+    def __init__(self, page: LoudnessPage, texts: Texts, player: Player) -> None:
+        super().__init__(texts, page.heading(texts), texts.worded(page.question), page.signal, player)
         self._too_loud: bool | None = None
 
     def buttons(self) -> list[Button]:

@@ -146,13 +146,13 @@ class Screen:
             NEXT, self.texts["next"], self.go_on, ("enter",), "disabled" if self.missing() else "strong"
         )
 
-    def footer(self, key_help: str, notice: str | None = None) -> list[Shape]:
+    def footer(self, key_help: str, notice: str | None = None, **values: object) -> list[Shape]:
         """Say what is still missing, and which keys there are."""
         notice = notice or self.missing()
         return [
             Text(STATUS, notice or self.texts["ready"], 22, NOTICE if notice else MUTED, align="right"),
-            self.key_help(key_help),
+            self.key_help(key_help, **values),
         ]
 
-    def key_help(self, key: str) -> Text:
-        return Text(KEY_HELP, self.texts[key], 18, MUTED)
+    def key_help(self, key: str, **values: object) -> Text:
+        return Text(KEY_HELP, self.texts.filled(key, **values), 18, MUTED)

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from earbench.evaluation.inversion.phase_inversion import BAND_EDGES_HZ, BAND_IMPORTANCE
 from earbench.listening.listener import Listener
-from earbench.listening.pages import SentencePage
+from earbench.listening.pages import TranscribePage
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import REFERENCE_PASCALS, Samples, Signal
 
@@ -50,19 +50,20 @@ class SimulatedRecognition:
         )
         return float(expit(4 * _SLOPE_PER_DB * ((usable_db @ BAND_IMPORTANCE).max() - self._midpoint_db)))
 
-    def answer(self, page: SentencePage) -> dict[str, Any]:
+    def answer(self, page: TranscribePage) -> dict[str, Any]:
+        spoken, clean = page.key.spoken, page.key.clean or page.signal
         # Not the signal's hash: the last bit of a sample differs between machines.
-        random = generator_for(*self._names, *page.spoken, page.number, round(page.signal.level_db_spl, 3))
-        heard = random.random(len(page.spoken)) < self.intelligibility(signal=page.signal, clean=page.clean)
+        random = generator_for(*self._names, *spoken, page.number, round(page.signal.level_db_spl, 3))
+        heard = random.random(len(spoken)) < self.intelligibility(signal=page.signal, clean=clean)
         if page.response == "marked":
             return {"marks": heard.tolist(), "plays": 1}
         if page.response == "typed":
             return {
-                "typed": " ".join(w for w, got in zip(page.spoken, heard, strict=True) if got),
+                "typed": " ".join(w for w, got in zip(spoken, heard, strict=True) if got),
                 "plays": 1,
             }
         guesses = [column[random.integers(len(column))] for column in page.grid]
-        return {"words": np.where(heard, page.spoken, guesses).tolist(), "plays": 1}
+        return {"words": np.where(heard, spoken, guesses).tolist(), "plays": 1}
 
 
 def _band_powers(signal: Signal, clean: Signal) -> tuple[Samples, Samples]:

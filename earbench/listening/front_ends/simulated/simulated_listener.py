@@ -1,14 +1,17 @@
 """A simulated listener: a front end that answers from the audio."""
 
+from itertools import combinations
+
 import numpy as np
 
 from earbench.listening.front_ends.simulated.likings import SimulatedComfort
 from earbench.listening.front_ends.simulated.quality import impairment
 from earbench.listening.front_ends.simulated.recognition import SimulatedRecognition
 from earbench.listening.listener import Listener
-from earbench.listening.pages import Answer, MushraPage, Page, PairPage, QuestionPage, SentencePage, TonePage
+from earbench.listening.pages import Answer, ChoosePage, LoudnessPage, Page, RatePage, TranscribePage
+from earbench.listening.texts import Phrase, Wording
 from earbench.stimuli.seeds import generator_for
-from earbench.stimuli.signal import Signal
+from earbench.stimuli.signal import Samples, Signal
 
 _STRICTNESS = 1.9
 _STRICTNESS_SPREAD = 0.2
@@ -19,6 +22,10 @@ _POINTS_PER_DB_OF_IMBALANCE = 5.0
 
 
 class SimulatedListener:
+    """It cannot read. It judges sounds against the key's clean speech, and guesses where there is none."""
+
+    needs_key = True
+
     def __init__(self, seed: int, listener: Listener) -> None:
         self._names = (seed, "simulated", listener.id)
         self._strictness = _STRICTNESS * generator_for(*self._names).lognormal(0, _STRICTNESS_SPREAD)
@@ -28,46 +35,79 @@ class SimulatedListener:
 
     def present(self, page: Page) -> Answer:
         match page:
-            case MushraPage():
+            case RatePage():
                 return Answer({"ratings": self._rate(page), "plays": [1] * len(page.signals)})
-            case PairPage():
-                return Answer({"choice": self._prefer(page), "plays": [1, 1]})
-            case SentencePage():
-                self._last_heard = page.clean, page.signal
+            case ChoosePage() if page.signals:
+                return Answer({"choice": page.codes[self._choose(page)], "plays": [1] * len(page.signals)})
+            case ChoosePage():
+                return Answer({"choice": page.codes[self._look_back(page)]})
+            case TranscribePage():
+                self._last_heard = page.key.clean or page.signal, page.signal
                 return Answer(self._recognition.answer(page))
-            case TonePage():
+            case LoudnessPage():
                 return Answer({"too_loud": self._comfort.is_too_loud(page.signal), "plays": 1})
-            case QuestionPage():
-                return Answer({"choice": self._choose(page)})
         return Answer()
 
     def _quality(self, clean: Signal, signal: Signal) -> float:
         """From 0 to 100."""
         return 100 * np.exp(-self._strictness * impairment(clean, signal))
 
-    def _rate(self, page: MushraPage) -> list[int]:
-        qualities = np.array([self._quality(page.reference, signal) for signal in page.signals])
-        random = generator_for(*self._names, page.attribute, page.reference.content_hash(), page.number)
+    def _qualities(
+        self, clean: Signal | None, page: RatePage | ChoosePage, random: np.random.Generator
+    ) -> Samples:
+        return np.array([self._quality(clean, s) if clean else random.uniform(0, 100) for s in page.signals])
+
+    def _random(self, page: RatePage | ChoosePage, signal: Signal) -> np.random.Generator:
+        return generator_for(*self._names, _name_of(page.question), signal.content_hash(), page.number)
+
+    def _rate(self, page: RatePage) -> list[int]:
+        random = self._random(page, page.reference or page.signals[0])
+        qualities = self._qualities(page.reference or page.key.clean, page, random)
         doubt = _RATING_SD * np.clip((1 - qualities / 100) / (_STRICTNESS * _JUST_NOTICEABLE), 0.2, 1)
         ratings = np.clip(qualities + random.normal(0, doubt), 0, 100)
-        ratings[np.argmax(ratings)] = 100  # The page asks for it.
+        if page.needs_top:
+            ratings[np.argmax(ratings)] = 100
         return np.round(ratings).astype(int).tolist()
 
-    def _prefer(self, page: PairPage) -> str:
-        random = generator_for(*self._names, page.question, page.a.content_hash(), page.number)
-        lead = self._quality(page.clean, page.a) - self._quality(page.clean, page.b)
-        imbalance_a_db, imbalance_b_db = (self._comfort.imbalance_db(page.clean, s) for s in (page.a, page.b))
-        lead += _POINTS_PER_DB_OF_IMBALANCE * (imbalance_b_db - imbalance_a_db)
-        lead += random.normal(0, np.sqrt(2) * _RATING_SD)
-        return "same" if page.allow_same and abs(lead) < _SAME_WITHIN else "a" if lead > 0 else "b"
+    def _choose(self, page: ChoosePage) -> int:
+        """The correct option, if it hears a difference; else the best signal; else a grade for the last signal."""
+        random, clean = self._random(page, page.signals[0]), page.key.clean
+        if page.key.correct is not None:
+            heard = [clean, *page.signals] if clean and len(page.signals) == 1 else page.signals
+            difference = max((impairment(a, b) for a, b in combinations(heard, 2) if a is not b), default=0)
+            notices = random.random() < 1 - np.exp(-((difference / _JUST_NOTICEABLE) ** 2))
+            return page.codes.index(page.key.correct) if notices else int(random.integers(len(page.codes)))
+        merits = self._qualities(clean, page, random)
+        offered = [n for n, name in enumerate(page.names) if name in page.options]
+        if len(offered) < 2:
+            return _option_at(merits[-1] + random.normal(0, _RATING_SD), page)
+        if clean:
+            merits -= [
+                _POINTS_PER_DB_OF_IMBALANCE * self._comfort.imbalance_db(clean, s) for s in page.signals
+            ]
+        if len(offered) == 2:  # One draw for their difference.
+            merits[offered[0]] += random.normal(0, np.sqrt(2) * _RATING_SD)
+        else:
+            merits += random.normal(0, _RATING_SD, len(merits))
+        *_, second, best = sorted(offered, key=lambda n: merits[n])
+        undecided = [n for n, option in enumerate(page.options) if option not in page.names]
+        is_close = merits[best] - merits[second] < _SAME_WITHIN
+        return undecided[0] if undecided and is_close else page.options.index(page.names[best])
 
-    def _choose(self, page: QuestionPage) -> int:
-        """It cannot read: the worse the last sentence sounded, the later the option."""
+    def _look_back(self, page: ChoosePage) -> int:
+        """The worse the last sentence sounded, the later the option."""
         heard = self._last_heard
-        random = generator_for(*self._names, page.question, heard[1].content_hash() if heard else "")
-        place = (
-            100 - self._quality(*heard) + random.normal(0, 2 * _RATING_SD)
-            if heard
-            else random.uniform(0, 100)
+        random = generator_for(
+            *self._names, _name_of(page.question), heard[1].content_hash() if heard else ""
         )
-        return round(float(np.clip(place / 100, 0, 1)) * (100 if page.slider else len(page.options) - 1))
+        if heard:
+            return _option_at(100 - self._quality(*heard) + random.normal(0, 2 * _RATING_SD), page)
+        return _option_at(random.uniform(0, 100), page)
+
+
+def _option_at(percent: float, page: ChoosePage) -> int:
+    return round(float(np.clip(percent / 100, 0, 1)) * (len(page.codes) - 1))
+
+
+def _name_of(question: Wording) -> str:
+    return question.key if isinstance(question, Phrase) else question

@@ -13,7 +13,7 @@ from earbench.errors import EarbenchError, suggest
 from earbench.listening.listener import Listener
 from earbench.listening.orders import order_for
 from earbench.listening.own_conditions import own_condition
-from earbench.listening.pages import DevicePage, MessagePage, SentencePage
+from earbench.listening.pages import DevicePage, Key, TranscribePage, message_page
 from earbench.listening.presentation import MOST_DELAY_S
 from earbench.listening.test_types.speech.item_sounds import NOISE_MARGIN_S, ItemSounds
 from earbench.listening.test_types.speech.list_blocks import (
@@ -32,6 +32,7 @@ from earbench.listening.test_types.speech.speech_lists import (
     list_name,
     read_speech_lists,
 )
+from earbench.listening.texts import Phrase
 from earbench.listening.trials import (
     History,
     Kind,
@@ -179,7 +180,7 @@ class ListTest(Procedure):
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
         if trial.is_message:
-            return Prepared(MessagePage(plan["text"]))
+            return Prepared(message_page(plan["text"]))
         recording = self.material.items[plan["item"]].recording
         recipe = SceneRecipe(
             speech=recording,
@@ -196,12 +197,11 @@ class ListTest(Procedure):
         )
         condition = own_condition(self.conditions[trial.condition], listener)
         sound = self._sound.of(recipe, condition, listener)
-        page = SentencePage(
+        page = TranscribePage(
             signal=sound.presented.signal,
-            clean=sound.clean,
-            spoken=tuple(spellings[0] for spellings in plan["words"]),
+            key=Key(sound.clean, tuple(spellings[0] for spellings in plan["words"])),
             response=self.response,
-            practice=trial.training,
+            title=Phrase("sentence_practice_title" if trial.training else "sentence_title"),
             number=plan["number"],
             count=plan["count"],
             grid=self.grid(),
@@ -221,7 +221,7 @@ class ListTest(Procedure):
                 listener, History(), Block(0, turn, condition, False, facts), Attempt(), set()
             )
             page = self.prepare(trial, listener).page
-            assert isinstance(page, SentencePage)
+            assert isinstance(page, TranscribePage)
             yield from filter(None, (page.signal, page.noise))
 
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:

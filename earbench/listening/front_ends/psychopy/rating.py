@@ -1,19 +1,18 @@
-"""One MUSHRA trial, after ITU-R BS.1534-3."""
+"""A slider for each sound. With a reference, it is a MUSHRA trial after ITU-R BS.1534-3."""
 
 from functools import partial
 from typing import Any
 
-from earbench.errors import EarbenchError
 from earbench.listening.front_ends.psychopy.geometry import Point, Rect
 from earbench.listening.front_ends.psychopy.loop_editor import GRIP_REACH, LoopEditor
+from earbench.listening.front_ends.psychopy.question import QUESTION
 from earbench.listening.front_ends.psychopy.rating_scale import Column, rating_at, scale_shapes
 from earbench.listening.front_ends.psychopy.shapes import Shape, Text
 from earbench.listening.front_ends.psychopy.widgets import PROMPT, STOP, Button, Event, Key, Look, Screen
-from earbench.listening.pages import MushraPage
+from earbench.listening.pages import LETTERS, RatePage
 from earbench.listening.playback.player import Player
-from earbench.listening.texts import Texts
+from earbench.listening.texts import Phrase, Texts
 
-LETTERS = "ABCDEFGHIJKL"
 WAVEFORM = Rect(240, 108, 1000, 68)
 WHOLE = Rect(40, 114, 150, 56)
 REFERENCE = Rect(40, 560, 150, 56)
@@ -23,51 +22,58 @@ _RATING_STEPS = {"up": 1, "down": -1, "pageup": 10, "pagedown": -10, "home": 100
 _UNSET_STARTS_AT = 50
 
 
-class MushraScreen(Screen):
-    """Sounds are numbered as the page's signals are, and the open reference comes after them."""
+class RatingScreen(Screen):
+    """Sounds are numbered as the page's signals are, and the open reference comes after them.
 
-    def __init__(self, page: MushraPage, texts: Texts, player: Player) -> None:
-        count = len(page.signals)
-        if count > len(LETTERS):
-            raise EarbenchError(f"A MUSHRA trial has room for {len(LETTERS)} signals, not {count}.")
-        title = "mushra_practice_trial_title" if page.practice else "mushra_trial_title"
-        super().__init__(texts, texts.filled(title, number=page.number, count=page.count))
+    Only a reference's waveform is shown, for marking a loop: that of a rated sound would tell on it.
+    """
+
+    def __init__(self, page: RatePage, texts: Texts, player: Player) -> None:
+        super().__init__(texts, page.heading(texts))
+        self._page, count, question = page, len(page.signals), texts.worded(page.question)
+        sounds = [*page.signals, page.reference] if page.reference else page.signals
+        self._bands = texts.labels(page.labels.key) if isinstance(page.labels, Phrase) else page.labels
         self._backdrop = [
-            Text(PROMPT, texts[page.attribute], align="left"),
-            *scale_shapes(texts.bands(page.attribute)),
+            Text(PROMPT, question, align="left") if page.reference else Text(QUESTION, question, 32),
+            *scale_shapes(self._bands),
         ]
         self._columns = [Column(index, count) for index in range(count)]
-        self._editor = LoopEditor(WAVEFORM, page.reference)
+        self._editor = LoopEditor(WAVEFORM, sounds[-1])
         self._reference = count
         self._ratings: list[int | None] = [None] * count
-        self._plays = [0] * (count + 1)
+        self._plays = [0] * len(sounds)
         self._playing: int | None = None
         self._playing_loop_s = self._editor.loop_s
         self._held: Column | LoopEditor | None = None
         self._notice: str | None = None
         self._player = player
-        player.load([*page.signals, page.reference])
+        player.load(sounds)
 
     def buttons(self) -> list[Button]:
         texts = self.texts
         stop_look: Look = "disabled" if self._playing is None else "plain"
         whole_look: Look = "disabled" if self._editor.is_whole else "plain"
+        with_reference = [
+            self._play_button(self._reference, REFERENCE, texts["reference"], "R"),
+            Button(WHOLE, texts["mushra_whole"], self._loop_whole, ("0",), whole_look, 22),
+        ]
         return [
             *(
                 self._play_button(c.index, c.button, LETTERS[c.index], LETTERS[c.index])
                 for c in self._columns
             ),
-            self._play_button(self._reference, REFERENCE, texts["reference"], "R"),
+            *(with_reference if self._page.reference else ()),
             Button(STOP, texts["stop"], self.silence, ("space",), stop_look),
-            Button(WHOLE, texts["mushra_whole"], self._loop_whole, ("0",), whole_look, 22),
             self.next_button(),
         ]
 
     def content(self) -> list[Shape]:
-        shapes = self._backdrop + self._editor.shapes(self._player.position_s)
+        shapes = self._backdrop + (
+            self._editor.shapes(self._player.position_s) if self._page.reference else []
+        )
         for column, rating in zip(self._columns, self._ratings, strict=True):
-            shapes += column.shapes(rating, active=column.index == self._playing)
-        return shapes + self.footer("mushra_keys", self._notice)
+            shapes += column.shapes(rating, column.index == self._playing, len(self._bands))
+        return shapes + self.footer("mushra_keys" if self._page.reference else "rating_keys", self._notice)
 
     def missing(self) -> str | None:
         indices = range(len(self._columns))
@@ -80,7 +86,7 @@ class MushraScreen(Screen):
         ]
         if parts:
             return "   ·   ".join(parts)
-        return None if 100 in self._ratings else self.texts["mushra_no_top"]
+        return None if 100 in self._ratings or not self._page.needs_top else self.texts["mushra_no_top"]
 
     def values(self) -> dict[str, Any]:
         return {"ratings": list(self._ratings), "plays": self._plays[: self._reference]}
@@ -106,7 +112,7 @@ class MushraScreen(Screen):
     def _grab(self, point: Point) -> None:
         self._held = self._notice = None
         column = next((column for column in self._columns if column.slider.holds(point)), None)
-        if _WAVEFORM_TARGET.holds(point):
+        if self._page.reference and _WAVEFORM_TARGET.holds(point):
             self._held = self._editor
             self._editor.press(point[0])
         elif column and column.index == self._playing:
@@ -118,13 +124,13 @@ class MushraScreen(Screen):
         self._notice = None
         playing, position_s = self._playing, self._player.position_s
         if name in ("left", "right"):
-            current = self._reference if playing is None else playing
+            current = len(self._plays) - 1 if playing is None else playing
             self._play((current + (1 if name == "right" else -1)) % len(self._plays))
         elif name in _RATING_STEPS and playing is not None and playing != self._reference:
             rating = self._ratings[playing]
             moved = (_UNSET_STARTS_AT if rating is None else rating) + _RATING_STEPS[name]
             self._ratings[playing] = min(max(moved, 0), 100)
-        elif name in ("1", "2") and position_s is not None:
+        elif name in ("1", "2") and self._page.reference and position_s is not None:
             start_s, stop_s = self._editor.loop_s
             self._editor.span(stop_s if name == "1" else start_s, position_s)
             self._follow_loop()
@@ -139,7 +145,7 @@ class MushraScreen(Screen):
         if sound != self._playing:
             self._playing, self._playing_loop_s = sound, self._editor.loop_s
             self._plays[sound] += 1
-            self._player.play(sound, loop_s=self._playing_loop_s)
+            self._player.play(sound, loop_s=self._playing_loop_s if self._page.reference else None)
 
     def _loop_whole(self) -> None:
         self._editor.reset()
