@@ -6,8 +6,8 @@ import numpy as np
 from scipy import fft
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.metrics.ratios import LIMIT_DB, limited_db
 from earbench.evaluation.pairs import Pair, Reading
+from earbench.evaluation.ratios import LIMIT_DB, limited_db
 from earbench.stimuli.signal import Samples, Signal
 
 # ANSI S3.5-1997, Table 3: the importance of the third-octave bands from 160 to 8000 Hz.

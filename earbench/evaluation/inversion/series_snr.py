@@ -15,8 +15,8 @@ from earbench.evaluation.inversion.phase_inversion import (
 )
 from earbench.evaluation.inversion.take_alignment import advanced, find_small_offset
 from earbench.evaluation.inversion.take_series import FLOOR_S, MARGIN_S, TAKES, Series, searchable
-from earbench.evaluation.metrics.ratios import limited_db
 from earbench.evaluation.pairs import split_channels
+from earbench.evaluation.ratios import limited_db
 from earbench.stimuli.alignment import find_delay
 from earbench.stimuli.signal import Samples, Signal
 

@@ -9,8 +9,9 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from earbench.errors import EarbenchError, MissingExtraError, listing, suggest
+from earbench.evaluation import ratios
 from earbench.evaluation.inversion import phase_inversion
-from earbench.evaluation.metrics import haspi_hasqi, pesq_scores, ratios, stoi
+from earbench.evaluation.metrics import haspi_hasqi, pesq_scores, stoi
 from earbench.evaluation.pairs import Pair, Reading
 from earbench.evaluation.sii.metric import aided_sii
 
