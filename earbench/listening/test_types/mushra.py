@@ -29,7 +29,7 @@ from earbench.wording import counted
 
 HIDDEN_REFERENCE = "reference"
 LOW_ANCHOR, MID_ANCHOR = "anchor35", "anchor70"
-PASS_EDGES_HZ = {LOW_ANCHOR: 3500, MID_ANCHOR: 7000}
+PASS_EDGES_HZ: dict[str, float] = {LOW_ANCHOR: 3500, MID_ANCHOR: 7000}
 MOST_SIGNALS = 12
 _ITEMS_PER_TRAINING_PAGE = 6
 _ITEMS_IN_MEMORY = 24
