@@ -55,9 +55,9 @@ def waits_s(template: str, timed_page: type) -> list[float]:
         listener, study = earbench.enrol(path, "L1", audiogram="N3"), Study(path)
         front_end = Hasty(listener, timed_page)
         with Panel(study.data, "listeners").open("L1") as store, RenderAhead() as ahead:
-            session = Session(listening_tests(study), store, study.texts, ahead=ahead)
+            session = Session(listening_tests(study), store, ahead=ahead)
             with suppress(SessionStopped):
-                session.run(front_end, store.begin_visit({}))
+                session.run(front_end)
     return front_end.waits_s
 
 

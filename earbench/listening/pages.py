@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Protocol, Self
 
 from earbench.errors import EarbenchError
+from earbench.listening.events import Happening, TimedEvent
 from earbench.listening.texts import Phrase, Texts, Wording
 from earbench.stimuli.signal import Signal
 
@@ -224,7 +225,7 @@ class VolumePage(Page):
     loudest: tuple[Signal, ...]
 
     def _rules(self) -> dict[str, Rule]:
-        return {"gain_db": lambda gain_db: isinstance(gain_db, int | float) and math.isfinite(gain_db)}
+        return {"gain_db": _is_finite}
 
 
 @dataclass(frozen=True)
@@ -269,6 +270,10 @@ def _limit(given: Sequence[object], fewest: int, most: int, what: str) -> None:
         raise EarbenchError(f"This page takes {span} {what}, not {len(given)}.")
 
 
+def _is_finite(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
 def _whole(least: int, most: float = math.inf) -> Rule:
     return lambda value: type(value) is int and least <= value <= most
 
@@ -288,11 +293,22 @@ def _list_of(rules: list[Rule]) -> Rule:
 
 @dataclass(frozen=True)
 class Answer:
-    """What the listener did on a page. `values` holds only what JSON can."""
+    """What the listener did on a page. `values` holds only what JSON can. A simulated listener has no `events`."""
 
     values: dict[str, Any] = field(default_factory=dict)
     duration_s: float = 0.0
     underruns: int = 0
+    events: tuple[TimedEvent, ...] = ()
+
+    def check_timing(self) -> None:
+        times_s = [self.duration_s, *(event.time_s for event in self.events)]
+        are_known = all(
+            event.what in tuple(Happening) and isinstance(event.sound, str) for event in self.events
+        )
+        if not (are_known and _whole(0)(self.underruns) and all(map(_is_finite, times_s))):
+            raise InvalidAnswer(
+                "The answer's duration, underruns or events cannot be right, so nothing was stored."
+            )
 
 
 class InvalidAnswer(EarbenchError):
@@ -303,6 +319,7 @@ class PageLeft(Exception):
     """A page ended without its answer. `unheard`: the front end is sure that its sentence had not begun."""
 
     unheard = False
+    events: tuple[TimedEvent, ...] = ()
 
 
 class SessionStopped(PageLeft):

@@ -6,7 +6,6 @@ from earbench.listening.pages import SessionStopped
 from earbench.listening.session.panel import Panel
 from earbench.listening.session.session import Session
 from earbench.listening.session.store import Enrolment, Store
-from earbench.listening.texts import texts_for
 from earbench.listening.trials import Staging
 from earbench.stimuli.material import BUILT_IN_SPEECH, find_recordings
 from earbench.stimuli.noises import SpeechShapedNoise
@@ -41,14 +40,14 @@ class Watched(SimulatedListener):
         return self.meddle(page, super().present(page))
 
 
-def open_session(tests, folder, place=1, pool="simulated", ahead=None):
+def open_session(tests, folder, place=1, pool="simulated", **options):
     panel = Panel(folder, pool)
     if not panel.file("L1").exists():
         Store.create(panel.file("L1"), Enrolment(Listener("L1", place)))
-    return Session(tests, panel.open("L1"), texts_for(), ahead=ahead)
+    return Session(tests, panel.open("L1"), **options)
 
 
 def sit(tests, folder, front_end, place=1, **options):
     session = open_session(tests, folder, place, **options)
-    session.run(front_end, session.store.begin_visit({}))
+    session.run(front_end)
     return session

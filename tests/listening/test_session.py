@@ -11,17 +11,23 @@ import pytest
 
 from earbench.errors import EarbenchError
 from earbench.listening.desk.supervisor import Supervisor
+from earbench.listening.events import TimedEvent
+from earbench.listening.listener import Listener
 from earbench.listening.pages import (
     Answer,
     ChoosePage,
+    InvalidAnswer,
+    Key,
     PageWithdrawn,
     RatePage,
     ReadPage,
     SoundRefused,
     TranscribePage,
+    VolumePage,
     message_page,
 )
 from earbench.listening.session.render_ahead import RenderAhead
+from earbench.listening.session.session import Sitting
 from earbench.listening.test_types.interludes import Question, WithInterludes, answers_table
 from earbench.listening.test_types.matrix import Matrix, MatrixSettings, matrix_tables
 from earbench.listening.test_types.mushra import Mushra, MushraSettings
@@ -67,6 +73,60 @@ def refuse(answer):
     raise SoundRefused("too loud")
 
 
+def test_stepping_by_hand_stores_what_the_loop_stores(tmp_path):
+    session, listener = open_session([matrix()], tmp_path / "a"), Watched()
+    while page := session.next_page(with_key=True):
+        session.submit(listener.present(page))
+    assert len(records(session)) == 11
+    assert records(session) == records(sit([matrix()], tmp_path / "b", Watched()))
+
+
+def test_a_page_comes_without_its_key_and_stands_until_it_has_a_valid_answer(tmp_path):
+    session = open_session([matrix()], tmp_path)
+    session.next_page()
+    session.submit(Answer())
+    page = session.next_page()
+    assert page.key == Key() and len(session.desk.spoken) == 5
+    good = Answer(
+        {"words": [column[0] for column in page.grid], "plays": 1}, events=(TimedEvent("response", 2.5),)
+    )
+    for bad in (
+        Answer({"words": ["made up"] * 5, "plays": 1}),
+        replace(good, duration_s=float("nan")),
+        replace(good, underruns=-1),
+        replace(good, events=(TimedEvent("sneeze", 1.0),)),
+        replace(good, events=(TimedEvent("response", "soon"),)),
+    ):
+        with pytest.raises(InvalidAnswer):
+            session.submit(bad)
+        assert records(session)[1].answer == Answer()
+    session.submit(good)
+    with pytest.raises(InvalidAnswer, match="No page waits"):
+        session.submit(good)
+    assert [(record.answer, record.void) for record in records(session)[1:]] == [(good, None)]
+
+
+def test_asking_again_gives_the_same_pair_but_never_the_same_sentence(tmp_path):
+    for name, test, is_same in (("pair", paired(), True), ("sentence", matrix(), False)):
+        session, offered = open_session([test], tmp_path / name), []
+        session.next_page()
+        session.submit(Answer())
+        for _ in range(2):
+            session.next_page()
+            offered.append(session.current[1].plan["item"])
+        assert (offered[0] == offered[1]) == is_same
+
+
+def test_a_sitting_is_stored_only_after_its_opening_pages_and_with_their_answers(tmp_path):
+    sound = next(iter(paired().rehearse(Listener(""))))
+    session = open_session([paired()], tmp_path, sitting=Sitting({"visit": 1}, [VolumePage(sound, ())]))
+    session.next_page()
+    assert session.store.visits() == []
+    session.submit(Answer({"gain_db": -12.0}))
+    session.next_page()
+    assert [(visit["visit"], visit["gain_db"]) for visit in session.store.visits()] == [(1, -12)]
+
+
 def test_a_sentence_with_an_underrun_is_marked_and_replaced_at_the_same_snr(tmp_path):
     session = sit([matrix()], tmp_path, Watched(meddle=on_page(TranscribePage, [3], break_up)))
     sentences = [record for record in records(session) if record.trial.block]
@@ -98,13 +158,14 @@ def test_five_underruns_in_a_row_stop_a_rating_test_whether_or_not_answers_are_k
     )
     session = open_session([test], tmp_path)
     with pytest.raises(EarbenchError, match="broke up in 5 trials in a row"):
-        session.run(listener, session.store.begin_visit({}))
+        session.run(listener)
     assert sum(page.has_sound for page in listener.pages) == 7
     assert records(session)[-1].void.kind == "underrun"
 
 
 def test_a_void_on_the_closing_page_brings_the_trial_that_is_owed(tmp_path):
-    session, closing = open_session([matrix()], tmp_path), message_page("finished")
+    closing = message_page("finished")
+    session = open_session([matrix()], tmp_path, sitting=Sitting(closing=closing))
 
     def void_once(page, answer):
         if page is closing and len(listener.pages) == 12:
@@ -113,7 +174,7 @@ def test_a_void_on_the_closing_page_brings_the_trial_that_is_owed(tmp_path):
         return answer
 
     listener = Watched(meddle=void_once)
-    session.run_to_close(listener, session.store.begin_visit({}), closing)
+    session.run(listener)
     assert [type(page) for page in listener.pages[11:]] == [ReadPage, TranscribePage, ReadPage]
     assert_each_sentence_came_once(records(session), counting=10)
 
@@ -170,7 +231,7 @@ def test_a_voided_track_stays_in_the_file_and_is_run_again(tmp_path):
         supervisor.void_block("q", current["block"], "headphones slipped")
         raise PageWithdrawn
 
-    session.run(Watched(meddle=on_page(TranscribePage, [5], void)), session.store.begin_visit({}))
+    session.run(Watched(meddle=on_page(TranscribePage, [5], void)))
     assert [r.void and r.void.kind for r in records(session)[1:]] == ["block"] * 4 + ["interrupted"] + [
         None
     ] * 10
@@ -189,7 +250,7 @@ def test_a_full_disk_stops_the_session_and_loses_nothing(tmp_path):
     database = session.store._database
     database.execute(f"PRAGMA max_page_count = {database.execute('PRAGMA page_count').fetchone()[0] + 2}")
     with pytest.raises(EarbenchError, match=r"disk is full.*are kept"):
-        session.run(listener, session.store.begin_visit({}))
+        session.run(listener)
     before = records(session)
     assert len(before) == len(listener.pages) > 2
     after = records(sit([matrix(30)], tmp_path / "a", Watched()))

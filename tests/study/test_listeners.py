@@ -7,7 +7,7 @@ import earbench
 from earbench.errors import EarbenchError
 from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
 from earbench.listening.session.panel import Panel
-from earbench.listening.session.session import Session
+from earbench.listening.session.session import Session, Sitting
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
 
@@ -20,8 +20,8 @@ def take_part(path, name, **entry):
     earbench.enrol(path, name, **entry)
     study = Study(path)
     with Panel(study.data, "listeners").open(name) as store:
-        session = Session(listening_tests(study), store, study.texts)
-        session.run(SimulatedListener(1, store.listener), store.begin_visit(SITTING))
+        session = Session(listening_tests(study), store, Sitting(SITTING))
+        session.run(SimulatedListener(1, store.listener))
 
 
 def edit(path, old, new):

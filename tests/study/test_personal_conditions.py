@@ -52,7 +52,7 @@ def treble_db(signal):
 def sit(path, front_end, listener="L1"):
     study = Study(path)
     with Panel(study.data, "listeners").open(listener) as store, suppress(SessionStopped):
-        Session(listening_tests(study), store, study.texts).run(front_end, store.begin_visit({}))
+        Session(listening_tests(study), store).run(front_end)
     return Panel(study.data, "listeners").members()[0]
 
 
@@ -115,7 +115,7 @@ def test_a_setting_is_learned_across_a_break_and_is_then_the_listeners_own_on_fr
     assert any(Study(path).cache_of("L1").iterdir())
 
     with Panel(Study(path).data, "listeners").open("L1") as store:
-        desk = Supervisor(Session(listening_tests(Study(path)), store, Study(path).texts), {}, lambda: None)
+        desk = Supervisor(Session(listening_tests(Study(path)), store), {}, lambda: None)
         with pytest.raises(EarbenchError, match="'blind' has begun with what 'tuning' found"):
             desk.void_block("tuning", "round 1", "slip")
 

@@ -1,4 +1,4 @@
-"""What the player and its sound process tell each other."""
+"""What the player and its sound process tell each other. The process also sends each sound's `TimedEvent`s."""
 
 import pickle
 from collections.abc import Iterator
@@ -29,6 +29,7 @@ class Play:
     stop: int
     restart: bool
     once: bool = False
+    name: str = ""
 
 
 @dataclass(frozen=True)

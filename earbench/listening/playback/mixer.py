@@ -33,6 +33,7 @@ class Cue:
     restart: bool = False
     once: bool = False
     seamless: bool = False
+    name: str = ""
 
 
 class Mixer:
@@ -53,6 +54,8 @@ class Mixer:
         self._height = 0
         self.finished = False
         """Whether the last cue was to play once, and has been rendered to its end."""
+        self.edges: list[tuple[int, Cue, bool]] = []
+        """In the last block: the frame at which a cue began (True), or the first one after its end (False)."""
         self.sound_frames = 0
         self.summed_power = np.zeros(2)
         """By ear, the sum of `Sound.power` over all that has been rendered, fades included."""
@@ -70,15 +73,19 @@ class Mixer:
     def render(self, frame_count: int) -> Frames:
         """Return the next block."""
         block = np.zeros((frame_count, self._channel_count), dtype=np.float32)
-        done = 0
+        done, self.edges = 0, []
         while done < frame_count:
             if self._playing is not self._wanted and self._height == 0:
+                changes = (self._playing, False), (self._wanted, True)
+                self.edges += [(done, cue, begins) for cue, begins in changes if cue]
                 self._begin_wanted()
-            if self._playing is None:
+            if (cue := self._playing) is None:
                 break
-            piece = self._advance(self._playing, frame_count - done)
+            piece = self._advance(cue, frame_count - done)
             block[done : done + len(piece)] = piece
             done += len(piece)
+            if self._playing is None:
+                self.edges.append((done, cue, False))
         return block
 
     def _begin_wanted(self) -> None:

@@ -3,12 +3,13 @@
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import IO
 
 from earbench.errors import EarbenchError, MissingExtraError
+from earbench.listening.events import TimedEvent
 from earbench.listening.playback.dose import Exposure
 from earbench.listening.playback.gate import DeviceSignal
 from earbench.listening.playback.level_policy import LevelPolicy
@@ -42,6 +43,8 @@ class Player:
         self._gain_db = None if levels.needs_volume_page else 0.0
         self._commands = commands
         self._frame_counts: list[int] = []
+        self._names: Sequence[str] = ()
+        self._events: list[TimedEvent] = []
         self._noise: tuple[Signal, DeviceSignal] | None = None
         self._noise_since_s: float | None = None
         self._switches = 0
@@ -85,15 +88,22 @@ class Player:
         """How often the device has run out of samples while a sound was playing."""
         return self._status.underruns
 
+    def take_events(self) -> list[TimedEvent]:
+        """The onsets and offsets since the last call, on `time.perf_counter`. After `stop`, none is to come."""
+        with self._news:
+            events, self._events = self._events, []
+        return events
+
     def volume_steps(self, sample: Signal, loudest: Iterable[Signal]) -> VolumeSteps:
         """Return the gains to offer. From now on, sounds far louder than `sample` are refused."""
         self._gate = anchored(self._gate, sample)
         return volume_steps(self._gate, sample, loudest)
 
-    def load(self, signals: Iterable[Signal], noise: Signal | None = None) -> None:
+    def load(self, signals: Iterable[Signal], noise: Signal | None = None, names: Sequence[str] = ()) -> None:
         """Pass signals through the gate, or raise `SoundRefused`; `play` then takes their index.
 
         `noise` is to run beneath them, from `run_noise` on. If it is the one that runs already, it runs on.
+        The signals' events carry their `names`.
         """
         if self.gain_db is None:
             raise EarbenchError("No sound can be played before the volume is set.")
@@ -110,6 +120,7 @@ class Player:
             self._gate.admit(signal, self.gain_db, self._noise and self._noise[1]) for signal in signals
         ]
         self._frame_counts = [len(sound.frames) for sound in sounds]
+        self._names = names or [""] * len(sounds)
         self._send(Load(sounds))
 
     def play(self, index: int, *, loop_s: tuple[float, float] | None = None, restart: bool = False) -> None:
@@ -121,13 +132,13 @@ class Player:
         if not 0 <= start < stop or stop - start + 1 < min(SHORTEST_LOOP_S * self.rate_hz, length):
             raise ValueError(f"A loop lies in its signal and lasts {SHORTEST_LOOP_S} s or more: {loop_s}.")
         self._switches += 1
-        self._send(Play(index, start, stop, restart))
+        self._send(Play(index, start, stop, restart, name=self._names[index]))
 
     def play_once(self, index: int) -> None:
         """Play a signal from its start to its end, sample for sample. Returns at once; see `finished`."""
         length = self._frame_counts[index]
         self._switches += 1
-        self._send(Play(index, 0, length, restart=True, once=True))
+        self._send(Play(index, 0, length, restart=True, once=True, name=self._names[index]))
 
     def run_noise(self, now_s: float) -> float:
         """Start the loaded noise unless it runs, and return since when it has, on the clock of `now_s`."""
@@ -175,7 +186,10 @@ class Player:
                 reason = answer.reason
                 break
             with self._news:
-                self._status = answer
+                if isinstance(answer, TimedEvent):
+                    self._events.append(answer)
+                else:
+                    self._status = answer
                 self._news.notify_all()
         with self._news:
             self._failure = reason

@@ -15,6 +15,7 @@ from copy import deepcopy
 from typing import IO, Any
 
 from earbench.errors import EarbenchError
+from earbench.listening.events import Happening, TimedEvent
 from earbench.listening.playback.devices import OutputDevice, choose_output, list_outputs, refusal
 from earbench.listening.playback.messages import (
     Failure,
@@ -34,14 +35,17 @@ LATENCY_S = 0.06
 STATUS_INTERVAL_S = 0.02
 LOST_AFTER_S = 3.0
 GAP_MARGIN_S = 0.15
+CLOCK_READINGS = 32
 
 
 class Feed:
     """The device's callback. Only its thread touches the mixers. A seamless cue is the running noise."""
 
-    def __init__(self, mixer: Mixer) -> None:
+    def __init__(self, mixer: Mixer, rate_hz: int) -> None:
         self._mixer, self._noise = mixer, deepcopy(mixer)
-        self._sound_frames = 0
+        self._rate_hz, self._sound_frames = rate_hz, 0
+        self._clock_gaps_s: deque[float] = deque(maxlen=CLOCK_READINGS)
+        self.events: deque[TimedEvent] = deque()
         self.cues: deque[Cue | None] = deque()
         self.status = PlayerStatus()
         self.block_count = 0
@@ -50,7 +54,8 @@ class Feed:
         self._called_s = time.monotonic()
         self._frames_since_end = 0
 
-    def __call__(self, out: Frames, frame_count: int, _time: Any, flags: Any) -> None:
+    def __call__(self, out: Frames, frame_count: int, times: Any, flags: Any) -> None:
+        self._clock_gaps_s.append(time.perf_counter() - times.currentTime)
         switches = self.status.switches
         # Drivers can fail to flag a gap, so a wait that the buffer cannot have bridged counts too.
         earlier_s, self._called_s = self._called_s, time.monotonic()
@@ -68,6 +73,7 @@ class Feed:
         before = self._mixer.sound_frames, self._noise.sound_frames
         out[:] = self._mixer.render(frame_count) + self._noise.render(frame_count)
         self._sound_frames += max(self._mixer.sound_frames - before[0], self._noise.sound_frames - before[1])
+        self._note_edges(times.outputBufferDacTime)
         self.status = PlayerStatus(
             switches,
             self._mixer.position,
@@ -78,6 +84,15 @@ class Feed:
             summed_power=float((self._mixer.summed_power + self._noise.summed_power).max()),
         )
         self.block_count += 1
+
+    def _note_edges(self, block_leaves_s: float) -> None:
+        """The card's times go onto `perf_counter`, which all processes share. A driver that has none gives 0."""
+        for frame, cue, begins in self._mixer.edges if block_leaves_s else ():
+            # A callback can only come late, so the least gap between the clocks is the true one.
+            time_s = block_leaves_s + frame / self._rate_hz + min(self._clock_gaps_s)
+            self.events.append(
+                TimedEvent(Happening.SOUND_ONSET if begins else Happening.SOUND_OFFSET, time_s, cue.name)
+            )
 
 
 def open_stream(request: Open, feed: Feed) -> tuple[Any, OutputDevice]:
@@ -114,7 +129,9 @@ def obey(messages: Iterator[Any], feed: Feed) -> None:
                 sounds = message.sounds
             elif isinstance(message, Play):
                 sound = sounds[message.sound]
-                feed.cues.append(Cue(sound, message.start, message.stop, message.restart, message.once))
+                feed.cues.append(
+                    Cue(sound, message.start, message.stop, message.restart, message.once, name=message.name)
+                )
             elif isinstance(message, LoadNoise):
                 noise = Cue(message.sound, message.start, message.stop, restart=True, seamless=True)
             elif isinstance(message, RunNoise):
@@ -137,7 +154,10 @@ def report_until_lost(stream: Any, feed: Feed, answers: IO[bytes]) -> None:
             idle_turns += 1
         else:
             idle_turns = 0
-            send(answers, feed.status)
+            status = feed.status  # Taken first, so that its events arrive before it.
+            while feed.events:
+                send(answers, feed.events.popleft())
+            send(answers, status)
 
 
 def main() -> None:
@@ -147,7 +167,7 @@ def main() -> None:
     os.dup2(2, 1)
     messages = received(sys.stdin.buffer)
     request = next(messages)
-    feed = Feed(Mixer(request.rate_hz, request.channel_count))
+    feed = Feed(Mixer(request.rate_hz, request.channel_count), request.rate_hz)
     threading.Thread(target=obey, args=(messages, feed), daemon=True).start()
     try:
         stream, output = open_stream(request, feed)

@@ -13,13 +13,15 @@ from typing import Any, Self
 
 from earbench.errors import EarbenchError
 from earbench.files import replacing
+from earbench.listening.events import TimedEvent
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import having_learned
 from earbench.listening.pages import Answer
 from earbench.listening.trials import History, Record, Trial, Void, released_kind
 from earbench.stimuli.audiogram import Audiogram, Hearing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 has the same tables, but its trials have no `kind` and its answers no `events`."""
 _SCHEMA = f"""
 CREATE TABLE enrolment (pool TEXT NOT NULL, facts TEXT NOT NULL);
 CREATE TABLE visits (id INTEGER PRIMARY KEY, started TEXT NOT NULL, facts TEXT NOT NULL, sound_s REAL, dose_pa2h REAL);
@@ -131,14 +133,18 @@ class Store:
         self.enrolment, self.listener = enrolment, enrolment.listener
 
     def begin_visit(self, facts: dict[str, Any]) -> int:
-        """Store how a sitting is run, and return its number."""
+        """Store how a sitting is run, and return its number.
+
+        Only now does an older file get the present format. That is one transaction, so a kill undoes it whole.
+        """
         with self._writing() as database:
-            return (
-                database.execute(
-                    "INSERT INTO visits VALUES (NULL, ?, ?, NULL, NULL)", (now(), json.dumps(facts))
-                ).lastrowid
-                or 0
-            )
+            row = (now(), json.dumps(facts))
+            number = database.execute("INSERT INTO visits VALUES (NULL, ?, ?, NULL, NULL)", row).lastrowid
+            if self._read("PRAGMA user_version")[0][0] < FORMAT_VERSION:
+                rows = [(json.dumps(asdict(stored.record.trial)), stored.id) for stored in self.trials()]
+                database.executemany("UPDATE trials SET trial = ? WHERE id = ?", rows)
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        return number or 0
 
     def log_exposure(self, visit: int, sound_s: float, dose_pa2h: float | None) -> None:
         with self._writing() as database:
@@ -188,9 +194,7 @@ class Store:
         for number, visit, time, test, test_type, trial, played, answer, kind, reason in rows:
             void = Void(kind, reason) if kind else None
             with _decoding(self.file, f"trial {number}"):
-                asked, answered = Trial(**json.loads(trial)), Answer(**json.loads(answer))
-                if "kind" not in json.loads(trial):
-                    asked = replace(asked, kind=released_kind(asked.key, asked.plan))
+                asked, answered = _trial_from(json.loads(trial)), _answer_from(json.loads(answer))
                 record = Record(asked, {**json.loads(played)}, answered, void)
                 if not (isinstance(asked.plan, dict) and isinstance(answered.values, dict)):
                     raise TypeError
@@ -239,6 +243,17 @@ def as_known_from(listener: Listener, trials: list[StoredTrial]) -> Listener:
 def _insert_voids(database: sqlite3.Connection, numbers: list[int], void: Void) -> None:
     rows = [(number, now(), void.kind, void.reason) for number in numbers]
     database.executemany("INSERT OR IGNORE INTO voids VALUES (?, ?, ?, ?)", rows)
+
+
+def _trial_from(facts: dict[str, Any]) -> Trial:
+    return (
+        Trial(**facts) if "kind" in facts else Trial(**facts, kind=released_kind(facts["key"], facts["plan"]))
+    )
+
+
+def _answer_from(facts: dict[str, Any]) -> Answer:
+    facts = {"events": (), **facts}
+    return Answer(**{**facts, "events": tuple(TimedEvent(*event) for event in facts["events"])})
 
 
 def _enrolment_from(facts: dict[str, Any]) -> Enrolment:

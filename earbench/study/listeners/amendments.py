@@ -10,11 +10,13 @@ from earbench.errors import EarbenchError, listing
 from earbench.files import replacing
 from earbench.listening.own_conditions import with_parameters
 from earbench.listening.session.panel import Member, Panel
-from earbench.listening.session.store import FORMAT_VERSION, now
+from earbench.listening.session.store import now
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
 from earbench.study.listeners.protocol import Protocol, differences, own_gains, protocol_of
+
+AMENDMENT_FORMAT = 1
 
 
 def amend(study: str | Path, reason: str) -> list[str]:
@@ -31,7 +33,7 @@ def amend(study: str | Path, reason: str) -> list[str]:
         raise EarbenchError("Give the amendment a reason, with `reason`.")
     refuse_what_cannot_go_on(opened, tests, members)
     gains = {member.enrolment.token: _gains_now(opened, protocol, member) for member in members}
-    amendment = {"format": FORMAT_VERSION, "time": now(), "reason": reason.strip(), "changes": changes}
+    amendment = {"format": AMENDMENT_FORMAT, "time": now(), "reason": reason.strip(), "changes": changes}
     # A file each, so that booths merge by copying.
     file = opened.data / "amendments" / f"{str(amendment['time']).replace(':', '')}.json"
     with replacing(file) as partial:

@@ -20,7 +20,7 @@ from earbench.listening.playback.dose import weekly_percent
 from earbench.listening.playback.level_policy import LevelPolicy, level_policy
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.session.render_ahead import RenderAhead
-from earbench.listening.session.session import Session
+from earbench.listening.session.session import Session, Sitting
 from earbench.listening.session.store import Store, as_known_from, history_of
 from earbench.listening.trials import Procedure
 from earbench.stimuli.signal import Signal
@@ -170,26 +170,26 @@ def _sit(
         "level": levels_sentence(levels.facts()),
         "notices": notices,
     }
+    sitting = Sitting(
+        {"visit": visit, "earbench": __version__, **levels.facts()},
+        opening=[message_page("welcome"), *([volume_page] if volume_page else [])],
+        closing=message_page("finished" if len(due) == len(tests) else "visit_over"),
+    )
     with RenderAhead() as ahead:
-        session = Session(due, store, study.texts, ahead=ahead)
+        session = Session(due, store, sitting, ahead)
         with open_front_end(levels=levels, texts=study.texts, desk=session.desk, **window) as front_end:
 
             def dose_percent() -> float | None:
                 return weekly_percent(earlier, front_end.exposure.dose_pa2h)
 
             def log_exposure() -> None:
-                store.log_exposure(sitting, front_end.exposure.sound_s, front_end.exposure.dose_pa2h)
+                if number := session.sitting_number:
+                    store.log_exposure(number, front_end.exposure.sound_s, front_end.exposure.dose_pa2h)
 
             with open_view(Supervisor(session, heading, dose_percent), session.desk, view_port) as address:
                 print(f"The experimenter's view: {address}", file=sys.stderr, flush=True)
-                session.show(front_end, message_page("welcome"))
-                volume = session.show(front_end, volume_page).values if volume_page else {}
-                sitting = store.begin_visit(
-                    {"visit": visit, "earbench": __version__, **levels.facts(), **volume}
-                )
-                closing = message_page("finished" if len(due) == len(tests) else "visit_over")
                 try:
-                    session.run_to_close(front_end, sitting, closing, log_exposure)
+                    session.run(front_end, log_exposure)
                 finally:
                     with suppress(EarbenchError):  # A full disk has been reported already.
                         log_exposure()

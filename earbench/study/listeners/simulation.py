@@ -11,7 +11,7 @@ from earbench.errors import EarbenchError
 from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
 from earbench.listening.listener import Listener
 from earbench.listening.session.panel import Panel
-from earbench.listening.session.session import Session
+from earbench.listening.session.session import Session, Sitting
 from earbench.listening.session.store import Enrolment, Store
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.progress import with_progress
@@ -91,5 +91,5 @@ def _opened(path: Path, call: uuid.UUID) -> tuple[Study, list[WithInterludes]]:
 def _sit(call: tuple[Path, uuid.UUID], listener: str, seed: int) -> None:
     study, tests = _opened(*call)
     with Panel(study.data, "simulated").open(listener) as store:
-        visit = store.begin_visit({"earbench": __version__, "seed": seed})
-        Session(tests, store, study.texts).run(SimulatedListener(seed, store.listener), visit)
+        sitting = Sitting({"earbench": __version__, "seed": seed})
+        Session(tests, store, sitting).run(SimulatedListener(seed, store.listener))

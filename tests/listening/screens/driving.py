@@ -25,6 +25,9 @@ class NotingPlayer:
     rate_hz, underruns, starts, finished = 8000, 0, 0, False
     gain_db = position_s = playing = None
 
+    def take_events(self):
+        return []
+
     def check(self):
         pass
 
@@ -32,7 +35,7 @@ class NotingPlayer:
         gate = LevelPolicy("comfortable", None, self.rate_hz).gate()
         return volume_steps(anchored(gate, sample), sample, loudest)
 
-    def load(self, signals, noise=None):
+    def load(self, signals, noise=None, names=()):
         self.loaded = list(signals)
 
     def play(self, index, *, loop_s=None, restart=False):

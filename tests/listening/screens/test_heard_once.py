@@ -68,7 +68,7 @@ def test(request):
 def interrupt_the_third_sentence(test, folder, slip, moment):
     """Return the items that the window was given, and all records once a simulated listener has done the rest."""
     session, player = open_session([test], folder), NotingPlayer()
-    visit, listener = session.store.begin_visit({}), Watched()
+    listener = Watched()
 
     def script():
         yield ""
@@ -92,7 +92,7 @@ def interrupt_the_third_sentence(test, folder, slip, moment):
             return window.present(page)
 
     with pytest.raises((SessionStopped, Crash)):
-        session.run(Booth(), visit)
+        session.run(Booth())
     assert player.starts == (moment != "before")
     return third, [stored.record for stored in sit([test], folder, Watched()).store.trials()][1:]
 
@@ -109,6 +109,7 @@ def test_a_sentence_that_has_begun_is_used_up(test, tmp_path, monkeypatch, slip,
     offered, records = interrupt_the_third_sentence(test, tmp_path, slip, moment)
     [heard] = [record for record in records if record.trial.plan["item"] == offered[0]]
     assert heard.void.kind == "interrupted"
+    assert slip is crash or heard.answer.events[0].what == "page_shown"
     assert sum(record.void is None for record in records) == 10
     # The session goes on by itself, with another sentence, after a void and after a pause that cut one short.
     assert len(set(offered)) == 1 + (slip is void or (slip, moment) == (escape_and_go_on, "during"))

@@ -1,5 +1,7 @@
 """The loop around a screen, with a scripted window in place of a real one."""
 
+import time
+
 import pytest
 
 from earbench.listening.desk.desk import Desk
@@ -47,7 +49,27 @@ def test_either_side_pauses_in_silence_and_either_side_goes_on():
         yield "left enter"  # The rest of a double press on the pause page.
         yield "right enter"
 
-    assert Booth(script).present(PAIR).values == {"choice": "b", "plays": [1, 1]}
+    answer = Booth(script).present(PAIR)
+    assert answer.values == {"choice": "b", "plays": [1, 1]}
+    happened = ["page_shown", *["paused", "resumed"] * 2, "response_begun", "response", "page_left"]
+    assert [event.what for event in answer.events] == happened
+
+
+def test_the_response_is_the_last_change_of_the_answer_and_not_playing_or_going_on():
+    polled_s = []
+
+    def script(booth):
+        for keys in ("", "a b", "left", "a", "right", "b", "enter"):
+            polled_s.append(time.perf_counter())
+            yield keys
+
+    booth = Booth(script)
+    times_s = {
+        event.what: event.time_s + booth.present.__self__._zero_s for event in booth.present(PAIR).events
+    }
+    assert times_s["page_shown"] < polled_s[1] + 1e-6
+    assert polled_s[2] - 1e-6 < times_s["response_begun"] < polled_s[3]
+    assert polled_s[4] - 1e-6 < times_s["response"] < polled_s[5] < times_s["page_left"]
 
 
 def test_escape_just_after_an_answer_keeps_both():

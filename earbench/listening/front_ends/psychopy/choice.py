@@ -33,7 +33,7 @@ class ChoiceScreen(Screen):
         self._plays = [0] * len(page.signals)
         self._playing: int | None = None
         self._player = player
-        player.load(page.signals)
+        player.load(page.signals, names=page.names)
 
     def buttons(self) -> list[Button]:
         stop_look: Look = "disabled" if self._playing is None else "plain"

@@ -82,7 +82,8 @@ class FamiliarisationScreen(Screen):
             self.title += f" ({sheet + 1}/{self._sheet_count})"
         self._rows = self._page.rows[sheet * ROWS_PER_SHEET : (sheet + 1) * ROWS_PER_SHEET]
         self._cells = [(n, column) for n, row in enumerate(self._rows) for column in range(len(row))]
-        self._player.load(signal for row in self._rows for signal in row)
+        names = [f"{sheet * ROWS_PER_SHEET + row + 1}/{column or 'reference'}" for row, column in self._cells]
+        self._player.load((signal for row in self._rows for signal in row), names=names)
         self._heard: set[Cell] = set()
         self._chosen = (0, 0)
         self._playing = False

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from earbench.errors import MissingExtraError
 from earbench.listening.desk.desk import Desk
+from earbench.listening.events import Happening
 from earbench.listening.front_ends.psychopy.choice import ChoiceScreen
 from earbench.listening.front_ends.psychopy.device_change import DeviceScreen
 from earbench.listening.front_ends.psychopy.familiarisation import FamiliarisationScreen
@@ -16,6 +17,7 @@ from earbench.listening.front_ends.psychopy.message import MessageScreen, PauseS
 from earbench.listening.front_ends.psychopy.question import OptionsScreen, SliderScreen
 from earbench.listening.front_ends.psychopy.rating import RatingScreen
 from earbench.listening.front_ends.psychopy.sentence import MarkedScreen, SentenceScreen, TypedScreen
+from earbench.listening.front_ends.psychopy.timeline import Timeline
 from earbench.listening.front_ends.psychopy.tone import ToneScreen
 from earbench.listening.front_ends.psychopy.volume import VolumeScreen
 from earbench.listening.front_ends.psychopy.widgets import PAUSE, Button, Screen
@@ -111,7 +113,7 @@ class WindowFrontEnd:
         self._desk = desk
         self._pause = Button(PAUSE, texts["pause"], desk.paused.set, ("escape",), size=20)
         self._pause_screen = PauseScreen(texts, desk)
-        self._next_frame_s = 0.0
+        self._next_frame_s, self._zero_s = 0.0, time.perf_counter()
         self._leave(Screen(texts, ""))
 
     @property
@@ -126,12 +128,14 @@ class WindowFrontEnd:
         underruns_before = self._player.underruns
         # A sentence cannot be skipped, because it has to play first.
         self._drop_input_until(0.0 if isinstance(page, TranscribePage) else self._left_at_s + DOUBLE_CLICK_S)
-        duration_s = 0.0
+        duration_s, timeline = 0.0, Timeline()
         try:
             while not screen.done:
                 paused, started_s = self._desk.paused.is_set(), time.monotonic()
+                if paused:
+                    timeline.note(Happening.PAUSED)
                 try:
-                    self._run(screen, paused)
+                    self._run(screen, paused, timeline)
                     duration_s += 0 if paused else time.monotonic() - started_s
                 finally:
                     screen.silence()
@@ -139,14 +143,17 @@ class WindowFrontEnd:
                         self._player.stop_noise()
                 if paused and not screen.done:
                     self._drop_input_until(time.monotonic() + DOUBLE_CLICK_S)
+                    timeline.note(Happening.RESUMED)
         except PageLeft as left:
             left.unheard = isinstance(screen, SentenceScreen) and not screen.has_begun
+            left.events = timeline.ended(self._player.take_events(), self._zero_s)
             raise
         finally:
             self._desk.ask_for_marks(None)
             self._desk.ask_for_device(None)
+        events = timeline.ended(self._player.take_events(), self._zero_s)
         self._leave(screen)
-        return Answer(screen.values(), duration_s, self._player.underruns - underruns_before)
+        return Answer(screen.values(), duration_s, self._player.underruns - underruns_before, events)
 
     def _drop_input_until(self, time_s: float) -> None:
         """Input from before a page was visible is not an answer to it."""
@@ -154,7 +161,7 @@ class WindowFrontEnd:
         if any(map(self._pause.is_hit_by, self._window.events())):
             self._desk.paused.set()
 
-    def _run(self, screen: Screen, paused: bool) -> None:
+    def _run(self, screen: Screen, paused: bool, timeline: Timeline) -> None:
         """Draw and take input until the screen is done, or a pause begins or ends."""
         shown = self._pause_screen if paused else screen
         self._next_frame_s = 0.0
@@ -163,11 +170,17 @@ class WindowFrontEnd:
             self._player.check()
             if time.monotonic() >= self._next_frame_s:
                 self._draw(shown)
-            for event in self._window.events():
+                if not paused:
+                    timeline.note_drawn()
+            events, polled_s = self._window.events(), time.perf_counter()
+            for event in events:
                 if self._pause.is_hit_by(event):
                     self._desk.paused.set()
                 elif not screen.done and self._desk.paused.is_set() == paused:
-                    shown.handle(event)
+                    if paused:
+                        shown.handle(event)
+                    else:
+                        timeline.hand_over(event, polled_s, screen)
             screen.tick(time.monotonic(), paused=self._desk.paused.is_set())
             if screen.done:
                 return

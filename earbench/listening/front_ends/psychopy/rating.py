@@ -47,7 +47,7 @@ class RatingScreen(Screen):
         self._held: Column | LoopEditor | None = None
         self._notice: str | None = None
         self._player = player
-        player.load(sounds)
+        player.load(sounds, names=[*LETTERS[:count], "reference"])
 
     def buttons(self) -> list[Button]:
         texts = self.texts
