@@ -20,6 +20,7 @@ from earbench.files import replacing
 from earbench.text_files import read_text
 
 MOST_BYTES = 200_000_000
+YES, NO = ("1", "true", "yes", "y", "x", "ja", "wahr"), ("0", "false", "no", "n", "nein", "falsch")
 _HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -29,8 +30,8 @@ _MISSING = {"", "-", ".", "na", "n/a", "#n/a", "nan", "none", "null"}
 _MINUS_SIGNS = str.maketrans("−–—", "---")
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|!--|html|(?P<root>[\w:.-]+)[\s>].*</(?P=root)>\s*$)", re.I | re.S)
 _SUMMARY = (
-    r"((grand|group|overall|sample)[ _])?(means?|averages?|avg|median|total|sum|std|stdev|standard deviation"
-    r"|mittelwerte?|durchschnitt)(\b|_).*"
+    r"((grand|group|overall|sample)[ _])?(means?|averages?|avg|median|total|sum|std|stdd?ev|standard deviation"
+    r"|mittelwerte?|durchschnitt|standardabweichung|moyenne|écart.type)(\b|_).*"
 )
 _MAYBE_INITIALS = r"(m|mw|n|sd|se|sem|ci|iqr|range|min|minimum|max|maximum|var|count|95 ?%)\b.*"
 
@@ -159,15 +160,20 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     return values.reindex(table.index)
 
 
-def summary_rows(names: pd.Series) -> pd.Series:
+def summary_rows(names: pd.Series, holds_means: pd.Series | bool = False) -> pd.Series:
     """Which cells of a column of listeners name a row of means or the like.
 
-    `SD` or `N` may be initials, so they count only below such a row, and `M` also directly above `SD`.
+    `SD` or `N` may be initials, so they count only below such a row, and `M` also directly above `SD`. Beneath
+    numbered listeners, all rows without a number count, if one of them has such a name or `holds_means`.
     """
     is_summary = names.str.fullmatch(_SUMMARY, case=False)
     labels = names[names != names.shift()].str.casefold()
     is_summary |= names.index.isin(labels.index[(labels == "m") & (labels.shift(-1) == "sd")])
     is_summary |= is_summary.cummax() & names.str.fullmatch(_MAYBE_INITIALS, case=False)
+    is_numbered = names.str.contains(r"\d") & ~is_summary
+    is_foot = (~is_numbered)[::-1].cummin()[::-1]
+    if (is_numbered | is_foot | is_summary).all() and (is_foot & (is_summary | holds_means)).any():
+        is_summary |= is_foot & is_numbered.any()
     return is_summary & (not is_summary.all())
 
 

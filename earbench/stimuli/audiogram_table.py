@@ -20,7 +20,7 @@ from earbench.stimuli.audiogram_notation import (
     without_digit_gaps,
     words,
 )
-from earbench.tables import optional_column, read_table, summary_rows
+from earbench.tables import NO, YES, optional_column, read_table, summary_rows
 
 _PEOPLE = ("listener", "subject", "participant", "patient", "client", "proband", "subj", "vp")
 _LISTENER = (
@@ -74,6 +74,8 @@ def table_entries(path: Path) -> dict[str, list[Entry]]:
     if not ear and len({bool(found.ears) for found in columns}) > 1:
         unnamed = next(found.column for found in columns if not found.ears)
         raise EarbenchError(f"{path}: the column '{unnamed}' names no ear, though others do. Add L or R.")
+    if spl := _column_of(labels, lambda cell: "spl" in words(cell)):
+        raise EarbenchError(f"{path}: the column '{spl}' says dB SPL. Convert the thresholds to dB HL.")
     air, unheard = _air_rows(labels, path), _unheard_rows(labels, path)
     if len(columns) > 1 and unheard.any():
         raise EarbenchError(f"{path}, line {unheard.idxmax()}: write NR in the cell that had no response.")
@@ -174,8 +176,8 @@ def _unheard_rows(labels: pd.DataFrame, path: Path) -> pd.Series:
         unheard |= cells.str.fullmatch(NO_RESPONSE_WORDS)
         is_negative = bool(re.fullmatch(NO_RESPONSE_WORDS, name.casefold()))
         if is_negative or name.casefold() in ("response", "heard"):
-            yes = cells.isin(["1", "true", "yes", "y", "x", "ja", "wahr"])
-            no = cells.isin(["0", "false", "no", "n", "nein", "falsch"])
+            yes = cells.isin(YES)
+            no = cells.isin(NO)
             unclear = ~(yes | no | unheard | cells.map(not_tested).astype(bool))
             if is_negative and unclear.any():
                 raise EarbenchError(

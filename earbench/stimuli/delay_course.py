@@ -179,7 +179,10 @@ def _near_change(view: _View) -> tuple[float, float] | None:
 
 def _is_slip(view: _View, moved: np.ndarray, usual: np.ndarray) -> bool:
     """Noise and codecs scatter small lags all along a signal. A slip parts it in two, or meets no scatter."""
-    is_step = moved.max() < usual.min() or moved.min() > usual.max()
+    is_moved = np.isin(np.union1d(moved, usual), moved)
+    # In noise, a block here and there takes the other side's lag.
+    strays = min(np.sum(~end[: len(moved)]) for end in (is_moved, is_moved[::-1]))
+    is_step = strays <= min(len(moved), len(usual)) // 10
     if is_step and len(moved) >= 3 and len(moved) + len(usual) >= 0.7 * len(view.clear):
         return True
     return len(moved) >= 2 and np.median(view.coherences) > _NEARLY_A_COPY

@@ -95,7 +95,7 @@ def render(scene: Scene, condition: Condition, cache: Path | None = None) -> Sti
     metrics and the listeners get the very same audio even if it is random. Our own processors repeat exactly.
     """
     mixture = scene.mixture()
-    file = _cache_file(cache, scene, condition) if cache and condition.foreign else None
+    file = cache_file(cache, scene, condition) if cache and condition.foreign else None
     made = kept(file, mixture.rate_hz) if file else None
     if made is None:
         try:
@@ -196,7 +196,7 @@ def _finite(output: Signal, step: Processor) -> Signal:
     return output
 
 
-def _cache_file(cache: Path, scene: Scene, condition: Condition) -> Path:
+def cache_file(cache: Path, scene: Scene, condition: Condition) -> Path:
     parts = [
         scene.speech.content_hash(),
         scene.noise.content_hash(),

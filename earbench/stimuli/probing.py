@@ -3,62 +3,104 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from earbench.errors import EarbenchError
-from earbench.stimuli.pipeline import Condition, render
+from earbench.stimuli.pipeline import Condition, cache_file, render
 from earbench.stimuli.processors.user import UsersCode
 from earbench.stimuli.scene import Scene
+from earbench.stimuli.signal import Signal
+from earbench.stimuli.stimulus_cache import keep, kept
 from earbench.stimuli.users_code.host import TimeLimitError
 from earbench.stimuli.users_code.identity import Identity, digests, package_digests, users_own
 from earbench.stimuli.users_code.mentions import mentioned_files
 
+_NEARLY_THE_SAME = 1e-4  # Dither, or the rounding of a graphics card, stays below this share of the output.
+_CHANGED = 1e-3
 
-def identify(condition: Condition, scene: Scene, folder: Path, is_ours: Callable[[Path], bool]) -> Identity:
+
+def identify(
+    condition: Condition, scene: Scene, folder: Path, cache: Path, is_ours: Callable[[Path], bool]
+) -> Identity:
     """Run the condition twice. `folder` is the study's, and `is_ours` tells earbench's own files in it."""
+    steps = condition.users_code
+
+    def files(written: set[Path]) -> dict[Path, int]:
+        found = (file for step in steps for file in _files(step, folder, is_ours, written))
+        return {file: file.stat().st_mtime_ns for file in found}
+
     try:
-        first = _outcome(condition, scene)
-        files = digests(path for step in condition.users_code for path in _files(step, folder, is_ours))
-        times = {path: _time_ns(path) for path in files}
-        second = _outcome(condition, scene)
+        first, before = _output(condition, scene), files(set())
+        second, after = _output(condition, scene), files(set())
+        if first and steps and _distance(first, second) > _NEARLY_THE_SAME:
+            # If a new process repeats the first output, the function is not random but keeps a state.
+            _start_afresh(steps, True)
+            second = _output(condition, scene)
+            _start_afresh(steps, _distance(first, second) <= _NEARLY_THE_SAME)
     except TimeLimitError as error:
         return Identity(refusal=str(error))
-    read = {path for step in condition.users_code for path in step.host.files_read()}
-    tools = digests(file for step in condition.users_code for file in step.named()[0] if _is_installed(file))
-    return Identity(
-        # What it writes when it runs, such as a log, is no part of it.
-        files={path: digest for path, digest in files.items() if _time_ns(path) == times[path]},
-        packages=package_digests(read) | {Path(path).name: digest for path, digest in tools.items()},
-        output=first if first == second else "",
+    # What it writes when it runs, such as a log, is no part of it.
+    written = {file for file, time_ns in after.items() if before.get(file) != time_ns}
+    written |= {Path(path).resolve() for step in steps for path in step.host.files_written()}
+    tools = digests(file for step in steps for file in step.named()[0] if _is_installed(file))
+    identity = Identity(
+        files=digests(files(written) if written else after),
+        packages=package_digests({path for step in steps for path in step.host.files_read()})
+        | {Path(path).name: digest for path, digest in tools.items()},
     )
+    if first is None or second is None:
+        return replace(identity, output="failed")
+    if (distance := _distance(first, second)) > _NEARLY_THE_SAME:
+        return identity
+    if distance:
+        first = _as_before(first, cache_file(cache, scene, replace(condition, identity=identity)))
+    return replace(identity, output=first.content_hash())
 
 
-def _outcome(condition: Condition, scene: Scene) -> str:
-    """The hash of the output. A failure is no refusal, as other scenes may not meet it."""
+def _output(condition: Condition, scene: Scene) -> Signal | None:
+    """A failure is no refusal, as other scenes may not meet it."""
     try:
-        return render(scene, replace(condition, identity=Identity())).hash
+        return render(scene, condition).signal
     except EarbenchError as error:
         if isinstance(error.__cause__, TimeLimitError):
             raise error.__cause__ from None
-        return "failed"
+        return None
 
 
-def _files(step: UsersCode, folder: Path, is_ours: Callable[[Path], bool]) -> list[str]:
+def _distance(one: Signal, other: Signal | None) -> float:
+    if other is None or one.pascals.shape != other.pascals.shape:
+        return np.inf
+    return float(np.linalg.norm(one.pascals - other.pascals) / (np.linalg.norm(one.pascals) or 1))
+
+
+def _start_afresh(steps: list[UsersCode], always: bool) -> None:
+    for step in steps:
+        step.host.starts_afresh = always
+
+
+def _as_before(output: Signal, file: Path) -> Signal:
+    """An output that never repeats to the last bit is known by the first one like it."""
+    if (earlier := kept(file, output.rate_hz)) and _distance(output, earlier[0]) < _CHANGED:
+        return earlier[0]
+    with suppress(OSError):  # A read-only study caches nothing.
+        keep(file, output, (), {})
+    return output
+
+
+def _files(step: UsersCode, folder: Path, is_ours: Callable[[Path], bool], written: set[Path]) -> list[Path]:
     starts, texts = step.named()
     starts = [file.resolve() for file in starts if not _is_installed(file)]
-    read = [Path(path).resolve() for path in users_own(step.host.files_read()) if Path(path).is_file()]
+    read = [Path(path).resolve() for path in users_own(step.host.files_read())]
     homes = list(dict.fromkeys([folder, *(file.parent for file in starts)]))
-    named = mentioned_files(texts, [*starts, *read], homes, is_ours)
-    written = {Path(path).resolve() for path in step.host.files_written()}
-    return users_own(str(file) for file in {*named, *read} - written)
+    named = mentioned_files(texts, filter(Path.is_file, [*starts, *read]), homes, is_ours, written)
+    return list(filter(Path.is_file, map(Path, users_own(map(str, {*named, *read} - written)))))
 
 
 def _is_installed(file: Path) -> bool:
     """An interpreter or a tool of the system counts as a package."""
     is_on_path = str(file.parent) in os.get_exec_path() and file.suffix.lower() in ("", ".exe")
     return is_on_path or bool(re.fullmatch(r"python[\d.]*(\.exe)?", file.name))
-
-
-def _time_ns(path: str) -> int | None:
-    return Path(path).stat().st_mtime_ns if Path(path).exists() else None

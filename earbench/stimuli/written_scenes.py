@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.files import replacing
+from earbench.files import digest_of, replacing
 from earbench.stimuli.signal import Signal
 
 _SAMPLES = 24
@@ -18,15 +18,18 @@ _TOLERANCE = 1e-3  # Another computer rounds differently.
 
 
 class WrittenScene(NamedTuple):
-    """When a scene's file was written, and a few of its samples."""
+    """When a scene's file was written, a few of its samples, and the digests of processed files that were older."""
 
     time_ns: int
     full_scale_db_spl: float
     pascals: list[float]
+    older: list[str]
 
     @classmethod
-    def of(cls, file: Path, heard: Signal, full_scale_db_spl: float) -> Self:
-        return cls(file.stat().st_mtime_ns, full_scale_db_spl, [float(f"{x:.5g}") for x in _samples(heard)])
+    def of(cls, file: Path, heard: Signal, full_scale_db_spl: float, older: list[str]) -> Self:
+        return cls(
+            file.stat().st_mtime_ns, full_scale_db_spl, [float(f"{x:.5g}") for x in _samples(heard)], older
+        )
 
     def is_of(self, heard: Signal) -> bool:
         return bool(
@@ -44,7 +47,9 @@ def written_before(processed: Path, stem: str, folder: Path) -> WrittenScene | N
     """The last version of a scene that is older than a processed file, or else the first."""
     notes = [note for file in sorted(folder.glob("[0-9]*.json")) if stem in (note := _read(file))]
     versions = [WrittenScene(*note[stem]) for note in notes]
-    older = [version for version in versions if version.time_ns <= processed.stat().st_mtime_ns]
+    # A copy bears a new time, but keeps its digest.
+    time_ns, digest = processed.stat().st_mtime_ns, digest_of(processed)
+    older = [version for version in versions if version.time_ns <= time_ns and digest not in version.older]
     return older[-1] if older else next(iter(versions), None)
 
 

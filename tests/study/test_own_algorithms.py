@@ -72,7 +72,8 @@ def test_a_random_algorithm_gives_metrics_and_listeners_the_same_audio(write_stu
         ("return x[:1000]", "lasts 0.06 s"),
         ("return x[:, None]", r"shape \(samples,\)"),
         ("return x.astype('int16')", "int16"),
-        ("pass", "returned object"),
+        ("pass", "it returned None"),
+        ("return x, rate_hz", "Return the samples alone"),
         ("return 0 * x", "silent"),
     ],
 )

@@ -6,6 +6,7 @@ Expected values are analytic: each algorithm is a plain gain.
 import gc
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from earbench.study.definition.study import Study
 
 FUNCTION = '[conditions.mine]\nfunction = "mine.py:enhance"\n'
 MUSHRA = '[tests.quality]\ntype = "mushra"\nitems = 1\n'
+NOISE = "1e-4 * np.random.default_rng().standard_normal(x.shape)"  # enough to count as random
 DITHER = "1e-7 * np.random.default_rng().standard_normal(x.shape)"
 
 
@@ -72,7 +74,7 @@ def test_new_weights_of_a_random_algorithm_are_heard_and_need_an_amendment(
     write_study, tmp_path, reading, kind
 ):
     imports = "import json, os, subprocess, sys, numpy as np\n" + "import helper\n" * ("helper" in reading)
-    code = f"{imports}def enhance(x, rate_hz):\n    return {reading} * x + {DITHER}\n"
+    code = f"{imports}def enhance(x, rate_hz):\n    return {reading} * x + {NOISE}\n"
     program = (
         "import sys, soundfile, mine\nx, rate = soundfile.read(sys.argv[1])\nopen('calls.txt', 'w').write('x')\n"
         "soundfile.write(sys.argv[2], mine.enhance(x, rate), rate, 'FLOAT')\n"
@@ -106,7 +108,7 @@ def test_weights_that_a_library_opens_from_a_place_in_the_environment_count(
 ):
     monkeypatch.setenv("RESPONSE", str(file := tmp_path_factory.mktemp("elsewhere") / "response.wav"))
     code = "import os, numpy as np, soundfile\nGAIN = soundfile.read(os.environ['RESPONSE'])[0][0]\n"
-    write(tmp_path, {"mine.py": f"{code}def enhance(x, rate_hz):\n    return GAIN * x + {DITHER}\n"})
+    write(tmp_path, {"mine.py": f"{code}def enhance(x, rate_hz):\n    return GAIN * x + {NOISE}\n"})
     for gain in (0.5, 0.25):
         soundfile.write(file, [gain], 16000)
         assert gain_of(write_study(FUNCTION)) == gain
@@ -227,6 +229,8 @@ def test_a_folder_is_held_to_the_scenes_that_it_was_made_from(write_study, tmp_p
             earbench.scenes(path, tmp_path / "second", full_scale_db_spl=110)
         with pytest.raises(EarbenchError, match="made from a scene that has since changed"):
             gain_of(path)
+    with pytest.raises(EarbenchError, match="made from a scene that has since changed"):
+        gain_of(shutil.copytree(tmp_path, tmp_path / "booth", copy_function=shutil.copyfile))
     path.write_text(loud.replace("first", "second"))
     with pytest.raises(EarbenchError, match="full_scale_db_spl = 110"):
         gain_of(path)
@@ -261,3 +265,34 @@ def test_check_refuses_a_declared_delay_that_the_output_does_not_have(write_stud
     assert earbench.check(write_study(FUNCTION + "delay_ms = 10"))
     with pytest.raises(EarbenchError, match=r"conditions\.mine: .*10\.0+ ms"):
         earbench.check(write_study(FUNCTION + "delay_ms = 4"))
+
+
+def test_a_dithered_algorithm_is_also_known_by_its_output(write_study, tmp_path, monkeypatch):
+    body = f"return float(os.environ['GAIN']) * x + {DITHER}"
+    write(tmp_path, {"mine.py": f"import os, numpy as np\ndef enhance(x, rate_hz):\n    {body}\n"})
+    monkeypatch.setenv("GAIN", "1")
+    earbench.enrol(path := write_study(FUNCTION + MUSHRA), "L1")
+    assert Study(path).conditions["mine"].identity == Study(path).conditions["mine"].identity
+    assert gain_of(path) == 1
+    monkeypatch.setenv("GAIN", "2")
+    assert gain_of(path) == 2
+    assert earbench.amend(path, "louder") == ["conditions.mine.output changed"]
+
+
+def test_a_function_that_keeps_a_state_starts_afresh_for_each_signal(write_study, tmp_path):
+    write(
+        tmp_path,
+        {"mine.py": "calls = []\ndef enhance(x, rate_hz):\n    calls.append(1)\n    return x / len(calls)"},
+    )
+    study = Study(write_study(FUNCTION))
+    assert (gain_of(study), gain_of(study, scene=1)) == (1, 1)
+
+
+def test_a_function_in_a_package_may_write_files_without_changing(write_study, tmp_path):
+    code = "import time, numpy as np\nfrom .gains import A\nfrom aid.gains import B\n"
+    body = "np.save(f'debug/{time.time()}.npy', x[:9])\n    return A * B * x"
+    write(tmp_path, {"aid/__init__.py": "", "aid/gains.py": "A, B = 2, 3", "debug/old.npy": ""})
+    write(tmp_path, {"aid/run.py": f"{code}def enhance(x, rate_hz):\n    {body}\n"})
+    study = Study(write_study(FUNCTION.replace("mine.py", "aid/run.py")))
+    assert gain_of(study) == 6
+    assert list(study.conditions["mine"].identity.files_by_name) == ["__init__.py", "gains.py", "run.py"]

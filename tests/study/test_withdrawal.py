@@ -401,3 +401,15 @@ def test_every_command_goes_on_past_a_damaged_file_and_names_it(study):
         earbench.run(study, GOES)
     earbench.withdraw(study, GOES)
     assert traces(study) == []
+
+
+def test_workbooks_utf_16_files_and_folders_that_name_the_listener_are_named(write_study, tmp_path, capsys):
+    path = write_study('[tests.q]\ntype = "mushra"\nitems = 1\n')
+    earbench.enrol(path, "Zq1")
+    pd.DataFrame({"listener": ["Zq1"]}).to_excel(tmp_path / "ears.xlsx")
+    (tmp_path / "ears.txt").write_text("listener\nZq1\n", encoding="utf-16")
+    (tmp_path / "sii for Zq1").mkdir()
+    (tmp_path / "sii for Zq1" / "means.csv").write_text("1")
+    earbench.withdraw(path, "Zq1")
+    said = capsys.readouterr().err
+    assert all(name in said for name in ("ears.xlsx", "ears.txt", "means.csv"))

@@ -92,12 +92,13 @@ def check_groups(table: pd.DataFrame, name: str, subject: str) -> None:
     """Refuse to make groups of a quantity such as age, or of labels that most subjects have alone."""
     sizes = table.groupby(name)[subject].nunique()
     is_counted = set(sizes.index) in ({str(n + first) for n in range(len(sizes))} for first in (0, 1))
-    is_quantity = share_of_numbers(table, name) == 1 and len(sizes) > _MOST_NUMBERED_GROUPS and not is_counted
+    is_many = len(sizes) > _MOST_NUMBERED_GROUPS or (len(sizes) > 2 and sizes.min() < 2)
+    is_quantity = share_of_numbers(table, name) == 1 and is_many and not is_counted
     if is_quantity or (len(sizes) > 2 and sizes.median() < 2):
         raise EarbenchError(
             f"{table.attrs['source']}: '{name}' has {len(sizes)} values for {table[subject].nunique()} listeners, "
             "so it does not divide them into groups. Write a few named groups in a column, or make a number "
-            f'a covariate, as in `formula="score ~ condition + {name} + (1|{subject})"`.'
+            f'a covariate, as in `formula="score ~ condition + {name} + (1|{subject})"`, with your own columns.'
         )
 
 

@@ -15,6 +15,8 @@ from earbench.analysis.importing.stacked_header import with_one_header
 from earbench.analysis.importing.wide_table import from_wide, looks_wide
 from earbench.errors import EarbenchError, listing
 from earbench.tables import (
+    NO,
+    YES,
     SeveralSheetsError,
     Sheet,
     find_column,
@@ -201,10 +203,22 @@ def _role_column(table: pd.DataFrame, names: tuple[str, ...], advice: str) -> st
 def _without_summary(table: pd.DataFrame, subject: str, notes: list[str]) -> pd.DataFrame:
     """Rows of means and the like are no listeners. `SD` or `N` is one of them only below such a row."""
     names = table[subject]
-    if not (is_summary := summary_rows(names)).any():
+    if not (is_summary := summary_rows(names, _holds_means(table, subject))).any():
         return table
     notes.append(f"These rows sum up the others, and were left out: {listing(names[is_summary].unique())}.")
     return table[~is_summary]
+
+
+def _holds_means(table: pd.DataFrame, subject: str) -> pd.Series | bool:
+    """The rows that have, in several columns, the mean of the numbered listeners' rows."""
+    is_numbered = table[subject].str.contains(r"\d")
+    if is_numbered.iloc[-1] or table.loc[is_numbered, subject].duplicated().any():
+        return False
+    cells = table.drop(columns=subject).apply(
+        lambda c: pd.to_numeric(c.str.replace(",", "."), errors="coerce")
+    )
+    is_mean = (cells - cells[is_numbered].mean()).abs() <= cells[is_numbered].std() / 20
+    return (is_mean.sum(axis=1) >= 2) & (is_mean | cells.isna()).all(axis=1)
 
 
 def _without_footnotes(table: pd.DataFrame, subject: str, notes: list[str]) -> pd.DataFrame:
@@ -219,9 +233,9 @@ def _without_footnotes(table: pd.DataFrame, subject: str, notes: list[str]) -> p
 
 def _without_capped(scores: ScoreTable) -> ScoreTable:
     """earbench's own tables flag a track that hit a cap or did not converge, and a target that was capped."""
-    rows, flags = scores.rows, {"hit_cap": "true", "capped": "true", "converged": "false"}
+    rows, flags = scores.rows, {"hit_cap": YES, "capped": YES, "converged": NO}
     marks = {
-        name: rows[name].str.casefold() == flag
+        name: rows[name].str.casefold().isin(flag)
         for name, flag in flags.items()
         if name in set(rows) - {scores.dv}
     }
@@ -238,7 +252,7 @@ def _without_training(table: pd.DataFrame, layout: TableLayout, notes: list[str]
     column = optional_column(table, "training")
     if column is None or column in (optional_column(table, name) for name in layout.named):
         return table
-    is_training = table[column].str.casefold() == "true"
+    is_training = table[column].str.casefold().isin(YES)
     if not is_training.any() or is_training.all():
         return table
     notes.append(f"The {is_training.sum()} rows whose '{column}' is true were left out.")

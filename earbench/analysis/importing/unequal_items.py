@@ -7,7 +7,7 @@ import pandas as pd
 
 from earbench.analysis.importing.column_names import BOOKKEEPING
 from earbench.analysis.statistics.cells import Design
-from earbench.tables import folded, share_of_numbers
+from earbench.tables import folded, numbers, share_of_numbers
 
 _ITEM = re.compile(
     r"(item|speech|sentence|utterance|word|talker|speaker|excerpt|sample|song|page|scene|noise|snr|frequency)"
@@ -49,7 +49,7 @@ def determines(table: pd.DataFrame, first: list[str], second: list[str]) -> bool
 
 def _behaves_as_item(rows: pd.DataFrame, name: str, design: Design) -> bool:
     """Whatever its name: it tells a cell's rows apart, and most listeners and several cells share its levels."""
-    counters = [other for other in rows if BOOKKEEPING.fullmatch(other)]
+    counters = [other for other in rows if BOOKKEEPING.fullmatch(other) and not _skips(rows, other, design)]
     cell = [design.subject, *design.factors]
     n_levels, sizes = rows[name].nunique(), rows.groupby(cell)[name].nunique()
     if name in counters or sizes.median() < 2 or determines(rows, [name], list(design.factors)):
@@ -59,6 +59,14 @@ def _behaves_as_item(rows: pd.DataFrame, name: str, design: Design) -> bool:
         return False
     repeats = rows.groupby([*cell, name]).size()
     return bool(repeats.nunique() == 1 and rows.groupby(name)[design.subject].nunique().median() > 1)
+
+
+def _skips(rows: pd.DataFrame, name: str, design: Design) -> bool:
+    """Whether a column `trial` names items: a counter would run from the same start in every condition."""
+    if folded(name) != "trial" or not design.factors or share_of_numbers(rows, name) < 1:
+        return folded(name) == "trial"
+    ranks = numbers(rows, name).rank(method="dense").groupby([rows[factor] for factor in design.factors])
+    return bool((ranks.max() > ranks.nunique()).any())
 
 
 def _is_unequal(rows: pd.DataFrame, name: str, design: Design, weights: pd.Series) -> bool:

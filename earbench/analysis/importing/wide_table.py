@@ -42,6 +42,9 @@ def from_wide(
     source = table.attrs["source"]
     taken = {subject, *(optional_column(table, name) for name in named)}
     scored = [find_column(table, name) for name in columns] or _score_columns(table, headings, taken)
+    for name in () if columns else table.columns[table.columns.get_loc(subject) :]:
+        if re.fullmatch(r"column \d+", name) and name not in taken and share_of_numbers(table, name) > 0.5:
+            raise EarbenchError(f"{source}: {name} holds numbers but has no heading. Name it, or remove it.")
     if twice := [name for name in scored if name in taken or scored.count(name) > 1]:
         raise EarbenchError(f"The column '{twice[0]}' is named twice. Give each column one part.")
     if len(scored) < 2:

@@ -159,9 +159,14 @@ def erase_listener(file: Path, listener: str) -> bool:
             except (EarbenchError, ValueError, KeyError):  # In a damaged table, any line with the ID goes.
                 kept = [line for line in lines if not cell.search(line)]
             else:
-                if is_theirs.any():
+                if not is_theirs.any():
+                    return False
+                if start.startswith(",".join(COLUMNS).encode()):
                     write_table(table[~is_theirs], file)
-                return bool(is_theirs.any())
+                    return True
+                # A spreadsheet has saved it in its own way, which stays.
+                theirs = set(table.index[is_theirs])
+                kept = [line for number, line in enumerate(lines, 1) if number not in theirs]
         with replacing(file) as partial:
             partial.write_bytes(b"".join(kept))
     return True

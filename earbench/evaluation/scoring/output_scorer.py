@@ -25,7 +25,7 @@ Result = dict[str, Row]
 """What one computation gives: the cells of each of a metric's rows, by name."""
 
 # Raise this with any change to alignment or pairing that moves scores, so that stored ones are redone.
-_PAIRING_REVISION = 2
+_PAIRING_REVISION = 3
 
 
 @dataclass(frozen=True)

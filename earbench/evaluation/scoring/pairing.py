@@ -10,7 +10,9 @@ from earbench.evaluation.metrics import Needs
 from earbench.evaluation.pairs import Pair, check_duration, once_per_signal, split_channels
 from earbench.evaluation.scoring.items import Output
 from earbench.stimuli.delay_course import Course
+from earbench.stimuli.fractional_delay import without_fractional_delay
 from earbench.stimuli.output_timing import OutputTiming, describe_change, time_output
+from earbench.stimuli.scene import TAIL_S
 from earbench.stimuli.signal import Signal
 
 # Codecs and block processing drop a little at the ends. More than both of these is a truncated file.
@@ -61,7 +63,9 @@ class Pairing:
             )
         if channel not in self._aligned:
             self._aligned[channel] = self._in_time(channel, course)
-        return self._aligned[channel]
+        aligned = self._aligned[channel]
+        is_measured = self._align and not self._output.delay_is_exact
+        return _to_a_fraction(aligned) if Needs.WAVEFORM in needs and is_measured else aligned
 
     @cached_property
     def _timing(self) -> OutputTiming:
@@ -122,6 +126,16 @@ class Pairing:
         return one, other, notes
 
 
+def _to_a_fraction(aligned: AlignedPair) -> AlignedPair:
+    """A recording is seldom late by whole samples, and half a sample would cap a ratio at about 15 dB."""
+    pair = aligned.pair
+    if (found := without_fractional_delay(*pair.overlap)) is None:
+        return aligned
+    moved = found[0].excerpt(-pair.span[0], pair.reference.sample_count - pair.span[0])
+    note = f"A further delay of {found[1]:+.2f} samples was removed."
+    return AlignedPair(Pair(pair.reference, moved, pair.span), aligned.delay_samples, [*aligned.notes, note])
+
+
 @once_per_signal
 def _in_both_ears(signal: Signal) -> Signal:
     return Signal(signal.pascals[[0, -1]], signal.rate_hz)
@@ -139,8 +153,11 @@ def _check_coverage(reference: Signal, processed: Signal, span: tuple[int, int])
         return []
     energy = _finite(reference).pascals ** 2
     lost = energy.sum() - energy[:, span[0] : max(span)].sum()
-    is_cut_short = processed.duration_s < reference.duration_s - _HARMLESS_LOSS_S
-    if covered_s == 0 or lost > energy.sum() * (_HARMLESS_LOSS_OF_ENERGY if is_cut_short else 0.5):
+    # A file of the right length loses as much of its end as it is late.
+    is_only_late = processed.duration_s >= reference.duration_s - _HARMLESS_LOSS_S and (
+        reference.duration_s - covered_s <= TAIL_S + _HARMLESS_CHANGE_S
+    )
+    if covered_s == 0 or lost > energy.sum() * (0.5 if is_only_late else _HARMLESS_LOSS_OF_ENERGY):
         raise EarbenchError(
             f"The processed signal is too short: it covers {covered_s:.2f} s of the reference's "
             f"{reference.duration_s:.2f} s. Check that it is whole and belongs to this reference."

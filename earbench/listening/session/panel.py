@@ -86,7 +86,7 @@ class Panel:
         for known in self.files():
             if known.stem != listener and known.stem.casefold() == listener.casefold():
                 raise EarbenchError(
-                    f"There is already a listener '{known.stem}'. Type that ID, or choose another."
+                    f"'{listener}' differs from the listener '{known.stem}' only in letter case. Type that ID as it is."
                 )
         return self.named(listener)
 

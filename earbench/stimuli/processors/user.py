@@ -196,12 +196,15 @@ class ProcessedFolder(_UserProcessor):
     full_scale_db_spl: float = EXCHANGE_FULL_SCALE_DB_SPL
     written: Path | None = None
 
-    def apply(self, signal: Signal, context: Context) -> Signal:
-        stem = self.folder / str(context.file_stem)
+    def files_of(self, file_stem: str) -> list[Path]:
+        stem = self.folder / file_stem
         spellings = {case(suffix) for suffix in AUDIO_SUFFIXES for case in (str.lower, str.upper)}
         files = (stem.with_name(stem.name + suffix) for suffix in sorted(spellings, reverse=True))
         # By inode: where letter case does not count, two spellings find the same file.
-        found = list({file.stat().st_ino: file for file in files if file.is_file()}.values())
+        return list({file.stat().st_ino: file for file in files if file.is_file()}.values())
+
+    def apply(self, signal: Signal, context: Context) -> Signal:
+        stem, found = self.folder / str(context.file_stem), self.files_of(str(context.file_stem))
         if not found:
             raise EarbenchError(
                 f"{stem}.wav is missing. Write the scenes with `earbench scenes`, process every file, "

@@ -19,6 +19,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
+from itertools import takewhile
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, BinaryIO
@@ -45,6 +46,7 @@ def main(file: str) -> None:
     threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
     sys.argv = [file]
     sys.path.insert(0, str(Path(file).parent))
+    sys.path.append(str(Path.cwd()))
     _always_compile_users_modules()
     sys.addaudithook(_note_opening)
 
@@ -126,6 +128,11 @@ def _flat(values: Any) -> Iterator[Any]:
 
 
 def _load(file: str) -> ModuleType:
+    packages = list(takewhile(lambda folder: (folder / "__init__.py").is_file(), Path(file).parents))
+    names = [*(package.name for package in reversed(packages)), Path(file).stem]
+    if packages and all(map(str.isidentifier, names)) and names[0] not in sys.modules:
+        sys.path.insert(0, str(packages[-1].parent))
+        return importlib.import_module(".".join(names).removesuffix(".__init__"))
     name = Path(file).stem if Path(file).stem not in sys.modules else "users_algorithm"
     loader = importlib.machinery.SourceFileLoader(name, file)
     specification = importlib.util.spec_from_file_location(name, file, loader=loader)
@@ -145,6 +152,8 @@ def _function(module: ModuleType, name: str) -> Any:
 
 def _plain(value: object) -> np.ndarray:
     """Only arrays travel back, as earbench could not unpack an object of the user's own class."""
+    if value is None or (isinstance(value, tuple) and np.isscalar(value[-1])):
+        raise TypeError(f"it returned {'None' if value is None else 'a tuple'}. Return the samples alone.")
     array = np.asarray(value)
     return np.full(array.shape, None) if array.dtype.hasobject else array
 

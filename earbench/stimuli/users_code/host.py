@@ -44,14 +44,16 @@ class _State:
 _states: dict[str, _State] = {}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Host:
     """Runs one step of one condition. A function's process stays warm for as long as its host lives.
 
-    A copy that is sent to a worker starts a process there, which serves all further copies.
+    A copy that is sent to a worker starts a process there, which serves all further copies. With
+    `starts_afresh`, for a function that keeps a state, each call gets a new process.
     """
 
     _token: str = field(default_factory=lambda: uuid.uuid4().hex, compare=False)
+    starts_afresh: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         weakref.finalize(self, _dismiss, self._token)
@@ -80,6 +82,8 @@ class Host:
     ) -> np.ndarray:
         """Call a function of a Python file, which runs in `folder`. `called` names it in messages."""
         with (state := self._state).lock:
+            if self.starts_afresh:
+                _close(state.process)
             if state.process is None or state.process.poll() is not None:
                 command = [sys.executable, "-P", guest.__file__, str(file)]
                 state.process = _start(command, folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -173,8 +177,12 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _dismiss(token: str) -> None:
+    _close(_states.pop(token, _State()).process)
+
+
+def _close(process: subprocess.Popen[bytes] | None) -> None:
     """A guest whose pipe closes ends by itself, and may first close its own files."""
-    if process := _states.pop(token, _State()).process:
+    if process and process.returncode is None:
         with suppress(OSError, ValueError):
             process.communicate()
         _end(process)

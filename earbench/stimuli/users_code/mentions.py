@@ -9,11 +9,12 @@ import fnmatch
 import os
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
+from earbench.files import digest_of
 from earbench.stimuli.audio_files import AUDIO_SUFFIXES
 
 _MOST_BYTES_SEARCHED = 16_000_000
@@ -21,8 +22,8 @@ _MOST_ENTRIES = 50_000
 _CODE = frozenset({".py", ".m", ".jl", ".r", ".lua", ".js", ".mexa64", ".mexw64", ".mexmaca64", ".mexmaci64"})
 """Is called by its name without the extension."""
 _DOCUMENTS = frozenset({".md", ".rst", ".html", ".pdf", ".png", ".svg", ".tex", ".docx", ".ipynb", ".log"})
-_COMMON = AUDIO_SUFFIXES | _CODE | {".csv", ".txt", ".json", ".toml", ".xlsx", ".sqlite"}
-"""Lies about for many reasons, so it counts only by its whole name, never by a pattern."""
+_COMMON = _CODE | {".csv", ".txt", ".json", ".toml", ".xlsx", ".sqlite"}
+"""Lies about for many reasons, so a pattern must say more of it than the extension."""
 
 _FILE_NAME = re.compile(rb"(?<![\w.+-])[\w.+-]{1,200}\.[A-Za-z]\w{0,11}")
 _BLANK = re.compile(r"\$?\{[\w:.]*\}|%\d*[sdi]|\$\w+")
@@ -31,22 +32,30 @@ _QUOTED = re.compile(r"""(["'])([^\n"']+)\1""")
 
 
 def mentioned_files(
-    settings: Iterable[str], files: Iterable[Path], folders: Iterable[Path], is_ours: Callable[[Path], bool]
+    settings: Iterable[str],
+    files: Iterable[Path],
+    folders: Iterable[Path],
+    is_ours: Callable[[Path], bool],
+    written: Set[Path],
 ) -> set[Path]:
     """Return `files`, and all that they and the `settings` lead to.
 
     A name is sought beside and below the file that holds it, and then in the `folders`. A folder among the
-    settings counts whole. `is_ours` tells earbench's own files and folders, which never count.
+    settings counts whole. `is_ours` tells earbench's own files and folders, which never count. Nor does a
+    pattern or a folder that takes in one of the files that the algorithm has `written`.
     """
     homes = list(folders)
     index = cache(lambda folder: _by_name(folder, is_ours))
     found, waiting = set[Path](), deque(files)
 
+    def take(named: list[Path]) -> None:
+        waiting.extend(named if written.isdisjoint(named) else ())
+
     def follow(texts: set[str], near: list[Path]) -> None:
         named_places = (path for text in texts if "/" in text or os.sep in text for path in _at(text, near))
         places = [*near, *sorted(filter(_is_searchable, named_places))]
         for text in texts:
-            waiting.extend(
+            take(
                 [path for path in _at(text, near) if path.is_file()][:1]
                 or next(filter(None, (_matches(text, index(place)) for place in places)), [])
             )
@@ -55,13 +64,13 @@ def mentioned_files(
         follow({setting, setting.rpartition("=")[2]}, homes)
         for path in _at(setting.rpartition("=")[2], homes):
             if path.is_dir() and not any(home.is_relative_to(path) for home in homes):
-                waiting.extend(file for named in index(path).values() for file in named)
+                take([file for named in index(path).values() for file in named])
     while waiting:
         file = waiting.popleft()
         if file not in found and file.suffix.lower() not in _DOCUMENTS and not is_ours(file):
             found.add(file)
             with suppress(OSError):
-                follow(_texts_in(file), list(dict.fromkeys([file.parent, *homes])))
+                follow(_texts_in(file, digest_of(file)), list(dict.fromkeys([file.parent, *homes])))
     return found
 
 
@@ -108,7 +117,9 @@ def _matches(text: str, named: dict[str, list[Path]]) -> list[Path]:
     if name in named:
         return named[name]
     stem, _, extension = name.rpartition(".")
-    if "." not in name or not extension[:1].isalpha() or f".{extension.lower()}" in _COMMON:
+    suffix = f".{extension.lower()}"
+    is_vague = suffix in AUDIO_SUFFIXES or (suffix in _COMMON and not re.search(r"[^\W_]", stem))
+    if "." not in name or not extension[:1].isalpha() or is_vague:
         return []
     # A name that is put together at run time: "model_{n}.onnx", or stem + ".onnx".
     pattern = f"*{name}" if not stem or stem[0] in "_-" else name
@@ -117,7 +128,8 @@ def _matches(text: str, named: dict[str, list[Path]]) -> list[Path]:
     )
 
 
-def _texts_in(file: Path) -> set[str]:
+@lru_cache(maxsize=256)
+def _texts_in(file: Path, digest: str) -> set[str]:
     if file.suffix.lower() in AUDIO_SUFFIXES or file.stat().st_size > _MOST_BYTES_SEARCHED:
         return set()
     content = file.read_bytes()

@@ -92,7 +92,9 @@ def _code_lines(condition: Condition) -> Iterator[str]:
     if names := condition.identity.files_by_name:
         yield f"It is known by the content of {listing(names, most=20)}."
     if condition.foreign and not condition.identity.output:
-        yield "Its output differs from run to run. If it is not meant to be random, reset its state in each call."
+        yield "Its output is random."
+    if any(step.host.starts_afresh for step in condition.users_code):
+        yield "It keeps a state from call to call, so each signal gets a new process. It is faster if it resets itself."
 
 
 def _check_next_visit(study: Study, tests: Sequence[Procedure], member: Member) -> None:

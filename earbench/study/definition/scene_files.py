@@ -4,10 +4,11 @@ from pathlib import Path
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.metrics import Needs
+from earbench.files import digest_of
 from earbench.listening.test_types.personalise import Personalise
 from earbench.listening.test_types.scene_tests import SceneTest
 from earbench.progress import with_progress
-from earbench.stimuli.processors.user import EXCHANGE_FULL_SCALE_DB_SPL, write_for_exchange
+from earbench.stimuli.processors.user import EXCHANGE_FULL_SCALE_DB_SPL, ProcessedFolder, write_for_exchange
 from earbench.stimuli.spatial.receivers import MICROPHONES, picked
 from earbench.stimuli.written_scenes import WrittenScene, note_written
 from earbench.study.definition.listening_tests import listening_tests
@@ -29,16 +30,19 @@ def scenes(
     for test in listening_tests(opened):
         if isinstance(test.core, SceneTest | Personalise):
             recipes |= test.core.items
+    steps = (step for condition in opened.conditions.values() for step in condition.chain)
+    folders = [step for step in steps if isinstance(step, ProcessedFolder)]
     written, notes = [], {}
     for recipe in with_progress(recipes.values(), "Writing scenes"):
         scene = recipe.build()
         inverted = recipe.noise and any(Needs.SPEECH_AND_NOISE in metric.needs for metric in opened.metrics)
         for take in [scene, scene.inverted(), scene.quadrature()] if inverted else [scene]:
+            older = [digest_of(file) for step in folders for file in step.files_of(take.file_stem)]
             written.append(folder / f"{take.file_stem}.wav")
             has_pairs = set(MICROPHONES) <= set(take.speech.channels)
             mixture = picked(take.mixture(), "all" if has_pairs else "front")
             write_for_exchange(written[-1], mixture, full_scale_db_spl)
             heard = picked(take.mixture(), "front")
-            notes[take.file_stem] = WrittenScene.of(written[-1], heard, full_scale_db_spl)
+            notes[take.file_stem] = WrittenScene.of(written[-1], heard, full_scale_db_spl, older)
     note_written(opened.written_scenes, notes)
     return written

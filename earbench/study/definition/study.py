@@ -204,7 +204,9 @@ class Study:
                 )
                 conditions[name] = Condition(name, chain, all_microphones=section.microphones == "all")
         return {
-            name: replace(c, identity=identify(as_tried(c), self.probe, self.folder, self._is_ours))
+            name: replace(
+                c, identity=identify(as_tried(c), self.probe, self.folder, self.cache, self._is_ours)
+            )
             if c.foreign
             else c
             for name, c in conditions.items()

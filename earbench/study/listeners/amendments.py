@@ -1,6 +1,7 @@
 """An edit that changes what enrolled listeners hear needs a recorded reason."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -78,7 +79,7 @@ def refuse_unrecorded_changes(study: Study, protocol: Protocol, members: Sequenc
     if changes := unrecorded_changes(study, protocol, members):
         raise EarbenchError(
             f"The study has changed since listeners were enrolled: {listing(changes, most=5)}.\n"
-            f'Undo that, or record it: earbench amend {study.path} --reason "why"'
+            f'Undo that, or record it: earbench amend {shlex.quote(str(study.path))} --reason "why"'
         )
 
 

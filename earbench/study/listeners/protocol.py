@@ -83,7 +83,7 @@ def differences(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[str]
 
 def _comparable(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A condition's facts, without what was not yet known of it when the older ones were stored."""
-    ignored = {_DEFAULTS} if _LOADS in old else {_DEFAULTS, _LOADS}
+    ignored = {_DEFAULTS} if _LOADS in old else {_DEFAULTS, _LOADS} | ({_OUTPUT} - old.keys())
     steps = old[_PROCESSING], new[_PROCESSING], new[_DEFAULTS]
     if len(steps[0]) == len(steps[1]) and all(map(_is_same_step, *steps)):
         ignored.add(_PROCESSING)

@@ -1,5 +1,6 @@
 """Finds a listener among a study's files by their content, whatever they are called and wherever they lie."""
 
+import codecs
 import mmap
 import os
 import re
@@ -13,9 +14,11 @@ from typing import get_args
 from earbench.listening.session.labels import Label, label_of
 from earbench.listening.session.panel import Panel, Pool
 from earbench.study.definition.study import FILE_NAME, Study
+from earbench.tables import MOST_BYTES
 
 _JOURNALS = ("-journal", "-wal", "-shm")
 _TEXTS = (".csv", ".tsv", ".txt", ".xml", ".json", ".journal", ".toml", ".html", ".tex")
+_ARCHIVES = (".zip", ".xlsx", ".xlsm", ".ods", ".docx", ".odt")
 _DATABASE = re.compile(r"\.(sqlite|partial)(?!.*\.(zip|tar|gz|7z)$)")
 
 
@@ -63,20 +66,30 @@ def files_naming(study: Study, listener: str) -> list[Path]:
     files = {*files_of(study), *_walk(study.workspace), *temporary}
     named = []
     for file in sorted(file for file in files if not file.is_relative_to(study.workspace / "cache")):
-        with suppress(OSError, ValueError, zipfile.BadZipFile):
-            if word.search(os.fsencode(file.name)) or _holds(file, word, file.is_relative_to(study.data)):
+        with suppress(OSError, ValueError, RuntimeError, zipfile.BadZipFile):
+            place = file.relative_to(study.workspace) if file.is_relative_to(study.workspace) else file.name
+            if word.search(os.fsencode(place)) or _holds(file, word, file.is_relative_to(study.data)):
                 named.append(file)
     return named
 
 
 def _holds(file: Path, word: re.Pattern[bytes], is_data: bool) -> bool:
-    if file.suffix == ".zip":
+    if file.suffix.lower() in _ARCHIVES:
         with zipfile.ZipFile(file) as archive:
-            return any(word.search(name.encode()) for name in archive.namelist())
+            return any(
+                word.search(member.filename.encode())
+                or (_is_text(member) and word.search(archive.read(member)))
+                for member in archive.infolist()
+            )
     if not (is_data or file.suffix.lower() in _TEXTS):
         return False
     with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return bool(word.search(content))
+        is_utf_16 = content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        return bool(word.search(content[:].replace(b"\0", b"") if is_utf_16 else content))
+
+
+def _is_text(member: zipfile.ZipInfo) -> bool:
+    return member.filename.lower().endswith(_TEXTS) and member.file_size <= MOST_BYTES
 
 
 def _word(listener: str) -> re.Pattern[bytes]:
