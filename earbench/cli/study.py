@@ -31,10 +31,28 @@ def demo(
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    template: Annotated[str, typer.Option(help="The kind of study.")] = "mushra",
+    template: Annotated[str | None, typer.Option(help="The kind of study; by default mushra.")] = None,
+    reference: Annotated[
+        Path | None, typer.Option(help="For finished audio: the clean file or folder, if there is one.")
+    ] = None,
+    processed: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH...", help="Finished files or folders, each a condition, as for score."),
+    ] = None,
+    # An option takes one value, so the paths after the first of --processed arrive here.
+    more_processed: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="PATH")] = None,
+    full_scale_db_spl: FullScale = None,
 ) -> None:
-    """Write a commented, runnable DIR/study.toml."""
-    path = earbench.init(folder, template)
+    """Write a commented, runnable DIR/study.toml, from a template or for finished audio."""
+    if more_processed and not processed:
+        raise typer.BadParameter(f"{more_processed[0]} follows no option. Give one DIR.")
+    path = earbench.init(
+        folder,
+        template,
+        reference=reference,
+        processed=[*(processed or []), *(more_processed or [])],
+        full_scale_db_spl=full_scale_db_spl,
+    )
     typer.echo(f"Wrote {path}. Edit it, then run: earbench check {path}")
 
 

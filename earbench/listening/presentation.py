@@ -1,7 +1,7 @@
 """Makes stimuli comparable by ear, so that neither delay nor level gives a condition away."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.delay_course import Course
+from earbench.stimuli.finished import FinishedScene, own_file
 from earbench.stimuli.levels import loudness_db
 from earbench.stimuli.output_timing import describe_change, has_exact_delay, time_output
 from earbench.stimuli.pipeline import Condition, Stimulus, render, run_chain
@@ -47,6 +48,8 @@ class Presented:
 
 def present_clean(signal: Signal, scene: Scene, margin_s: float = MARGIN_S) -> Presented:
     """Cut the scene's speech, or an anchor made of it, as the conditions are cut."""
+    if isinstance(scene, FinishedScene):
+        return _whole(Presented(signal, signal.content_hash()), scene, None)
     return Presented(_heard_part(signal, scene, 0, margin_s), signal.content_hash())
 
 
@@ -55,6 +58,8 @@ def measure_timing(scene: Scene, condition: Condition, stimulus: Stimulus) -> Co
     declared = stimulus.declared_delay_samples
     if declared is not None and has_exact_delay(condition.chain):
         return Course(declared)
+    if condition.is_finished:
+        scene = own_file(scene, condition.name)
     try:
         return time_output(
             fed=scene.heard(),
@@ -70,12 +75,16 @@ def measure_timing(scene: Scene, condition: Condition, stimulus: Stimulus) -> Co
 def present_condition(
     scene: Scene, condition: Condition, cache: Path | None, margin_s: float = MARGIN_S
 ) -> Presented:
-    """Render a condition, remove its delay and drift, and cut off the lead-in."""
+    """Render a condition, remove its delay and drift, and cut off the lead-in. Finished audio is heard whole."""
     stimulus = render(scene, condition, cache)
     course = measure_timing(scene, condition, stimulus)
     delay, rate_hz = course.delay_samples, stimulus.signal.rate_hz
     delay_s = delay / rate_hz
-    signal = _heard_part(course.steadied(stimulus.signal), scene, delay, margin_s)
+    signal = course.steadied(stimulus.signal)
+    if isinstance(scene, FinishedScene):
+        signal = signal.excerpt(delay, signal.sample_count)
+    else:
+        signal = _heard_part(signal, scene, delay, margin_s)
     place = f"Condition '{condition.name}', item '{scene.name}'"
     if abs(delay_s) > MOST_DELAY_S:
         raise EarbenchError(
@@ -94,7 +103,8 @@ def present_condition(
         )
     if len(signal.channels) > 2:
         raise EarbenchError(f"{place}: headphones take one or two channels, not {len(signal.channels)}.")
-    return Presented(signal, stimulus.hash, delay)
+    presented = Presented(signal, stimulus.hash, delay)
+    return _whole(presented, scene, condition.name) if isinstance(scene, FinishedScene) else presented
 
 
 def through_fitting(clean: Signal, fitting: Sequence[Processor]) -> Signal:
@@ -109,8 +119,17 @@ def with_loudness(presented: Presented, policy: LoudnessPolicy, reference: Signa
     if policy == "as_processed":
         return presented
     gain_db = loudness_db(reference) - loudness_db(presented.signal)
+    return replace(presented, signal=presented.signal.amplified(gain_db), gain_db=presented.gain_db + gain_db)
+
+
+def _whole(presented: Presented, scene: FinishedScene, condition: str | None) -> Presented:
+    """Remove the delay that a condition's file came with, and give it the item's length and level."""
+    course = scene.course_of(condition)
+    signal = scene.placed(presented.signal, course)
+    delay_s = (presented.delay_samples + course.delay_samples) / presented.signal.rate_hz
+    gain_db = scene.gain_db(signal)
     return Presented(
-        presented.signal.amplified(gain_db), presented.stimulus_hash, presented.delay_samples, gain_db
+        signal.amplified(gain_db), presented.stimulus_hash, round(delay_s * signal.rate_hz), gain_db
     )
 
 

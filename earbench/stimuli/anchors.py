@@ -10,10 +10,14 @@ _STOP_EDGE = 8 / 7
 _ATTENUATION_DB = 60
 
 
+def lowest_rate_hz(pass_edge_hz: float) -> int:
+    return 2 * round(_STOP_EDGE * pass_edge_hz)
+
+
 def low_pass_anchor(reference: Signal, pass_edge_hz: float) -> Signal:
     """Low-pass a signal without delaying it."""
     nyquist_hz, stop_edge_hz = reference.rate_hz / 2, _STOP_EDGE * pass_edge_hz
-    if round(stop_edge_hz) > nyquist_hz:
+    if lowest_rate_hz(pass_edge_hz) > reference.rate_hz:
         raise EarbenchError(
             f"A {pass_edge_hz:g} Hz anchor needs a sample rate of at least {2 * stop_edge_hz:.0f} Hz, not "
             f"{reference.rate_hz}. Use wider-band material, or set the test's anchors."

@@ -13,6 +13,7 @@ import numpy as np
 from earbench import __version__
 from earbench.errors import EarbenchError
 from earbench.stimuli.audiogram import Hearing
+from earbench.stimuli.finished import FinishedFiles, own_file
 from earbench.stimuli.processors.base import BandProcessor, Context, Processor, Unprocessed, run_in_one_bank
 from earbench.stimuli.processors.device import RealDevice
 from earbench.stimuli.processors.user import UsersCode
@@ -39,6 +40,11 @@ class Condition:
     @property
     def foreign(self) -> bool:
         return any(processor.foreign for processor in self.chain)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it starts from finished audio of its own, and not from the scene's mixture."""
+        return any(isinstance(step, FinishedFiles) for step in self.chain)
 
     @property
     def users_code(self) -> list[UsersCode]:
@@ -78,8 +84,8 @@ class Condition:
 class Stimulus:
     """A condition's output: as long as its scene and at its rate, with the delay left in.
 
-    For a spatial scene it has two channels, left and right. `conversions` say what earbench did to the sound
-    around the steps.
+    For a spatial scene it has two channels, left and right; finished audio keeps its own length and rate.
+    `conversions` say what earbench did to the sound around the steps.
     """
 
     signal: Signal
@@ -94,6 +100,11 @@ def render(scene: Scene, condition: Condition, cache: Path | None = None) -> Sti
     The output of a user's function or command is kept in `cache`, by content, so that it runs once and the
     metrics and the listeners get the very same audio even if it is random. Our own processors repeat exactly.
     """
+    if condition.is_finished:
+        scene = own_file(scene, condition.name)
+        if len(condition.chain) == 1:
+            return Stimulus(scene.speech, scene.speech.content_hash(), 0, ())
+        scene = _with_room_for_delay(scene, condition)
     mixture = scene.mixture()
     file = cache_file(cache, scene, condition) if cache and condition.foreign else None
     made = kept(file, mixture.rate_hz) if file else None
@@ -138,6 +149,13 @@ def run_chain(
             signal = Signal(signal.pascals, signal.rate_hz, MICROPHONES)  # A file does not name its channels.
         context = replace(context, speech=None)
     return as_heard(signal) if context.head else signal, conversions
+
+
+def _with_room_for_delay(scene: Scene, condition: Condition) -> Scene:
+    """A file has no tail, so the steps' delay would push its end out."""
+    delays = (group[0].delay_samples(scene.speech.rate_hz) or 0 for group in _groups(condition.chain))
+    stop = scene.speech.sample_count + sum(delays)
+    return replace(scene, speech=scene.speech.excerpt(0, stop), noise=scene.noise.excerpt(0, stop))
 
 
 def _pickup(group: Sequence[Processor], signal: Signal, all_microphones: bool, *, is_first: bool) -> Pickup:

@@ -21,13 +21,18 @@ from earbench.errors import listing
 from earbench.wording import counted
 
 _METHODS = (
-    "For objective scores the unit of analysis is the speech recording, with noise and SNR as within factors "
-    "where they vary. A recording with a failed score is left out of that metric for all conditions, so that "
+    "For objective scores the unit of analysis is the {unit}. "
+    "A recording with a failed score is left out of that metric for all conditions, so that "
     "their means stay comparable; a condition that fails on most recordings is left out instead. These tests "
     "say whether a difference holds across recordings, not whether listeners would hear it. Each metric was "
-    "tested on its own, and so were scenes in quiet. A ratio at its limit of ±100 dB is only a bound, and was "
+    "tested on its own{quiet}. A ratio at its limit of ±100 dB is only a bound, and was "
     "left out as a failed score is."
 )
+_OF_SCENES = {
+    "unit": "speech recording, with noise and SNR as within factors where they vary",
+    "quiet": ", and so were scenes in quiet",
+}
+_OF_FILES = {"unit": "recording", "quiet": ""}
 _MOST_PANELS = 12
 
 
@@ -58,6 +63,7 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     compared = [metric.comparison for metric in metrics if metric.comparison]
     adjusted = pairs_sentence(*(comparison.by_condition.contrasts for comparison in compared))
     reduced = reduction_sentences(scores, {metric.name: metric.measure.label for metric in metrics})
+    method = _METHODS.format_map(_OF_SCENES if "snr_db" in objective.scores else _OF_FILES)
     return Section(
         "Objective scores",
         summary=_summary(scores),
@@ -76,7 +82,7 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
         ],
         label=study.speech_label,
         methods=[
-            " ".join([_METHODS + adjusted, *reduced]),
+            " ".join([method + adjusted, *reduced]),
             *(text for each in compared for text in each.methods),
         ],
     )
@@ -93,6 +99,8 @@ def _summary(scores: pd.DataFrame) -> str:
     conditions, scenes, recordings, noises, snrs = (
         counted(scores[name].nunique(), nouns[name]) for name in nouns
     )
+    if scores["noise"].eq("").all():
+        return f"The scores are of {conditions} on {counted(scores['item'].nunique(), 'item')}."
     rest = " in quiet" if is_quiet(scores).all() else f", {noises} and {snrs}"
     return f"The scores are of {conditions} in {scenes}, made from {recordings}{rest}."
 

@@ -23,7 +23,7 @@ def counted_scores(scores: pd.DataFrame, study: StudyResults) -> pd.DataFrame:
     labels = scores.reindex(columns=_TEXTS).astype(object).fillna("").astype(str)
     rows = labels.assign(
         condition=in_study_order(scores["condition"].astype(str), study),
-        snr_db=pd.to_numeric(scores["snr_db"]).map("{:zg}".format),
+        snr_db=pd.to_numeric(scores["snr_db"]).map("{:zg}".format) if "snr_db" in scores else "",
         value=values.where(np.isfinite(values)),
         failed=~np.isfinite(values),
         rank=labels["channel"].map({name: rank for rank, name in enumerate(BOTH_EARS)}).fillna(np.inf),

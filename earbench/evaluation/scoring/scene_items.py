@@ -1,6 +1,6 @@
 """Scores for scenes that pass through the pipeline: the same audio that listeners hear."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -51,6 +51,16 @@ class Rendering:
         return render(
             replace(scene, name=self.file_stem) if self.file_stem else scene, self.condition, self.cache
         )
+
+    def without_loss(self, output_of: Callable[["Rendering"], Output]) -> Callable[[], Output] | None:
+        """For `Output.before_hearing_loss`."""
+
+        def output() -> Output:
+            made = output_of(replace(self, condition=before_hearing_loss(self.condition)))
+            note = "Scored without the step hearing_loss, as the metric applies the loss itself."
+            return replace(made, notes=(*made.notes, note))
+
+        return output if any(isinstance(step, HearingLoss) for step in self.condition.chain) else None
 
 
 def score_scenes(
@@ -168,22 +178,15 @@ class SceneItem:
     def output(self, case: Case) -> Output:
         return self._output(self.renderings[case])
 
-    def _before_hearing_loss(self, rendering: Rendering) -> Output:
-        condition = before_hearing_loss(rendering.condition)
-        output = self._output(replace(rendering, condition=condition))
-        note = "Scored without the step hearing_loss, as the metric applies the loss itself."
-        return replace(output, notes=(*output.notes, note))
-
     def _output(self, rendering: Rendering) -> Output:
         stimulus, chain = rendering.of(self._scene), rendering.condition.chain
-        simulates_loss = any(isinstance(step, HearingLoss) for step in chain)
         return Output(
             stimulus.signal,
             start=self._scene.scored[0],
             fed=self._scene.heard(),
             declared_delay_samples=stimulus.declared_delay_samples,
             delay_is_exact=has_exact_delay(chain),
-            before_hearing_loss=partial(self._before_hearing_loss, rendering) if simulates_loss else None,
+            before_hearing_loss=rendering.without_loss(self._output),
             notes=stimulus.conversions,
             inversion=partial(self._inversion, rendering, stimulus),
             columns={"stimulus_hash": stimulus.hash},

@@ -64,7 +64,7 @@ class Mushra(SceneTest):
                 f"reference_fitting: '{self._fitted_like}' is no fitted condition of this test. "
                 f"{suggest(self._fitted_like, fitted)}"
             )
-        self._is_narrow_band = items[0].rate_hz <= _NO_ROOM_FOR_MID_ANCHOR_HZ
+        self._is_narrow_band = min(item.rate_hz for item in items) <= _NO_ROOM_FOR_MID_ANCHOR_HZ
         if len(self.hidden) > MOST_SIGNALS:
             raise EarbenchError(
                 f"there are {len(self.hidden)} signals with the hidden reference and anchors; MUSHRA "
@@ -140,12 +140,13 @@ class Mushra(SceneTest):
             "matched": "matched to the reference in loudness (ITU-R BS.1770)",
             "as_processed": "left at their processed levels",
         }[self.settings.loudness]
+        source = "original" if self.staging.conditions[0].is_finished else "clean speech"
         fitting = f", fitted as in {self._fitted_like}," if self._fitted_like else ""
         return (
             f"The test was {'MUSHRA' if to_the_letter else 'MUSHRA-like'}, following ITU-R BS.1534-3. After "
             f"training, listeners rated {counted(len(self.items), 'item')} in random order, each with "
             f"{len(self.hidden)} signals in random positions: {counted(len(self.staging.conditions), 'condition')}, "
-            f"the clean speech{fitting} as hidden reference, and "
+            f"the {source}{fitting} as hidden reference, and "
             f"{'low-pass anchors at ' + ' and '.join(anchors) if anchors else 'no anchor'}. The signals were "
             f"time-aligned and {loudness}."
         )

@@ -1,5 +1,6 @@
 """Finds what would go wrong, before anyone is booked."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,8 +14,10 @@ from earbench.listening.presentation import measure_timing
 from earbench.listening.session.panel import Member, Panel
 from earbench.listening.trials import History, Procedure
 from earbench.progress import with_progress
+from earbench.stimuli.finished import own_file
 from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.gain_table import GainTable
+from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.signal import Signal
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.planning import plan_of
@@ -36,27 +39,24 @@ def check(study: str | Path) -> list[str]:
     metrics = [metric.name for metric in opened.metrics]
     plan_of(opened)
     recipes = opened.scenes()
-    for recipe in with_progress(recipes, "Building scenes"):
-        recipe.build()
     lines = [
         f"{opened.file.title}",
-        f"Material: {counted(len(opened.speech), 'recording')} of "
-        f"{'synthetic ' if opened.speech_is_synthetic else ''}speech at {opened.rate_hz} Hz; "
-        f"noise: {listing(opened.noises)}; {counted(len(recipes), 'scene')}.",
+        *(opened.finished.summary() if opened.finished else [_material_line(opened, recipes)]),
         f"Metrics: {listing(metrics, most=20) or 'none'}.",
     ]
     scene = recipes[0].build()
     for name, condition in opened.conditions.items():
-        if condition.device:
+        if condition.device or (condition.is_finished and len(condition.chain) == 1):
             lines.append(f"Condition {name}: {condition.describe()}.")
             continue
         with opened.at("conditions", name):
             stimulus = render(scene, as_tried(condition), opened.cache)
-            heard = stimulus.signal.excerpt(*scene.scored)
+            fed = own_file(scene, name) if condition.is_finished else scene
+            heard = stimulus.signal.excerpt(*fed.scored)
             if not heard.pascals.any():
                 raise EarbenchError(f"the output for '{scene.name}' is silent. Mend the algorithm.")
             measure_timing(scene, condition, stimulus)
-        change_db = heard.level_db_spl - scene.heard().excerpt(*scene.scored).level_db_spl
+        change_db = heard.level_db_spl - fed.heard().excerpt(*fed.scored).level_db_spl
         fittings = dict.fromkeys(
             (
                 "with no gain in place of a listener's"
@@ -86,6 +86,16 @@ def check(study: str | Path) -> list[str]:
             _check_next_visit(opened, tests, member)
     lines += (one.notice for one in unreadable)
     return [*lines, "The study is ready."]
+
+
+def _material_line(study: Study, recipes: Sequence[SceneRecipe]) -> str:
+    for recipe in with_progress(recipes, "Building scenes"):
+        recipe.build()
+    return (
+        f"Material: {counted(len(study.speech), 'recording')} of "
+        f"{'synthetic ' if study.speech_is_synthetic else ''}speech at {study.rate_hz} Hz; "
+        f"noise: {listing(study.noises)}; {counted(len(recipes), 'scene')}."
+    )
 
 
 def _code_lines(condition: Condition) -> Iterator[str]:
@@ -143,3 +153,6 @@ def _test_lines(study: Study, test: Procedure) -> Iterator[str]:
     heard += f", sampled at {listing(sorted(rates_hz))} Hz" if rates_hz - {study.rate_hz} else ""
     yield f"Test {test.name} ({test.settings.type}, visit {test.settings.visit}): {trials}{heard}."
     yield from (f"  Note: {advice}" for advice in test.advice())
+    longest_s = getattr(test.settings, "max_item_s", math.inf)
+    if study.finished and (long := sorted(r.name for r in study.speech if r.duration_s > longest_s)):
+        yield f"  Left out, as longer than max_item_s: {listing(long)}."

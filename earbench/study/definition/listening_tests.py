@@ -32,7 +32,12 @@ def listening_tests(study: Study, *, required: bool = False) -> list[WithInterlu
         staging = _staging(study, name, settings)
         with study.at("tests", name):
             questions = {asked: _question(study, asked) for asked in settings.ask}
-            tests.append(WithInterludes(_procedure(study, settings, staging, tests), questions))
+            if study.finished and staging.conditions and not isinstance(settings, SceneTestSettings):
+                study.refuse_if_finished(f"a {settings.type} test")
+            procedure = _procedure(study, settings, staging, tests)
+            if study.finished and staging.conditions and procedure.needs_reference:
+                study.finished.need_reference(f"a {settings.type} test")
+            tests.append(WithInterludes(procedure, questions))
             _refuse_use_before_learning(tests)
             _refuse_misplaced_devices(study, tests)
     return tests
@@ -133,7 +138,10 @@ def _items(study: Study, settings: SceneTestSettings, spent: set[Path]) -> list[
     unheard = " that the personalisation has not used" if spent else ""
     count = settings.items or min(DEFAULT_ITEMS, len(short))
     speech = first(short, count, f"items of at most {settings.max_item_s:g} s (max_item_s){unheard}")
-    return study.scenes(speech, settings.noise, settings.snr_db)
+    is_matched = settings.loudness == "matched"
+    return study.scenes(
+        speech, settings.noise, settings.snr_db, conditions=settings.conditions, is_matched=is_matched
+    )
 
 
 def _question(study: Study, name: str) -> Question:

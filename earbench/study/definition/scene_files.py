@@ -24,6 +24,7 @@ def scenes(
     `full_scale_db_spl` is the level of an RMS of 1 in the files. Returns their paths.
     """
     opened, folder = Study(study), Path(out)
+    opened.refuse_if_finished("Writing scenes")
     if folder.exists() and any(folder.iterdir()):
         raise EarbenchError(f"{folder} is not empty, and its files might be lost. Choose a new folder.")
     recipes = {recipe.name: recipe for recipe in opened.scenes()}

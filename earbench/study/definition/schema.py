@@ -21,7 +21,8 @@ from earbench.study.definition.analysis_plan import AnalysisSection
 from earbench.study.definition.metric_keys import MetricEntries
 
 BUILT_IN = "builtin"
-_RESERVED_CONDITIONS = (HIDDEN_REFERENCE, *PASS_EDGES_HZ)
+FINISHED_METRICS = ("stoi", "estoi", "si_sdr")
+RESERVED_CONDITIONS = (HIDDEN_REFERENCE, *PASS_EDGES_HZ)
 _RESERVED_TESTS = ("objective",)
 _RESERVED_FACTORS = (
     *("channel", "condition", "description", "group", "item", "listener", "metric", "noise"),
@@ -56,6 +57,19 @@ class ScenesSection(Settings):
     lead_in_s: float = Field(2.0, ge=0, le=120)
 
 
+class FinishedSection(Settings):
+    reference: str | None = Field(None, min_length=1)
+    full_scale_db_spl: float | None = Field(None, ge=0, le=200)
+    level_db_spl: float = Field(65.0, ge=0, le=110)
+    synthetic: bool = False
+
+    @model_validator(mode="after")
+    def _one_way_to_the_level(self) -> Self:
+        if {"full_scale_db_spl", "level_db_spl"} <= self.model_fields_set:
+            raise ValueError("level_db_spl has no effect on files with a full_scale_db_spl. Remove it.")
+        return self
+
+
 class LayoutSection(Settings):
     talker_deg: Azimuth = 0.0
     ring: int = Field(0, ge=0, le=360)
@@ -84,6 +98,7 @@ class StepSection(Settings):
     function: str | None = None
     command: tuple[str, ...] | None = Field(None, min_length=1)
     folder: str | None = None
+    files: str | None = Field(None, min_length=1)
     settings: dict[str, Any] = Field(default_factory=dict)
     rate_hz: int | None = Field(None, ge=1000, le=384_000)
     timeout_s: float = Field(DEFAULT_TIMEOUT_S, gt=0)
@@ -121,6 +136,7 @@ _KEYS_OF_KIND = {
     "function": ("settings", "rate_hz", "timeout_s", "delay_ms"),
     "command": ("rate_hz", "timeout_s", "delay_ms", "full_scale_db_spl"),
     "folder": ("delay_ms", "full_scale_db_spl"),
+    "files": (),
     "chain": (),
     "device": (),
 }
@@ -143,9 +159,13 @@ class ConditionSection(StepSection):
 
     @model_validator(mode="after")
     def _folder_comes_first(self) -> Self:
-        if any(step.folder for step in (self.chain or ())[1:]):
+        if any(step.folder or step.files for step in (self.chain or ())[1:]):
             raise ValueError("a folder can only be the first step of a chain: it replaces its input.")
         return self
+
+    @property
+    def finished_files(self) -> str | None:
+        return (self.chain[0] if self.chain else self).files
 
 
 class ListeningSection(Settings):
@@ -172,6 +192,7 @@ class StudyFile(Settings):
     material: MaterialSection = MaterialSection()
     scenes: ScenesSection = ScenesSection()
     layout: LayoutSection | None = None
+    finished: FinishedSection | None = None
     factors: dict[str, Annotated[tuple[Level, ...], Field(min_length=2), AfterValidator(distinct)]] = Field(
         default_factory=dict
     )
@@ -181,6 +202,30 @@ class StudyFile(Settings):
     questions: dict[str, Question] = Field(default_factory=dict)
     tests: dict[str, TestSection] = Field(default_factory=dict)
     analysis: AnalysisSection = AnalysisSection()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _metrics_suit_finished_audio(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(given.get("finished"), dict):
+            return {"metrics": FINISHED_METRICS if "reference" in given["finished"] else ()} | given
+        return given
+
+    @model_validator(mode="after")
+    def _finished_audio_stands_alone(self) -> Self:
+        for name, condition in self.conditions.items():
+            if condition.finished_files and not self.finished:
+                raise ValueError(
+                    f"conditions.{name}: files is for a study of finished audio. Add a [finished] section, or use "
+                    "folder for scenes that were processed elsewhere."
+                )
+            if self.finished and not condition.finished_files:
+                raise ValueError(
+                    f'conditions.{name}: with [finished], say which files it starts from: files = "PATH", or '
+                    'chain = [{ files = "PATH" }, { processor = "NAME" }].'
+                )
+        if self.finished and (idle := sorted(self.model_fields_set & {"material", "scenes", "layout"})):
+            raise ValueError(f"{idle[0]}: it has no effect on finished audio, which is not mixed. Remove it.")
+        return self
 
     @model_validator(mode="after")
     def _layout_is_complete(self) -> Self:
@@ -199,7 +244,7 @@ class StudyFile(Settings):
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
         for section, reserved in (
-            ("conditions", _RESERVED_CONDITIONS),
+            ("conditions", RESERVED_CONDITIONS),
             ("tests", _RESERVED_TESTS),
             ("factors", _RESERVED_FACTORS),
             ("groups", ()),

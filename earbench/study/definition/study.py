@@ -1,7 +1,7 @@
 """A study: its file, with every name and path resolved."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -13,6 +13,7 @@ from earbench.evaluation.metrics import Metric
 from earbench.listening.own_conditions import as_tried
 from earbench.listening.texts import Texts, texts_for
 from earbench.plugins import file_and_name
+from earbench.stimuli.finished import FinishedFiles
 from earbench.stimuli.material import BUILT_IN_SPEECH, Recording, find_recordings
 from earbench.stimuli.noises import Babble, NoiseSource, RecordedNoise, SpeechShapedNoise
 from earbench.stimuli.pipeline import Condition
@@ -26,6 +27,7 @@ from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.spatial.heads import Head, Sphere
 from earbench.stimuli.spatial.layout import Layout
 from earbench.stimuli.spatial.sofa import MeasuredHead
+from earbench.study.definition.finished_audio import FinishedAudio
 from earbench.study.definition.metric_keys import metrics_named
 from earbench.study.definition.schema import BUILT_IN, StepSection
 from earbench.study.definition.study_file import place, read_study_file
@@ -62,16 +64,40 @@ class Study:
     def resolve(self, path: str) -> Path:
         return self.folder / Path(path.replace("\\", "/")).expanduser()
 
+    @cached_property
+    def finished(self) -> FinishedAudio | None:
+        """None for a study that mixes its own scenes."""
+        if (section := self.file.finished) is None:
+            return None
+        places = {name: self.resolve(c.finished_files or "") for name, c in self.file.conditions.items()}
+        with self.at("finished"):
+            return FinishedAudio(
+                section, self.resolve(section.reference) if section.reference else None, places
+            )
+
+    def refuse_if_finished(self, what: str) -> None:
+        if self.file.finished:
+            raise EarbenchError(
+                f"{what} needs conditions that can process any sound, and {self.path} has only finished audio. "
+                "Give the algorithms as functions or commands, in a study from a template."
+            )
+
     @property
     def speech_is_synthetic(self) -> bool:
+        if self.file.finished:
+            return self.file.finished.synthetic
         return self.file.material.synthetic or self.file.material.speech == BUILT_IN
 
     @cached_property
     def all_speech(self) -> tuple[Recording, ...]:
         """All recordings, in a seeded order in which each keeps its rank when others are added."""
         given = self.file.material.speech
-        with self.at("material", "speech"):
-            found = find_recordings(BUILT_IN_SPEECH if given == BUILT_IN else self.resolve(given))
+        if finished := self.finished:
+            with self.at("finished"):
+                found = finished.recordings()
+        else:
+            with self.at("material", "speech"):
+                found = find_recordings(BUILT_IN_SPEECH if given == BUILT_IN else self.resolve(given))
         return tuple(sorted(found, key=lambda r: generator_for(self.file.seed, "speech", r.name).random()))
 
     @cached_property
@@ -83,6 +109,8 @@ class Study:
     @cached_property
     def noises(self) -> dict[str, NoiseSource | None]:
         """By name; None is quiet."""
+        if self.file.finished:
+            return {}
         made: dict[str, NoiseSource | None] = {
             QUIET: None,
             "speech_shaped": SpeechShapedNoise(self.all_speech),
@@ -151,8 +179,12 @@ class Study:
 
     @cached_property
     def metrics(self) -> list[Metric]:
+        finished = self.finished
         with self.at("metrics"):
-            return metrics_named(self.file.metrics, self.folder)
+            metrics = metrics_named(self.file.metrics, self.folder)
+            if finished:
+                finished.check_metrics(metrics)
+        return metrics
 
     @cached_property
     def texts(self) -> Texts:
@@ -164,8 +196,22 @@ class Study:
         speech: Sequence[Recording] | None = None,
         noises: Sequence[str] | None = None,
         snrs_db: Sequence[float] | None = None,
+        *,
+        conditions: Collection[str] | None = None,
+        is_matched: bool = True,
     ) -> list[SceneRecipe]:
-        """Each recording in each noise at each SNR; by default all of the study's."""
+        """Each recording in each noise at each SNR; by default all of the study's.
+
+        Finished audio takes its length and level from the `conditions` that are heard together, and from
+        whether their loudness `is_matched`.
+        """
+        if self.finished:
+            if noises or snrs_db:
+                raise EarbenchError("noise and snr_db have no effect on finished audio. Remove them.")
+            return [
+                self.finished.recipe(recording, conditions or self.file.conditions, is_matched=is_matched)
+                for recording in sorted(speech or self.speech, key=lambda recording: recording.name)
+            ]
         scenes = self.file.scenes
         speech, noises, snrs_db = speech or self.speech, noises or list(self.noises), snrs_db or scenes.snr_db
         if len(speech) * len(noises) * len(snrs_db) > MOST_SCENES:
@@ -190,7 +236,7 @@ class Study:
 
     @cached_property
     def conditions(self) -> dict[str, Condition]:
-        conditions = {}
+        conditions, finished = {}, self.finished
         for name, section in self.file.conditions.items():
             with self.at("conditions", name):
                 if section.device and self.layout is None:
@@ -202,6 +248,8 @@ class Study:
                     if section.device
                     else tuple(map(self._processor, section.chain or [section]))
                 )
+                if finished:
+                    finished.check_steps(chain)
                 conditions[name] = Condition(name, chain, all_microphones=section.microphones == "all")
         return {
             name: replace(
@@ -252,6 +300,8 @@ class Study:
             )
         if step.command:
             return Command(arguments=step.command, folder=self.folder, **given)
+        if step.files and self.file.finished:
+            return FinishedFiles(place=step.files, full_scale_db_spl=self.file.finished.full_scale_db_spl)
         if step.folder:
             return ProcessedFolder(folder=self.resolve(step.folder), written=self.written_scenes, **given)
         return make_processor(step.processor or "", step.settings, self.folder)

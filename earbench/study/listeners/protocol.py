@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from earbench.files import digest_of_all
+from earbench.files import digest_of, digest_of_all
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import as_tried
 from earbench.listening.test_types.interludes import WithInterludes
@@ -16,6 +16,7 @@ from earbench.listening.test_types.personalise import Personalise
 from earbench.listening.test_types.scene_tests import SceneTest
 from earbench.listening.test_types.speech.list_test import ListTest
 from earbench.stimuli.audio_files import find_audio
+from earbench.stimuli.finished import FinishedRecipe
 from earbench.stimuli.noises import RecordedNoise
 from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.base import Processor
@@ -121,7 +122,13 @@ def _test(study: Study, test: WithInterludes) -> dict[str, Any]:
     if isinstance(test.core, SceneTest | Personalise):
         items = test.core.items.values()
         facts["scenes"] = [(item.name, item.speech_db_spl, item.rate_hz) for item in items]
-        noises = [str(item.labels["noise"]) for item in items]
+        noises = [item.noise.name if item.noise else QUIET for item in items]
+        if sets := [item.files for item in items if isinstance(item, FinishedRecipe)]:
+            facts["recordings"] = {
+                f"{name}/{files.name}": digest_of(path)
+                for files in sets
+                for name, path in files.paths.items()
+            }
     if QUIET in noises or (
         isinstance(test.core, SceneTest | Personalise) and test.staging.lead_in_s < SHORTEST_LEAD_IN_S
     ):

@@ -14,7 +14,8 @@ from earbench.analysis.results import AudioExample, Spectrograms
 from earbench.errors import EarbenchError, listing
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import TRIAL_AUDIOGRAM, as_tried, own_condition
-from earbench.listening.presentation import Presented, present_clean, present_condition, with_loudness
+from earbench.listening.presentation import FADE_S, Presented, present_clean, present_condition, with_loudness
+from earbench.stimuli.finished import REFERENCE
 from earbench.stimuli.scene import Scene
 from earbench.stimuli.signal import Signal
 from earbench.study.definition.study import Study
@@ -42,11 +43,12 @@ def audio_examples(study: Study, listeners: Sequence[Listener] = ()) -> tuple[Au
         if c.needs_hearing or name in own
     }
     label = "Synthetic speech" if study.speech_is_synthetic else None
-    recipes = study.scenes(study.speech[:1])
+    recipes = study.scenes(study.speech[: _MOST_SCENES if study.finished else 1])
     examples: list[AudioExample] = []
     for recipe in recipes[:: -(-len(recipes) // _MOST_SCENES)]:
         try:
             scene = recipe.build()
+            reference = present_clean(scene.reference, scene).signal
         except EarbenchError:
             continue  # The scores name the problem.
         outputs = {}
@@ -59,8 +61,11 @@ def audio_examples(study: Study, listeners: Sequence[Listener] = ()) -> tuple[Au
                     outputs[name] = present_condition(scene, heard, cache)
         clean, *others = (
             AudioExample(scene.name, name, audio, "audio/flac", notes.get(name, ""), label)
-            for name, audio in _matched_audio(scene, outputs)
+            for name, audio in _matched_audio(reference, outputs)
         )
+        if study.finished:  # It has no input that a gain could be drawn against.
+            examples += [replace(clean, condition=REFERENCE)] * study.finished.has_reference + others
+            continue
         if not any(example.spectrograms for example in examples):
             fitted = listing(name for name in outputs if name in notes)
             note = f"Fitted to {fitted_to}: {fitted}." if fitted else ""
@@ -69,8 +74,7 @@ def audio_examples(study: Study, listeners: Sequence[Listener] = ()) -> tuple[Au
     return tuple(examples)
 
 
-def _matched_audio(scene: Scene, outputs: dict[str, Presented]) -> list[tuple[str, bytes]]:
-    reference = present_clean(scene.reference, scene).signal
+def _matched_audio(reference: Signal, outputs: dict[str, Presented]) -> list[tuple[str, bytes]]:
     signals = [("clean speech", reference)]
     for name, output in outputs.items():
         with suppress(EarbenchError):
@@ -83,6 +87,9 @@ def _matched_audio(scene: Scene, outputs: dict[str, Presented]) -> list[tuple[st
 def _flac(signal: Signal, scale: float) -> bytes:
     stream = io.BytesIO()
     samples = signal.pascals[:2, : _MOST_SECONDS * signal.rate_hz].T * scale
+    if len(samples) < signal.sample_count:
+        fade = round(FADE_S * signal.rate_hz)
+        samples[-fade:] *= np.linspace(1, 0, fade)[:, None]
     soundfile.write(stream, samples, signal.rate_hz, "PCM_16", format="FLAC")
     return stream.getvalue()
 

@@ -113,7 +113,7 @@ def report(
         tests=tuple(outcomes),
         examples=audio_examples(opened, [member.listener for member in members]) if is_computed else (),
         plan=plan,
-        measurements=measurements_for_report(opened) if is_computed else None,
+        measurements=measurements_for_report(opened) if is_computed and not opened.finished else None,
         manikin=manikin,
         listeners=listeners_table(members)[["listener", "group"]] if members else None,
         audiograms=audiograms_table(members) if members else None,

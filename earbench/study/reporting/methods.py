@@ -27,6 +27,8 @@ _VOID_CAUSES = {
 
 
 def material_paragraph(study: Study) -> str:
+    if study.finished:
+        return " ".join(study.finished.sentences())
     scenes, material = study.file.scenes, study.file.material
     made = {
         "babble": f"{material.babble_talkers}-talker babble (made from the speech)",

@@ -1,16 +1,19 @@
 """Objective scores for a study."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from earbench.errors import EarbenchError, listing
-from earbench.evaluation.batch.batch_run import say
+from earbench.evaluation.batch.batch_run import run_batch, say
 from earbench.evaluation.batch.scores_file import earlier_file, is_intact
 from earbench.evaluation.metrics import Metric, Needs
+from earbench.evaluation.scoring.finished_items import FinishedItem
 from earbench.evaluation.scoring.named_audiograms import Audiograms
-from earbench.evaluation.scoring.scene_items import score_scenes
+from earbench.evaluation.scoring.output_scorer import Options
+from earbench.evaluation.scoring.scene_items import SceneItem, renderings_for
 from earbench.listening.session.panel import Pool
 from earbench.stimuli.pipeline import Condition
 from earbench.study.definition.study import Study
@@ -115,20 +118,26 @@ def _intact(table: Path) -> Path:
     return table
 
 
+def scored_items(study: Study, audience: Audience) -> Sequence[SceneItem | FinishedItem]:
+    conditions = _computable(study)
+    renderings = renderings_for(conditions, with_own_conditions(study, audience, conditions), study.cache)
+    if study.finished:
+        return [FinishedItem(files, renderings) for files in study.finished.sets.values()]
+    return [SceneItem(recipe, renderings, study.file.align) for recipe in study.scenes()]
+
+
 def _scored(
     study: Study, audience: Audience, out: Path, jobs: int | None = None, scheduler: str | None = None
 ) -> pd.DataFrame:
-    conditions = _computable(study)
-    return score_scenes(
-        study.scenes(),
-        conditions,
-        study.file.metrics,
+    items, finished = scored_items(study, audience), study.file.finished
+    return run_batch(
+        items,
+        study.metrics,
+        Options(study.file.align, finished.full_scale_db_spl if finished else None),
         out,
-        cache=study.cache,
         jobs=jobs,
-        align=study.file.align,
-        listeners=with_own_conditions(study, audience, conditions),
         scheduler=scheduler,
+        extra_columns=[*items[0].labels, "stimulus_hash"],
         borrow_from=None if out == study.scores_file else study.scores_file,
     )
 

@@ -45,6 +45,7 @@ def score_manifest(
         items = file_items(manifest, hearings if needed else None)
         options = Options(study.file.align, full_scale_db_spl)
         return run_batch(items, metrics, options, out, jobs=jobs, scheduler=scheduler)
+    study.refuse_if_finished("A manifest without references")
     check_level([], full_scale_db_spl)
     scenes = _scene_items(study, manifest, audience, full_scale_db_spl)
     return score_scene_items(scenes, metrics, out, jobs=jobs, scheduler=scheduler, align=study.file.align)

@@ -66,6 +66,7 @@ def measure(
             raise EarbenchError(f"{reason} Score it as a condition in a study.")
         return _measure_processor(condition, output_folder(None, out), audiogram, listener, rate_hz)
     opened = Study(study)
+    opened.refuse_if_finished("Measuring a study's conditions")
     # What rests on one person's hearing is not kept, as a withdrawal could not find it.
     cache = None if audiogram or listener else opened.cache / _FOLDER
     with using_listeners(opened):
