@@ -95,9 +95,9 @@ def test_a_simulated_listener_prefers_and_rates_by_quality():
 
 def test_a_choice_among_named_sounds_on_the_screen():
     screen, player = opened(ABX.public())
-    do(screen, place_in(SOUNDS, 0, 3), "b", place_in(OPTIONS, 1, 2), NEXT)
+    do(screen, place_in(SOUNDS, 0, 3), "b", place_in(OPTIONS, 1, 3), NEXT)
     assert (status(screen), screen.done) == ("Still to hear: X", False)
-    do(screen, "x", place_in(OPTIONS, 1, 2), NEXT)
+    do(screen, "x", place_in(OPTIONS, 1, 3), NEXT)
     assert (player.playing, screen.done, screen.values()) == (2, True, {"choice": 1, "plays": [1, 1, 1]})
 
 

@@ -53,6 +53,8 @@ class ChoiceScreen(Screen):
 
     def missing(self) -> str | None:
         unheard = [name for name, plays in zip(self._page.names, self._plays, strict=True) if not plays]
+        if self._plays == [0]:
+            return self.texts["volume_unheard"]
         if unheard:
             return self.texts.filled("pair_unheard", letters=", ".join(unheard))
         return self.texts["question_unanswered"] if self._choice is None else None
@@ -78,6 +80,7 @@ class ChoiceScreen(Screen):
     def _play_button(self, sound: int) -> Button:
         playing, rect = sound == self._playing, place_in(SOUNDS, sound, len(self._plays))
         label = self.texts.filled("pair_playing" if playing else "pair_play", letter=self._page.names[sound])
+        label = label if len(self._plays) > 1 else self.texts["volume_play"]
         look: Look = "strong" if playing else "plain"
         return Button(rect, label, partial(self._play, sound), (self._keys[sound].lower(),), look, 36)
 
@@ -85,7 +88,10 @@ class ChoiceScreen(Screen):
         look: Look = "strong" if choice == self._choice else "plain" if all(self._plays) else "disabled"
         label, count = self.texts.worded(self._page.options[choice]), len(self._page.options)
         size = 52 if len(label) == 1 and label in self._page.names else 32 if count <= 5 else 24
-        return Button(place_in(OPTIONS, choice, count), label, partial(self._choose, choice), (), look, size)
+        # Where every option is a sound, each lies under its own.
+        names, are_sounds = self._page.names, set(self._page.options) <= set(self._page.names)
+        rect = place_in(OPTIONS, *((names.index(label), len(names)) if are_sounds else (choice, count)))
+        return Button(rect, label, partial(self._choose, choice), (), look, size)
 
     def _choose(self, choice: int) -> None:
         self._choice = choice

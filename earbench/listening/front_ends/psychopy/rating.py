@@ -73,9 +73,12 @@ class RatingScreen(Screen):
         )
         for column, rating in zip(self._columns, self._ratings, strict=True):
             shapes += column.shapes(rating, column.index == self._playing, len(self._bands))
-        return shapes + self.footer("mushra_keys" if self._page.reference else "rating_keys", self._notice)
+        keys = "mushra_keys" if self._page.reference else "rating_keys"
+        return shapes + self.footer(keys, self._notice, letters=", ".join(LETTERS[: len(self._columns)]))
 
     def missing(self) -> str | None:
+        if len(self._plays) == 1 and self._ratings == [None]:
+            return self.texts["slider_unanswered" if self._plays[0] else "volume_unheard"]
         indices = range(len(self._columns))
         unheard = [LETTERS[n] for n in indices if not self._plays[n]]
         unrated = [LETTERS[n] for n in indices if self._plays[n] and self._ratings[n] is None]
@@ -118,7 +121,8 @@ class RatingScreen(Screen):
         elif column and column.index == self._playing:
             self._held = column
         elif column:
-            self._notice = self.texts.filled("mushra_not_playing", letter=LETTERS[column.index])
+            key = "mushra_not_playing" if len(self._plays) > 1 else "volume_unheard"
+            self._notice = self.texts.filled(key, letter=LETTERS[column.index])
 
     def _press_key(self, name: str) -> None:
         self._notice = None
@@ -137,6 +141,7 @@ class RatingScreen(Screen):
 
     def _play_button(self, sound: int, rect: Rect, label: str, key: str) -> Button:
         look: Look = "strong" if sound == self._playing else "plain"
+        label = label if len(self._plays) > 1 else self.texts["volume_play"]
         return Button(rect, label, partial(self._play, sound), (key.lower(),), look)
 
     def _play(self, sound: int) -> None:
