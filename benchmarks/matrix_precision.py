@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer
-from earbench.listening.test_types.matrix import Matrix, MatrixSettings, matrix_tables
+from earbench.listening.test_types.matrix import Matrix, MatrixSettings
 from earbench.listening.trials import History, Record, Staging
 from earbench.stimuli.pipeline import Condition
 
@@ -48,7 +48,7 @@ def main() -> None:
         for response in ("open", "closed"):
             settings = MatrixSettings(type="matrix", response=response, target=target, training_lists=0)
             test = Matrix(settings, Staging("srt", (Condition("unprocessed", ()),), seed=1))
-            srt = matrix_tables({one.id: simulated_track(test, one, random) for one in listeners})["srt"]
+            srt = Matrix.tables({one.id: simulated_track(test, one, random) for one in listeners})["srt"]
             errors_db = srt["srt_db"] - MIDPOINT_DB - logit(target) / (4 * SLOPE_PER_DB)
             bias_db, sd_db, flagged = errors_db.mean(), errors_db.std(), 1 - srt["converged"].mean()
             print(f"{response:8}{target:6.0%}{bias_db:+9.2f}{sd_db:7.2f}{flagged:9.1%}")

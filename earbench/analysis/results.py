@@ -1,11 +1,16 @@
 """What a study hands to its report: tables and plain facts, never signals or procedures."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
 from earbench.analysis.plan import Plan
+from earbench.errors import EarbenchError, listing, suggest
+
+if TYPE_CHECKING:
+    from earbench.analysis.report.parts import Section
 
 
 @dataclass(frozen=True)
@@ -36,108 +41,72 @@ class ObjectiveResults:
 
 
 @dataclass(frozen=True)
-class MushraResults:
-    """One MUSHRA test, without its training trials.
+class TestResults:
+    """What one listening test hands to the report, which files it under `name`.
 
-    `ratings` has `listener, item, speech, noise, snr_db, condition, score, trial, position, stimulus_hash`.
-    The conditions in `untested` are shown but not compared; by default the hidden reference and the anchors.
+    An `Outcome` is all that most tests need. One that wants a section of its own makes a subclass.
     """
 
+    __test__ = False  # not one for pytest
+
     name: str
-    ratings: pd.DataFrame
-    attribute: str
-    hidden_reference: str
-    mid_anchor: str | None
-    low_anchor: str | None
-    untested: tuple[str, ...] | None = None
+
+    def outcomes(self, study: "StudyResults") -> list["Outcome"]:
+        """What counts, without training and without listeners who are screened out."""
+        return []
+
+    def sections(self, study: "StudyResults") -> list["Section"]:
+        """With none, each outcome gets the usual one. A section's `folder` is an ending for the test's name."""
+        return []
+
+    @property
+    def tuned_conditions(self) -> list[str]:
+        """Those that each listener hears with a setting of their own, so that only their own scores fit."""
+        return []
+
+
+Distribution = Literal["normal", "binomial", "choices"]
+
+_COLUMNS_OF_DISTRIBUTION = {
+    "normal": ("listener", "condition", "value"),
+    "binomial": ("listener", "condition", "correct", "total"),
+    "choices": ("a", "b", "choice"),
+}
 
 
 @dataclass(frozen=True)
-class MatrixResults:
-    """One matrix-sentence test.
+class Outcome(TestResults):
+    """One measure of a listening test, as a table from which the report makes all else.
 
-    `srt` has a row per finished track: `listener, condition, track, srt_db, guess_rate, training, converged,
-    hit_cap, slope_per_db, target, response`. `srt_db` is the SNR of `target` intelligibility, and
-    `converged` is false for a track that hit a cap or has no sound estimate. `trials` has `listener, condition,
-    track, trial, snr_db, words_correct, training, stimulus_hash`.
+    Parameters
+    ----------
+    table
+        A row per observation, without training; a listener's repeats are pooled. `item` names the study's scene
+        that was played, to match it with the metrics. `noise` and `snr_db` become factors where they vary, and
+        quiet is analysed apart from noise.
+    distribution
+        Which columns `table` has. "normal": `listener, condition, value`. "binomial": `listener, condition,
+        correct, total`, shown in percent. "choices": `listener, a, b, choice`, which are the conditions on the
+        left and the right, and "a", "b" or "same".
+    factors
+        Further columns whose levels vary within each listener, and join the analysis of variance.
     """
 
-    name: str
-    srt: pd.DataFrame
-    trials: pd.DataFrame
+    table: pd.DataFrame
+    measure: Measure
+    distribution: Distribution = "normal"
+    factors: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.distribution not in _COLUMNS_OF_DISTRIBUTION:
+            advice = suggest(self.distribution, _COLUMNS_OF_DISTRIBUTION)
+            raise EarbenchError(f"The outcome '{self.name}' has no known distribution. {advice}")
+        needed = (*_COLUMNS_OF_DISTRIBUTION[self.distribution], *self.factors)
+        if len(self.table) and (lacking := [name for name in needed if name not in self.table]):
+            raise EarbenchError(f"The table of the outcome '{self.name}' lacks {listing(lacking)}. Add that.")
 
-@dataclass(frozen=True)
-class PairedResults:
-    """One paired-preference test.
-
-    `choices` has `listener, item, trial, repeat, a, b, choice`: the conditions on the left and the right, and
-    "a", "b" or "same".
-    """
-
-    name: str
-    choices: pd.DataFrame
-
-
-@dataclass(frozen=True)
-class WordsResults:
-    """One word- or sentence-recognition test.
-
-    `scores` has a row per finished list: `listener, condition, noise, snr_db, list, training, words_correct,
-    words_total, percent_correct`. In quiet, `noise` is "quiet" and `snr_db` infinite.
-    """
-
-    name: str
-    scores: pd.DataFrame
-
-
-@dataclass(frozen=True)
-class QuestionResults:
-    """The answers to one question in one test, without those after training.
-
-    `answers` has `listener, block, condition, value, answer`. `value` is an option's number from 1, or a
-    slider's place from 0 to 100; `condition` is empty where the question was not about one.
-    """
-
-    name: str
-    question: str
-    options: tuple[str, ...]
-    slider: bool
-    answers: pd.DataFrame
-
-
-@dataclass(frozen=True)
-class ComfortResults:
-    """One measurement of comfort targets. `targets` has `listener, frequency_hz, comfort_db_spl, capped`."""
-
-    name: str
-    targets: pd.DataFrame
-
-
-@dataclass(frozen=True)
-class PersonaliseResults:
-    """One personalisation of a condition.
-
-    `learned` has `listener, parameter, value`, and `comparisons` has `listener, trial, choice`. `standard` gives,
-    for each of the condition's parameters, its entries as `learned` names them, with their standard values.
-    """
-
-    name: str
-    condition: str
-    learned: pd.DataFrame
-    comparisons: pd.DataFrame
-    standard: dict[str, dict[str, float]]
-
-
-TestResults = (
-    MushraResults
-    | MatrixResults
-    | PairedResults
-    | WordsResults
-    | QuestionResults
-    | ComfortResults
-    | PersonaliseResults
-)
+    def outcomes(self, study: "StudyResults") -> list["Outcome"]:
+        return [self]
 
 
 @dataclass(frozen=True)
@@ -233,3 +202,6 @@ class StudyResults:
     plan: Plan = field(default_factory=Plan)
     measurements: Measurements | None = None
     manikin: ManikinResults | None = None
+
+    def with_plan_of(self, test: TestResults) -> "StudyResults":
+        return replace(self, plan=self.plan.of(test.name))

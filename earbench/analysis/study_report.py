@@ -1,61 +1,41 @@
 """A study's report: its objective scores and each of its listening tests."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from earbench.analysis.report.page import write_report
 from earbench.analysis.report.parts import Report, Section, Table, folder_names
 from earbench.analysis.report.wording import sentence_case
-from earbench.analysis.results import (
-    ComfortResults,
-    MatrixResults,
-    MushraResults,
-    PairedResults,
-    PersonaliseResults,
-    QuestionResults,
-    StudyResults,
-    WordsResults,
-)
+from earbench.analysis.results import StudyResults, TestResults
 from earbench.analysis.sections.agreement import agreement_section
 from earbench.analysis.sections.listeners import listeners_section
 from earbench.analysis.sections.manikin import manikin_section
-from earbench.analysis.sections.matrix import matrix_section
 from earbench.analysis.sections.measurements import measurements_section
-from earbench.analysis.sections.mushra import mushra_section
 from earbench.analysis.sections.objective import objective_sections
-from earbench.analysis.sections.paired import paired_section
-from earbench.analysis.sections.personalisation import comfort_section, personalise_section
-from earbench.analysis.sections.question import question_section
-from earbench.analysis.sections.words import words_section
-
-_TEST_SECTIONS: dict[type, Callable[[Any, StudyResults], Section]] = {
-    MushraResults: mushra_section,
-    MatrixResults: matrix_section,
-    PairedResults: paired_section,
-    WordsResults: words_section,
-    QuestionResults: question_section,
-    ComfortResults: comfort_section,
-    PersonaliseResults: personalise_section,
-}
+from earbench.analysis.sections.outcome import outcome_sections
 
 
 def write_study_report(results: StudyResults, out: Path) -> Path:
     """Write `out`/report.html and return its path.
 
-    Each test's tables and figures lie in a folder named after the test, those of a metric in
-    `objective/<metric>` (for quiet beside noise, `objective_quiet/<metric>`),
+    Each test's tables and figures lie in a folder named after the test (for quiet beside noise,
+    `<test>_quiet`), those of a metric in `objective/<metric>` (or `objective_quiet/<metric>`),
     those on metrics against listeners in `agreement`, and all objective scores in `scores.csv`.
     """
-    names = ["objective", *(test.name for test in results.tests), "listeners", "agreement", "measurements"]
+    of_tests = [
+        (test.name, s) for test in results.tests for s in _sections_of(test, results.with_plan_of(test))
+    ]
+    names = [
+        "objective",
+        *(name + section.folder for name, section in of_tests),
+        "listeners",
+        "agreement",
+        "measurements",
+    ]
     *folders, manikin_folder, quiet_folder = folder_names([*names, "manikin", "objective_quiet"])
     objective_folder, *test_folders, listeners_folder, agreement_folder, measured_folder = folders
     sections = [
-        replace(
-            _TEST_SECTIONS[type(test)](test, replace(results, plan=results.plan.of(test.name))), folder=folder
-        )
-        for test, folder in zip(results.tests, test_folders, strict=True)
+        replace(section, folder=folder) for (_, section), folder in zip(of_tests, test_folders, strict=True)
     ]
     if results.listeners is not None and len(results.listeners):
         sections.insert(0, replace(listeners_section(results.listeners, results), folder=listeners_folder))
@@ -87,3 +67,12 @@ def write_study_report(results: StudyResults, out: Path) -> Path:
         files=files,
     )
     return write_report(report, Path(out))
+
+
+def _sections_of(test: TestResults, study: StudyResults) -> list[Section]:
+    """Never none, so that no test is left out in silence."""
+    return (
+        test.sections(study)
+        or [section for outcome in test.outcomes(study) for section in outcome_sections(outcome, study)]
+        or [Section(f"Listening test: {test.name}", cautions=["This test has nothing to analyse."])]
+    )

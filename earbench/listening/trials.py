@@ -1,7 +1,7 @@
 """What every listening test is made of."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +15,7 @@ from earbench.listening.own_conditions import own_condition
 from earbench.listening.pages import Answer, DevicePage, Page
 from earbench.stimuli.noises import NoiseSource
 from earbench.stimuli.pipeline import Condition
+from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.settings import OneOrMore, Settings
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.layout import Layout
@@ -161,7 +162,8 @@ class Staging:
     """What the study gives one of its tests.
 
     `resolve` turns a path in the study file into a real one, and `noise` a noise's name in `[material]` into
-    its source (None for quiet). `rate_hz` is set only where the study states one.
+    its source (None for quiet). `scenes` gives the study's scenes for a test's settings. `rate_hz` is set where
+    the study states one (`rate_is_stated`), or a user's code is bound to the study's.
     """
 
     name: str
@@ -170,11 +172,13 @@ class Staging:
     order: OrderRule = "williams"
     lead_in_s: float = 2.0
     rate_hz: int | None = None
+    rate_is_stated: bool = False
     layout: Layout | None = None
     loudspeakers_deg: tuple[float, ...] | None = None
     cache: Path | None = None
     resolve: Callable[[str], Path] = Path
     noise: Callable[[str], NoiseSource | None] = lambda name: None
+    scenes: Callable[[Any], Sequence[SceneRecipe]] = lambda settings: ()
     cache_of: Callable[[str], Path | None] = lambda listener: None
 
     def own_conditions(self, listener: Listener) -> dict[str, tuple[Condition, Path | None]]:
@@ -198,9 +202,6 @@ Histories = Mapping[str, History]
 class Procedure(ABC):
     """A test as a pure state machine. Its draws depend on the listener's seat, so a replacement gets the same."""
 
-    needs_reference = True
-    """It plays the clean speech, or scenes of its own, so it cannot run on finished files alone."""
-
     learns = False
     """It sets parameters of its conditions for each listener, which hold in all later tests."""
 
@@ -223,14 +224,6 @@ class Procedure(ABC):
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:
         """How many trials with a response are done, and how many there are."""
 
-    @abstractmethod
-    def describe(self) -> str:
-        """Sentences on the procedure and its material, for a report's methods."""
-
-    @abstractmethod
-    def files(self) -> Iterable[Path]:
-        """The recordings and tables that decide what is heard."""
-
     def possible_answers(self, trial: Trial) -> list[dict[str, Any]]:
         """Values that lead to different next trials, likeliest first, so that those can be rendered ahead."""
         return [{}]
@@ -243,7 +236,9 @@ class Procedure(ABC):
         """What `check` should say about a design that is allowed but weak."""
         return []
 
-    @property
-    def speech_is_synthetic(self) -> bool:
-        """True where the test brings its own speech and that is synthetic."""
-        return False
+    def offered_trials(self, listener: Listener) -> Iterator[Trial]:
+        """Every trial of a listener who gives the likeliest answers. Nothing is rendered."""
+        history = History()
+        while trial := self.next_trial(listener, history):
+            yield trial
+            history = history.plus(Record(trial, {}, Answer(self.possible_answers(trial)[0])))

@@ -69,9 +69,6 @@ def explain(error: ValidationError) -> list[tuple[tuple[str | int, ...], str]]:
             continue  # A list also counts as too short when its one entry is wrong.
         if finding["type"] == "unknown_key":
             keys = (*keys, finding["ctx"]["key"])
-        elif finding["type"].startswith("union_tag"):
-            keys, known = (*keys, "type"), finding["ctx"].get("expected_tags", "").replace("'", "")
-            message = f"it must be one of {known}." if known else "this key is required. Add it."
         elif finding["type"] == "missing":
             message = "this key is required. Add it."
         elif finding["type"] != "value_error":

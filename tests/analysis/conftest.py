@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 import soundfile
 
-from earbench.analysis.results import AudioExample, Measure, MushraResults, ObjectiveResults, StudyResults
+from earbench.analysis.results import AudioExample, Measure, ObjectiveResults, StudyResults
+from earbench.analysis.sections.mushra import MushraResults
 
 CONDITIONS = pd.DataFrame(
     [

@@ -6,13 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from earbench.analysis.results import (
-    MatrixResults,
-    PairedResults,
-    QuestionResults,
-    StudyResults,
-    WordsResults,
-)
+from earbench.analysis.results import Measure, Outcome, StudyResults
+from earbench.analysis.sections.matrix import MatrixResults
+from earbench.analysis.sections.question import QuestionResults
+from earbench.analysis.sections.words import WordsResults
 
 CONDITIONS = pd.DataFrame(
     [(f"{aid}_{nr}", "", aid, nr) for aid, nr in product(["linear", "wdrc"], ["off", "mild", "strong"])],
@@ -68,6 +65,10 @@ def matrix():
     )
 
 
+def choices(name, table):
+    return Outcome(name, table, Measure("preference", "points"), "choices")
+
+
 def paired(left_bias=0.0):
     rng = np.random.default_rng(4)
     rows = [
@@ -76,7 +77,7 @@ def paired(left_bias=0.0):
         if a != b
         for lead in [BENEFIT_DB[a] - BENEFIT_DB[b] + left_bias + rng.logistic()]
     ]
-    return PairedResults("liking", pd.DataFrame(rows, columns=["listener", "a", "b", "choice"]))
+    return choices("liking", pd.DataFrame(rows, columns=["listener", "a", "b", "choice"]))
 
 
 def words(backgrounds=(("quiet", np.inf), ("babble", 0.0), ("babble", 5.0))):

@@ -7,14 +7,16 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from earbench.analysis.results import Measure, Outcome
 from earbench.analysis.sections.matrix import matrix_section
 from earbench.analysis.sections.mushra import mushra_section
+from earbench.analysis.sections.outcome import outcome_sections
 from earbench.analysis.sections.paired import paired_section
 from earbench.analysis.sections.question import question_section
-from earbench.analysis.sections.words import words_section
 from earbench.analysis.statistics.critical_difference import critical_range
 from earbench.analysis.statistics.psychometric import pooled_slope_per_db
 from earbench.analysis.study_report import write_study_report
+from earbench.errors import EarbenchError
 from tests.analysis.listening_results import audiograms, matrix, paired, question, study_of, words
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -89,11 +91,25 @@ def test_critical_ranges(total, ranges):
     assert [critical_range(percent * total // 100, total, total) for percent in firsts] == ranges
 
 
-def test_quiet_beside_noise_is_one_background_factor():
+def test_quiet_beside_noise_never_shares_a_mean_or_a_test(tmp_path):
+    test = words()
+    write_study_report(study_of(test), tmp_path)
+    for folder, noise in {"words": "babble", "words_quiet": "quiet"}.items():
+        own = test.scores[test.scores["noise"] == noise].pivot_table(
+            "percent_correct", "listener", "condition"
+        )
+        means = pd.read_csv(tmp_path / folder / "means.csv").query("factor == 'condition' and by.isna()")
+        assert means.set_index("level")["mean"].to_dict() == pytest.approx(own.mean().to_dict())
+        aids = (own.filter(like=aid).mean(axis=1) for aid in ("linear", "wdrc"))
+        anova = pd.read_csv(tmp_path / folder / "anova.csv").set_index("effect")
+        assert anova.loc["aid", "F"] == pytest.approx(stats.ttest_rel(*aids).statistic ** 2)
+    assert len(pd.read_csv(tmp_path / "words/word_scores.csv")) == len(test.scores)
+
+
+def test_critical_differences_of_words():
     test = words()
     test.scores.loc[[0, 3, 6], "words_correct"] = [22, 31, 32]
-    section = words_section(test, study_of())
-    assert part(section, "anova").set_index("effect").loc["background", "df1"] == 2
+    section = test.sections(study_of())[1]
     first = part(section, "critical_differences").query("listener == 'L00' and background == 'quiet'")
     assert first[["percent_b", "differs"]][:2].to_numpy().tolist() == [[62, False], [64, True]]
 
@@ -101,7 +117,7 @@ def test_quiet_beside_noise_is_one_background_factor():
 def test_the_critical_difference_of_sentences_counts_sentences():
     test = words()
     test.scores.loc[0, "words_correct"] = 25
-    section = words_section(replace(test, scores=test.scores.assign(items_total=10)), study_of())
+    section = replace(test, scores=test.scores.assign(items_total=10)).sections(study_of())[1]
     first = part(section, "critical_differences").query("listener == 'L00' and background == 'quiet'").iloc[0]
     assert (first["critical_low"], first["critical_high"]) == (
         10,
@@ -112,9 +128,7 @@ def test_the_critical_difference_of_sentences_counts_sentences():
 def test_crossed_noises_and_snrs_are_two_factors():
     test = words([(noise, snr_db) for noise in ("babble", "car") for snr_db in (-5.0, 5.0)])
     test = replace(test, scores=test.scores.query("condition in ['wdrc_off', 'wdrc_mild']"))
-    assert "noise:snr_db" in set(
-        part(words_section(test, replace(study_of(), factors=())), "anova")["effect"]
-    )
+    assert "noise:snr_db" in set(part(test.sections(replace(study_of(), factors=()))[0], "anova")["effect"])
 
 
 def test_groups_differ_in_their_pattern_of_preference_only():
@@ -140,3 +154,27 @@ def test_mushra_has_groups_and_no_interval_on_a_reference_that_all_rate_100(stud
         line for line in part(section, "ratings", "drawing").axes[0].lines if max(line.get_ydata()) < 0.5
     ]
     assert set(np.concatenate([line.get_xdata() for line in top_row])) == {100}
+
+
+def test_any_outcome_gets_its_own_factors_and_direction():
+    random = np.random.default_rng(1)
+    rows = [
+        (f"L{n}", condition, side, random.normal(500 - 80 * (condition == "wdrc_off"), 30))
+        for n in range(9)
+        for condition in ("linear_off", "wdrc_off")
+        for side in (-30, 30, 30)
+    ]
+    table = pd.DataFrame(rows, columns=["listener", "condition", "side", "value"])
+    outcome = Outcome("dual", table, Measure("response time", "ms", False), factors=("side",))
+    [section] = outcome_sections(outcome, replace(study_of(), factors=()))
+    cells = table.pivot_table("value", "listener", ["side", "condition"])
+    anova = part(section, "anova").set_index("effect")
+    assert anova.loc["side", "F"] == pytest.approx(
+        stats.ttest_rel(cells[-30].mean(axis=1), cells[30].mean(axis=1)).statistic ** 2
+    )
+    assert "lower (better) with wdrc_off" in section.findings[0].text
+    assert part(section, "means_by_side", "drawing").axes
+    [alone] = outcome_sections(replace(outcome, table=table[:1]), study_of())
+    assert len(part(alone, "outcome")) == 1
+    with pytest.raises(EarbenchError, match="lacks correct, total"):
+        replace(outcome, distribution="binomial")

@@ -12,12 +12,12 @@ from typer import Typer
 from typer.testing import CliRunner
 
 from earbench.analysis.importing.choice_table import read_choices
-from earbench.analysis.results import PairedResults
 from earbench.analysis.sections.paired import paired_section
 from earbench.analysis.statistics.position_bias import rating_bias, side_bias
 from earbench.analysis.statistics.preference import fit_scales, head_to_head, listener_scores
 from earbench.cli.analyze import analyze
 from earbench.errors import EarbenchError
+from tests.analysis import listening_results
 from tests.analysis.listening_results import BENEFIT_DB, paired, study_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -57,7 +57,7 @@ def test_many_repeats_do_not_stand_in_for_listeners():
 
 def test_an_option_that_never_wins_is_explained_and_still_tested():
     rows = [(f"L{index}", "x", "y", "a") for index in range(8)]
-    section = paired_section(PairedResults("t", choices_of(rows)), study_of())
+    section = paired_section(listening_results.choices("t", choices_of(rows)), study_of())
     assert "y never won" in section.cautions[0]
     assert "8 preferred x to y" in section.findings[1].text
     assert section.findings[1].evidence == "sign test, p = .008"
@@ -68,7 +68,7 @@ def test_an_option_that_never_wins_is_explained_and_still_tested():
 
 def test_unlinked_conditions_get_separate_scales():
     rows = [(name, *pair, side) for name in "pq" for pair in ("wx", "yz") for side in "aab"]
-    section = paired_section(PairedResults("t", choices_of(rows)), study_of())
+    section = paired_section(listening_results.choices("t", choices_of(rows)), study_of())
     assert "w, x; y, z" in section.cautions[0]
     assert [list(scale.abilities["reference"]) for scale in fit_scales(choices_of(rows), list("wxyz"))] == [
         ["w", "w"],
@@ -102,7 +102,7 @@ def test_any_choices_give_a_finite_scale_that_ignores_sides(answers):
 
 
 def test_a_side_bias_is_found_and_not_confused_with_preference():
-    fair, biased = paired().choices, paired(left_bias=0.8).choices
+    fair, biased = paired().table, paired(left_bias=0.8).table
     assert side_bias(fair, list(BENEFIT_DB)).p > 0.05
     left_share = biased["choice"].map({"a": 100, "same": 50, "b": 0}).groupby(biased["listener"]).mean()
     assert side_bias(biased, list(BENEFIT_DB)).t == pytest.approx(stats.ttest_1samp(left_share, 50).statistic)
@@ -135,11 +135,13 @@ def test_choices_in_a_circle_are_not_passed_off_as_a_scale():
     (scale,) = fit_scales(choices_of(rows), list("xyz"))
     assert scale.p_fit == pytest.approx(stats.chi2.sf(2 * 36 * np.log(2), 1))
     assert np.isnan(fit_scales(choices_of(rows[:9]), list("xyz"))[0].p_fit)
-    assert "poorly" in paired_section(PairedResults("t", choices_of(rows)), study_of()).cautions[0]
+    assert (
+        "poorly" in paired_section(listening_results.choices("t", choices_of(rows)), study_of()).cautions[0]
+    )
 
 
 def test_listeners_who_heard_one_pair_each_still_have_a_vote():
     rows = [(f"{pair}{index}", *pair, "a") for index in range(8) for pair in ("xy", "yz")]
-    section = paired_section(PairedResults("t", choices_of(rows)), study_of())
+    section = paired_section(listening_results.choices("t", choices_of(rows)), study_of())
     assert "no analysis of variance" in section.cautions[-1]
     assert [finding.evidence for finding in section.findings[1:]] == ["sign test, p = .016"] * 2

@@ -9,8 +9,9 @@ import pytest
 
 from earbench import analyze
 from earbench.analysis.importing.measures import measure_of
-from earbench.analysis.results import Measure, MushraResults, ObjectiveResults, StudyResults
+from earbench.analysis.results import Measure, ObjectiveResults, StudyResults
 from earbench.analysis.sections.agreement import agreement_section
+from earbench.analysis.sections.mushra import MushraResults
 from earbench.analysis.sections.objective import objective_sections
 from earbench.analysis.sections.score_limits import LIMIT_DB, LIMITED_METRICS, scene_values
 from earbench.analysis.study_report import write_study_report

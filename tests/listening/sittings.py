@@ -23,7 +23,7 @@ def staging(**processors):
     conditions = (
         Condition(name, (make_processor(p) if isinstance(p, str) else p,)) for name, p in processors.items()
     )
-    return Staging("q", tuple(conditions), 1, lead_in_s=0.5)
+    return Staging("q", tuple(conditions), 1, lead_in_s=0.5, scenes=lambda settings: ITEMS)
 
 
 class Watched(SimulatedListener):

@@ -4,7 +4,7 @@ import pytest
 from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
 from earbench.listening.pages import ListenPage, RatePage, SessionStopped
-from earbench.listening.test_types.mushra import Mushra, MushraSettings, mushra_tables
+from earbench.listening.test_types.mushra import Mushra, MushraSettings
 from earbench.stimuli.levels import loudness_db
 from earbench.stimuli.pipeline import render
 from earbench.stimuli.processors.user import PythonFunction
@@ -12,11 +12,11 @@ from tests.listening.sittings import ITEMS, Watched, sit, staging
 
 
 def mushra(**processors):
-    return Mushra(MushraSettings(type="mushra"), staging(**processors), ITEMS)
+    return Mushra(MushraSettings(type="mushra"), staging(**processors))
 
 
 def session(test, folder, front_end, place=1):
-    return mushra_tables({"L1": sit([test], folder, front_end, place).histories["q"]})["ratings"]
+    return Mushra.tables({"L1": sit([test], folder, front_end, place).histories["q"]})["ratings"]
 
 
 def test_training_comes_first_and_is_not_a_result(tmp_path):

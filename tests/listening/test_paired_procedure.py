@@ -2,19 +2,19 @@ import pytest
 
 from earbench.listening.pages import ChoosePage, ReadPage
 from earbench.listening.test_types.interludes import Question, WithInterludes, answers_table
-from earbench.listening.test_types.paired import Paired, PairedSettings, paired_tables
+from earbench.listening.test_types.paired import Paired, PairedSettings
 from earbench.stimuli.levels import loudness_db
-from tests.listening.sittings import ITEMS, Watched, sit, staging
+from tests.listening.sittings import Watched, sit, staging
 
 
 def paired(**settings):
     conditions = staging(off="unprocessed", nr="wiener", ideal="ideal_wiener")
-    return Paired(PairedSettings(type="paired", **settings), conditions, ITEMS)
+    return Paired(PairedSettings(type="paired", **settings), conditions)
 
 
 def test_sides_are_balanced_stored_and_equally_loud(tmp_path):
     listener = Watched()
-    choices = paired_tables({"L1": sit([paired(repeats=2)], tmp_path, listener).histories["q"]})["choices"]
+    choices = Paired.tables({"L1": sit([paired(repeats=2)], tmp_path, listener).histories["q"]})["choices"]
     assert choices.groupby(["item", "a", "b"]).size().tolist() == [1] * 18
     pages = [page for page in listener.pages if isinstance(page, ChoosePage)]
     assert choices["played_hash_a"].tolist() == [page.signals[0].content_hash() for page in pages]
@@ -26,7 +26,7 @@ def test_sides_are_balanced_stored_and_equally_loud(tmp_path):
 
 def test_a_baseline_is_in_every_pair_and_same_can_be_left_out(tmp_path):
     history = sit([paired(baseline="off", same=False)], tmp_path, Watched()).histories["q"]
-    choices = paired_tables({"L1": history})["choices"]
+    choices = Paired.tables({"L1": history})["choices"]
     assert len(choices) == 6 and choices[["a", "b"]].eq("off").any(axis=1).all()
     assert set(choices["choice"]) <= {"a", "b"}
 

@@ -29,7 +29,7 @@ from earbench.listening.pages import (
 from earbench.listening.session.render_ahead import RenderAhead
 from earbench.listening.session.session import Sitting
 from earbench.listening.test_types.interludes import Question, WithInterludes, answers_table
-from earbench.listening.test_types.matrix import Matrix, MatrixSettings, matrix_tables
+from earbench.listening.test_types.matrix import Matrix, MatrixSettings
 from earbench.listening.test_types.mushra import Mushra, MushraSettings
 from earbench.listening.test_types.paired import Paired, PairedSettings
 from tests.listening.sittings import ITEMS, SPEECH, Watched, open_session, sit, staging
@@ -41,7 +41,7 @@ def matrix(sentences=10, **conditions):
 
 
 def paired():
-    return Paired(PairedSettings(type="paired"), staging(off="unprocessed", nr="wiener"), ITEMS)
+    return Paired(PairedSettings(type="paired"), staging(off="unprocessed", nr="wiener"))
 
 
 def records(session):
@@ -144,10 +144,11 @@ def test_endless_underruns_stop_the_session(tmp_path):
 def test_five_underruns_in_a_row_stop_a_rating_test_whether_or_not_answers_are_kept(tmp_path, kind, choice):
     conditions = staging(off="unprocessed", nr="wiener")
     test = (
-        Paired(PairedSettings(type="paired", repeats=4), conditions, ITEMS)
+        Paired(PairedSettings(type="paired", repeats=4), conditions)
         if kind is ChoosePage
         else Mushra(
-            MushraSettings(type="mushra"), conditions, [replace(ITEMS[0], speech=s) for s in SPEECH[:8]]
+            MushraSettings(type="mushra"),
+            replace(conditions, scenes=lambda _: [replace(ITEMS[0], speech=s) for s in SPEECH[:8]]),
         )
     )
     disturb = on_page(kind, [1, 3, 4, 5, 6, 7, 8], break_up)
@@ -216,7 +217,7 @@ def test_a_refused_sound_ends_a_fixed_test_and_caps_an_adaptive_one(tmp_path):
     with pytest.raises(SoundRefused):
         sit([paired()], tmp_path / "a", Watched(meddle=on_page(ChoosePage, [1], refuse)))
     session = sit([matrix()], tmp_path / "b", Watched(meddle=on_page(TranscribePage, [1], refuse)))
-    assert matrix_tables({"L1": session.histories["q"]})["srt"]["hit_cap"].tolist() == [True]
+    assert Matrix.tables({"L1": session.histories["q"]})["srt"]["hit_cap"].tolist() == [True]
 
 
 def test_a_voided_track_stays_in_the_file_and_is_run_again(tmp_path):
@@ -236,7 +237,7 @@ def test_a_voided_track_stays_in_the_file_and_is_run_again(tmp_path):
         None
     ] * 10
     assert supervisor.snapshot()["trials"][0]["void"] == "headphones slipped"
-    assert len(matrix_tables({"L1": session.histories["q"]})["matrix_trials"]) == 10
+    assert len(Matrix.tables({"L1": session.histories["q"]})["matrix_trials"]) == 10
 
 
 def test_rendering_ahead_changes_no_trial(tmp_path):

@@ -11,7 +11,7 @@ from earbench.analysis.results import Measure, StudyResults
 from earbench.analysis.sections.conditions import compare_conditions
 from earbench.analysis.statistics.cells import Design
 from earbench.errors import EarbenchError
-from earbench.listening.front_ends.simulated import stated_effect
+from earbench.listening.test_types import matrix
 from earbench.study.power.claims import Claims
 
 SECOND = '[conditions.on]\nprocessor = "wiener"\n'
@@ -25,7 +25,7 @@ TESTS = {
 
 @pytest.fixture(autouse=True)
 def _few_tracks(monkeypatch):
-    monkeypatch.setattr(stated_effect, "_TRACKS", 80)
+    monkeypatch.setattr(matrix, "_TRACKS", 80)
 
 
 def paired_t_power(effect, sd, n):

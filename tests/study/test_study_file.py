@@ -37,7 +37,7 @@ ON = '[conditions.on]\nprocessor = "wiener"\n'
             'no condition has levels = { nr = "off" }',
         ),
         ("", ON + 'levels = { nr = "onn" }\n[factors]\nnr = ["off", "on"]', "Did you mean 'on'"),
-        ("", '[tests.q]\ntype = "srt"', r"line 10, tests\.q\.type: it must be one of mushra, matrix"),
+        ("", '[tests.q]\ntype = "srt"', r"line 10, tests\.q\.type: There is no test type 'srt'.*mushra"),
         ("", '[tests.q]\ntype = "pages"\nask = "efort"', "Did you mean 'effort'"),
         (
             "",

@@ -6,7 +6,7 @@ import pandas as pd
 
 from earbench.analysis.importing.long_table import check_groups, check_shared, unused_columns
 from earbench.analysis.importing.score_table import ScoreTable, TableLayout, check_labels
-from earbench.analysis.results import MushraResults
+from earbench.analysis.sections.mushra import MushraResults
 from earbench.analysis.statistics.cells import Design
 from earbench.errors import EarbenchError, listing, suggest
 from earbench.tables import find_column, folded, line_of, numbers, optional_column

@@ -11,7 +11,7 @@ from earbench.analysis.report.plots.agreement_plot import agreement_plot, correl
 from earbench.analysis.report.wording import joined, number, p_statement, p_value
 from earbench.analysis.results import Measure, ObjectiveResults, StudyResults
 from earbench.analysis.sections.listener_design import listener_noun
-from earbench.analysis.sections.outcomes import Outcome, outcomes_of
+from earbench.analysis.sections.panel_results import PanelResult, panel_results
 from earbench.analysis.sections.prediction import Prediction, predict
 from earbench.analysis.sections.scene_scores import counted_scores
 from earbench.analysis.sections.score_limits import is_at_limit
@@ -39,7 +39,13 @@ def agreement_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     scores["value"] = scores["value"].mask(is_at_limit(scores["value"], scores["metric"]))
     usable = set(scores.dropna(subset="value")["metric"])
     measures = {name: measure for name, measure in objective.measures.items() if name in usable}
-    outcomes = [outcome for test in study.tests if measures for outcome in outcomes_of(test, study, scores)]
+    outcomes = [
+        result
+        for test in study.tests
+        if measures
+        for outcome in test.outcomes(study.with_plan_of(test))
+        for result in panel_results(outcome, study, scores)
+    ]
     if not outcomes:
         return None
     n_metrics, predictions = len(measures), []
@@ -78,7 +84,7 @@ def agreement_section(objective: ObjectiveResults, study: StudyResults) -> Secti
 
 
 def _apart(
-    scores: pd.DataFrame, measures: dict[str, Measure], outcome: Outcome
+    scores: pd.DataFrame, measures: dict[str, Measure], outcome: PanelResult
 ) -> tuple[pd.DataFrame, dict[str, Measure]]:
     """The panel's mean is predicted by the mean over its own audiograms. Others each count as a metric."""
     parts, named = [], {}

@@ -1,6 +1,6 @@
 """The report on a matrix-sentence test."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from earbench.analysis.report.plots.matrix_plots import (
 )
 from earbench.analysis.report.tables.comparison_tables import anova_table
 from earbench.analysis.report.wording import effect_name, joined, number, titled
-from earbench.analysis.results import MatrixResults, Measure, StudyResults
+from earbench.analysis.results import Measure, Outcome, StudyResults, TestResults
 from earbench.analysis.sections.conditions import ConditionComparison, compare_conditions, in_study_order
 from earbench.analysis.sections.listener_design import (
     groups_of,
@@ -33,6 +33,29 @@ _METHODS = (
     "unit. Any track that hit a cap or did not converge was left out of the "
     "main analysis, which was then repeated with it."
 )
+
+
+@dataclass(frozen=True)
+class MatrixResults(TestResults):
+    """One matrix-sentence test.
+
+    `srt` has a row per finished track: `listener, condition, track, srt_db, guess_rate, training, converged,
+    hit_cap, slope_per_db, target, response`. `srt_db` is the SNR of `target` intelligibility, and
+    `converged` is false for a track that hit a cap or has no sound estimate. `trials` has `listener, condition,
+    track, trial, snr_db, words_correct, training, stimulus_hash`.
+    """
+
+    srt: pd.DataFrame
+    trials: pd.DataFrame
+
+    def outcomes(self, study: StudyResults) -> list[Outcome]:
+        """No training, no track that is flagged, and one format."""
+        tracks = _with_flags(self.srt).query("not training")
+        tracks = _one_format(tracks)[0].query("not flagged") if len(tracks) else tracks
+        return [Outcome(self.name, tracks[["listener", "condition"]].assign(value=tracks["srt_db"]), _SRT)]
+
+    def sections(self, study: StudyResults) -> list[Section]:
+        return [matrix_section(self, study)]
 
 
 def matrix_section(test: MatrixResults, study: StudyResults) -> Section:
@@ -86,12 +109,6 @@ def matrix_section(test: MatrixResults, study: StudyResults) -> Section:
         ],
         methods=[_METHODS + pairs_sentence(comparison.main.contrasts), *comparison.methods],
     )
-
-
-def compared_tracks(srt: pd.DataFrame) -> pd.DataFrame:
-    """No training, none flagged, and one format."""
-    tracks = _with_flags(srt).query("not training")
-    return _one_format(tracks)[0].query("not flagged") if len(tracks) else tracks
 
 
 def _with_flags(srt: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The report on a MUSHRA test."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from earbench.analysis.report.parts import Figure, Finding, Section, Table
 from earbench.analysis.report.plots.item_map import item_map
 from earbench.analysis.report.plots.mean_plots import MOST_LEVELS_DRAWN, level_plot, plot_caption
 from earbench.analysis.report.wording import joined
-from earbench.analysis.results import Measure, MushraResults, StudyResults
+from earbench.analysis.results import Measure, Outcome, StudyResults, TestResults
 from earbench.analysis.sections.conditions import ConditionComparison, compare_conditions, in_study_order
 from earbench.analysis.sections.listener_design import (
     groups_of,
@@ -32,6 +32,34 @@ from earbench.wording import counted
 _LONGEST_ITEM_LABEL = 24
 _MOST_MEANS_PLOTTED = 40
 _SHOWN_FIRST = ("box_plot", "descriptives")
+
+
+@dataclass(frozen=True)
+class MushraResults(TestResults):
+    """One MUSHRA test, without its training trials.
+
+    `ratings` has `listener, item, speech, noise, snr_db, condition, score, trial, position, stimulus_hash`.
+    The conditions in `untested` are shown but not compared; by default the hidden reference and the anchors.
+    """
+
+    ratings: pd.DataFrame
+    attribute: str
+    hidden_reference: str
+    mid_anchor: str | None
+    low_anchor: str | None
+    untested: tuple[str, ...] | None = None
+
+    def outcomes(self, study: StudyResults) -> list[Outcome]:
+        if self.ratings.empty:
+            return []
+        ratings, screening = screened(self, study)
+        kept = ratings[
+            ~ratings["listener"].isin(screening.excluded) & ~ratings["condition"].isin(controls_of(self))
+        ]
+        return [Outcome(self.name, kept.assign(value=kept["score"]), Measure(self.attribute, "points"))]
+
+    def sections(self, study: StudyResults) -> list[Section]:
+        return [mushra_section(self, study)]
 
 
 def screened(test: MushraResults, study: StudyResults) -> tuple[pd.DataFrame, Screening]:

@@ -1,4 +1,4 @@
-"""The report on a paired-preference test."""
+"""The report on an outcome that is made of choices between two conditions."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import pandas as pd
 
 from earbench.analysis.report.parts import Finding, Section, Table
 from earbench.analysis.report.wording import joined, p_statement, titled
-from earbench.analysis.results import Measure, PairedResults, StudyResults
+from earbench.analysis.results import Outcome, StudyResults
 from earbench.analysis.sections.conditions import compare_conditions, in_study_order
 from earbench.analysis.sections.listener_design import listener_design, listener_noun, pairs_sentence
 from earbench.analysis.sections.position import with_position_bias
@@ -19,7 +19,6 @@ from earbench.analysis.statistics.preference import Scale, fit_scales, head_to_h
 from earbench.errors import listing
 from earbench.wording import counted
 
-_SCORE = Measure("preference", "points")
 _MOST_PAIRS_WORDED = 6
 # Strict, because a listener's choices are not independent.
 _POOR_FIT_P = 0.01
@@ -39,15 +38,15 @@ _SCORE_METHODS = (
 )
 
 
-def paired_section(test: PairedResults, study: StudyResults) -> Section:
+def paired_section(test: Outcome, study: StudyResults) -> Section:
     """Without a `listener` column, or with one listener, only the scale is fitted."""
     section = Section(
         titled("Paired preference", test.name),
         label=study.listener_label,
-        blocks=[Table("choices", test.choices)],
+        blocks=[Table("choices", test.table)],
     )
     # A condition against itself says nothing about the scale.
-    choices = test.choices[test.choices["a"] != test.choices["b"]]
+    choices = test.table.query("a != b") if len(test.table) else test.table
     if choices.empty:
         return replace(section, cautions=["Nobody has compared two conditions in this test yet."])
     conditions = levels_of(in_study_order(pd.concat([choices["a"], choices["b"]]), study))
@@ -60,10 +59,10 @@ def paired_section(test: PairedResults, study: StudyResults) -> Section:
     )
     if n_ties := (choices["choice"] == "same").sum():
         summary += f" The answer was “same” in {n_ties} of them."
-    if n_alike := len(test.choices) - len(choices):
+    if n_alike := len(test.table) - len(choices):
         summary += f" Left out: {counted(n_alike, 'comparison')} of a condition with itself."
     findings, cautions = list(map(_scale_finding, scales)), _scale_cautions(scales, choices)
-    cautions += underrun_cautions(test.choices)
+    cautions += underrun_cautions(test.table)
     figures = [scale_figure(scale, index, n_listeners) for index, scale in enumerate(scales)]
     tables = [*scale_tables(scales), pairs_table(pairs)]
     methods = [_SCALE_METHODS]
@@ -88,14 +87,14 @@ def paired_section(test: PairedResults, study: StudyResults) -> Section:
                     f"In the scale and the sign tests, but not in the analysis of variance: {listing(unlinked)}, "
                     "whose own pairs do not link all conditions."
                 )
-            tested = comparison.findings(_SCORE)
+            tested = comparison.findings(test.measure)
             summary += (
                 " In the tests, a condition that a listener chose over another 3 times in 4 is about 50 "
                 "preference points ahead of it."
             )
             cautions += comparison.cautions
-            figures += comparison.main_figures(_SCORE, "listener_scores")
-            tables += [*comparison.tables(_SCORE), Table("listener_scores", scores)]
+            figures += comparison.main_figures(test.measure, "listener_scores")
+            tables += [*comparison.tables(test.measure), Table("listener_scores", scores)]
         elif len(scales) == 1:
             cautions.append(
                 f"The pairs of {len(unlinked)} of the {n_listeners} listeners do not link all conditions, so "

@@ -1,15 +1,48 @@
 """What was measured or learned for each listener: comfort targets, and personalised settings."""
 
+from dataclasses import dataclass
+
 import pandas as pd
 
 from earbench.analysis.report.parts import Figure, Finding, Section, Table
 from earbench.analysis.report.plots.profile_plot import profile_plot
 from earbench.analysis.report.wording import joined, number, titled
-from earbench.analysis.results import ComfortResults, PersonaliseResults, StudyResults
+from earbench.analysis.results import StudyResults, TestResults
 from earbench.analysis.sections.listener_design import listener_noun
 from earbench.wording import counted
 
 _LINES = "Thin lines are single listeners, and the thick line is their median."
+
+
+@dataclass(frozen=True)
+class ComfortResults(TestResults):
+    """One measurement of comfort targets. `targets` has `listener, frequency_hz, comfort_db_spl, capped`."""
+
+    targets: pd.DataFrame
+
+    def sections(self, study: StudyResults) -> list[Section]:
+        return [comfort_section(self, study)]
+
+
+@dataclass(frozen=True)
+class PersonaliseResults(TestResults):
+    """One personalisation of a condition.
+
+    `learned` has `listener, parameter, value`, and `comparisons` has `listener, trial, choice`. `standard` gives,
+    for each of the condition's parameters, its entries as `learned` names them, with their standard values.
+    """
+
+    condition: str
+    learned: pd.DataFrame
+    comparisons: pd.DataFrame
+    standard: dict[str, dict[str, float]]
+
+    @property
+    def tuned_conditions(self) -> list[str]:
+        return [self.condition]
+
+    def sections(self, study: StudyResults) -> list[Section]:
+        return [personalise_section(self, study)]
 
 
 def comfort_section(test: ComfortResults, study: StudyResults) -> Section:

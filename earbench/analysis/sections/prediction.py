@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from earbench.analysis.results import Measure
-from earbench.analysis.sections.outcomes import Outcome, metric_grid
+from earbench.analysis.sections.panel_results import PanelResult, metric_grid
 from earbench.analysis.statistics import agreement
 
 
@@ -18,7 +18,7 @@ class Prediction:
     `notes` maps what a reader must know of some metrics' scores to those metrics' labels.
     """
 
-    outcome: Outcome
+    outcome: PanelResult
     correlations: pd.DataFrame
     per_item: pd.DataFrame
     points: pd.DataFrame
@@ -30,7 +30,7 @@ class Prediction:
         return self.correlations[self.correlations["level"] == "condition"]
 
 
-def predict(outcome: Outcome, scores: pd.DataFrame, measures: dict[str, Measure]) -> Prediction:
+def predict(outcome: PanelResult, scores: pd.DataFrame, measures: dict[str, Measure]) -> Prediction:
     """Correlations are signed so that agreement is positive, whichever way each scale runs."""
     heard_sign = 1 if outcome.measure.higher_is_better else -1
     pairs = agreement.clear_pairs(heard_sign * outcome.by_listener)

@@ -1,12 +1,12 @@
 """The report on the answers to one question."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from earbench.analysis.report.parts import Finding, Section, Table
 from earbench.analysis.report.wording import joined, number, sentence_case
-from earbench.analysis.results import Measure, QuestionResults, StudyResults
+from earbench.analysis.results import Measure, StudyResults, TestResults
 from earbench.analysis.sections.conditions import compare_conditions, in_study_order
 from earbench.analysis.sections.listener_design import (
     groups_of,
@@ -18,6 +18,23 @@ from earbench.wording import counted
 
 _RATING = Measure("the rating", "points")
 _METHODS = "Answers about conditions were analysed as ratings, with a question’s options taken as equal steps from 1."
+
+
+@dataclass(frozen=True)
+class QuestionResults(TestResults):
+    """The answers to one question in one test, without those after training.
+
+    `answers` has `listener, block, condition, value, answer`. `value` is an option's number from 1, or a
+    slider's place from 0 to 100; `condition` is empty where the question was not about one.
+    """
+
+    question: str
+    options: tuple[str, ...]
+    slider: bool
+    answers: pd.DataFrame
+
+    def sections(self, study: StudyResults) -> list[Section]:
+        return [question_section(self, study)]
 
 
 def question_section(test: QuestionResults, study: StudyResults) -> Section:

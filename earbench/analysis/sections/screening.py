@@ -1,19 +1,23 @@
 """Who was screened out of a MUSHRA test, why, and by which rule."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from earbench.analysis.plan import ScreeningRule
 from earbench.analysis.report.parts import Table
 from earbench.analysis.report.wording import joined
-from earbench.analysis.results import MushraResults
 from earbench.analysis.statistics.screening import EXEMPT_ABOVE_PERCENT, STANDARD_RULE, Screening
 from earbench.errors import listing
 from earbench.wording import counted
 
+if TYPE_CHECKING:
+    from earbench.analysis.sections.mushra import MushraResults
+
 _MOST_REASONS_WORDED = 3
 
 
-def rule_text(test: MushraResults, rule: ScreeningRule) -> str:
+def rule_text(test: "MushraResults", rule: ScreeningRule) -> str:
     """The rule that ran, for the methods."""
     faults = _faults(test, rule)
     if not faults:
@@ -35,7 +39,7 @@ def rule_text(test: MushraResults, rule: ScreeningRule) -> str:
 
 
 def screening_cautions(
-    screening: Screening, test: MushraResults, rule: ScreeningRule, noun: str
+    screening: Screening, test: "MushraResults", rule: ScreeningRule, noun: str
 ) -> list[str]:
     excluded = screening.listeners[screening.listeners["excluded"]]
     cautions = []
@@ -87,7 +91,7 @@ def screening_table(screening: Screening, rule: ScreeningRule) -> Table:
     )
 
 
-def _faults(test: MushraResults, rule: ScreeningRule) -> str:
+def _faults(test: "MushraResults", rule: ScreeningRule) -> str:
     faults = []
     if rule.reference_below is not None:
         faults.append(f"the hidden reference below {rule.reference_below:g}")
@@ -98,5 +102,5 @@ def _faults(test: MushraResults, rule: ScreeningRule) -> str:
     return f"rating {joined(faults, 'or')} on more than {rule.most_missed_percent:g}% of items"
 
 
-def _is_standard(test: MushraResults, rule: ScreeningRule) -> bool:
+def _is_standard(test: "MushraResults", rule: ScreeningRule) -> bool:
     return _faults(test, rule) == _faults(test, STANDARD_RULE)

@@ -24,7 +24,7 @@ from earbench.analysis.importing.unequal_items import unequal_items
 from earbench.analysis.plan import Plan
 from earbench.analysis.report.parts import Section, folder_names
 from earbench.analysis.report.wording import joined
-from earbench.analysis.results import Measure, PairedResults, StudyResults
+from earbench.analysis.results import Measure, Outcome, StudyResults
 from earbench.analysis.sections.mixed import mixed_section
 from earbench.analysis.sections.mushra import controls_of, mushra_section, screened
 from earbench.analysis.sections.paired import paired_section
@@ -232,7 +232,12 @@ def paired_sections(table: Path | pd.DataFrame, layout: TableLayout, plan: Plan)
     groups = choices[["listener", "group"]].drop_duplicates() if layout.between else None
     study = _study(sorted({*choices["a"], *choices["b"]}), groups, label, plan)
     name = table.stem if isinstance(table, Path) else "choices"
-    return [replace(paired_section(PairedResults(name, choices), study), title="Paired preference")], []
+    return [
+        replace(
+            paired_section(Outcome(name, choices, Measure("preference", "points"), "choices"), study),
+            title="Paired preference",
+        )
+    ], []
 
 
 def _study(conditions: list[str], groups: pd.DataFrame | None, label: str | None, plan: Plan) -> StudyResults:

@@ -1,54 +1,65 @@
 """The report on a word- or sentence-recognition test."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 
-import numpy as np
 import pandas as pd
 
 from earbench.analysis.report.parts import Finding, Section, Table
-from earbench.analysis.report.wording import number, sentence_case, titled
-from earbench.analysis.results import Measure, StudyResults, WordsResults
-from earbench.analysis.sections.conditions import compare_conditions, in_study_order
-from earbench.analysis.sections.listener_design import listener_design, listener_noun, pairs_sentence
-from earbench.analysis.statistics.cells import is_crossed
+from earbench.analysis.report.wording import number, sentence_case
+from earbench.analysis.results import Measure, Outcome, StudyResults, TestResults
+from earbench.analysis.sections.listener_design import listener_noun
+from earbench.analysis.sections.outcome import compared, parts_of, pooled
 from earbench.analysis.statistics.critical_difference import critical_range
 from earbench.wording import counted
 
 _SCORE = Measure("word recognition", "%")
-_NEAR_END_PERCENT = 5
 _MOST_PAIRS_UNFOLDED = 16
 _METHODS = (
     "Word scores were analysed as percent correct, without training lists, with a listener’s lists in one "
-    "condition pooled. Within each listener, two scores were called "
+    "condition pooled, and with quiet apart from noise. Within each listener, two scores were called "
     "different beyond the 95% critical difference of Thornton and Raffin (1978), with no adjustment for the "
     "number of pairs. The words of a sentence are not independent, so there it counts sentences, which errs "
     "on the wide side."
 )
 
 
-def words_section(test: WordsResults, study: StudyResults) -> Section:
-    section = Section(
-        titled("Word recognition", test.name),
-        label=study.listener_label,
-        blocks=[Table("word_scores", test.scores)],
-    )
-    lists = test.scores[~test.scores["training"].astype(bool)] if len(test.scores) else test.scores
+@dataclass(frozen=True)
+class WordsResults(TestResults):
+    """One word- or sentence-recognition test.
+
+    `scores` has a row per finished list: `listener, condition, noise, snr_db, list, training, words_correct,
+    words_total, percent_correct`. In quiet, `noise` is "quiet" and `snr_db` infinite.
+    """
+
+    scores: pd.DataFrame
+
+    def outcomes(self, study: StudyResults) -> list[Outcome]:
+        lists = self.scores[~self.scores["training"].astype(bool)]
+        counts = {"correct": lists["words_correct"], "total": lists["words_total"]}
+        counts["items_total"] = lists.get("items_total", lists["words_total"])
+        return [Outcome(self.name, lists.assign(**counts), _SCORE, "binomial")]
+
+    def sections(self, study: StudyResults) -> list[Section]:
+        [outcome] = self.outcomes(study)
+        first, *others = (_filled(section, part, study) for section, part in parts_of(outcome, study))
+        if (n_training := len(self.scores) - len(outcome.table)) and first.summary:
+            first = replace(
+                first, summary=f"{first.summary} Left out: {counted(n_training, 'training list')}."
+            )
+        return [replace(first, blocks=[*first.blocks, Table("word_scores", self.scores)]), *others]
+
+
+def _filled(section: Section, outcome: Outcome, study: StudyResults) -> Section:
+    lists = outcome.table
     if lists.empty:
         return replace(section, cautions=["Nobody has finished a list of this test yet, training aside."])
-    scores = _pooled(lists, study)
-    compared, factors = _with_background_factors(scores)
-    comparison = compare_conditions(compared, study, listener_design(study, "percent", factors), "tukey")
-    comparison = replace(comparison, studies_background=True)
-    differences = _critical_differences(scores)
-    cautions = list(comparison.cautions)
-    if (n_extreme := ((scores["percent"] - 50).abs() >= 50 - _NEAR_END_PERCENT).sum()) > len(scores) / 4:
-        cautions.append(
-            f"{n_extreme} of {len(scores)} scores are within {_NEAR_END_PERCENT} points of 0 or 100%. "
-            "Differences shrink there, which can hide an effect or look like an interaction."
-        )
-    findings = comparison.findings(_SCORE)
+    section, scores = (
+        compared(section, outcome, study, "words", _METHODS),
+        pooled(outcome, study, "items_total"),
+    )
+    differences, findings = _critical_differences(scores), list(section.findings)
     if len(differences):
         findings.append(
             Finding(
@@ -62,59 +73,23 @@ def words_section(test: WordsResults, study: StudyResults) -> Section:
     )
     if scores["background"].nunique() == 1:
         summary += f" in {scores['background'].iloc[0]}"
-    if n_training := len(test.scores) - len(lists):
-        summary += f", not counting {counted(n_training, 'training list')}"
-    figures = comparison.main_figures(_SCORE, "words")
-    for factor in factors:
-        figures += comparison.figure(_SCORE, factor, "condition", f"words_by_{factor}", by_group=True)
     return replace(
         section,
         summary=f"{summary}. The score is the percentage of words that were right.",
         findings=findings,
-        cautions=cautions,
-        blocks=[*figures, *comparison.tables(_SCORE), *_difference_tables(differences), *section.blocks],
-        methods=[_METHODS + pairs_sentence(comparison.main.contrasts), *comparison.methods],
+        blocks=[*section.blocks, *_difference_tables(differences)],
     )
-
-
-def _pooled(lists: pd.DataFrame, study: StudyResults) -> pd.DataFrame:
-    """A row per listener, background and condition."""
-    lists = lists.astype({"snr_db": float}).assign(condition=in_study_order(lists["condition"], study))
-    lists = lists.assign(items_total=lists.get("items_total", lists["words_total"]))
-    cells = lists.groupby(["noise", "snr_db", "listener", "condition"], observed=True)
-    scores = cells[["words_correct", "words_total", "items_total"]].sum().astype(int).reset_index()
-    scores = scores.sort_values("snr_db", key=np.isinf, kind="stable")
-    names = [
-        f"{row.noise} at {_decibels(row.snr_db)} SNR" if np.isfinite(row.snr_db) else row.noise
-        for row in scores.itertuples()
-    ]
-    return scores.assign(
-        background=pd.Categorical(names, list(dict.fromkeys(names))),
-        percent=100 * scores["words_correct"] / scores["words_total"],
-    )
-
-
-def _with_background_factors(scores: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """Noise and SNR are two factors where they are crossed, and otherwise one, as with quiet beside noise."""
-    scores = scores.astype({"condition": str})
-    if not is_crossed(scores, ["condition", "background"]):
-        return scores.assign(condition=scores["condition"] + " in " + scores["background"].astype(str)), ()
-    if is_crossed(scores, ["noise", "snr_db"]):
-        varying = tuple(name for name in ("noise", "snr_db") if scores[name].nunique() > 1)
-        levels = pd.Categorical(scores["snr_db"]).rename_categories(_decibels)
-        return scores.assign(snr_db=levels), varying
-    return scores, ("background",)
 
 
 def _critical_differences(scores: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (background, listener), own in scores.groupby(["background", "listener"], observed=True):
         for a, b in combinations(own.itertuples(), 2):
-            n_correct = a.words_correct * a.items_total / a.words_total
+            n_correct = a.correct * a.items_total / a.total
             low = critical_range(math.floor(n_correct), a.items_total, b.items_total)[0]
             high = critical_range(math.ceil(n_correct), a.items_total, b.items_total)[1]
-            sides = (a.condition, b.condition, a.percent, b.percent, a.words_total, b.words_total)
-            rows.append((listener, background, *sides, low, high, not low <= b.percent <= high))
+            sides = (a.condition, b.condition, a.value, b.value, a.total, b.total)
+            rows.append((listener, background, *sides, low, high, not low <= b.value <= high))
     columns = "listener background a b percent_a percent_b words_a words_b critical_low critical_high differs"
     return pd.DataFrame(rows, columns=columns.split())
 
@@ -156,10 +131,6 @@ def _difference_tables(differences: pd.DataFrame) -> list[Table]:
             folded=True,
         ),
     ]
-
-
-def _decibels(snr_db: float) -> str:
-    return f"{snr_db:g} dB".replace("-", "−")
 
 
 def _whole(percent: float) -> str:

@@ -1,26 +1,26 @@
 """Comfort targets, after Ni et al. (2023): a tone rises in 5 dB steps until it is too loud, then steps back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 from scipy.signal.windows import tukey
 
+from earbench.analysis.results import TestResults
 from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import LEARNED, with_parameters
 from earbench.listening.pages import LoudnessPage, message_page
+from earbench.listening.test_types.base import READING_S, Tables, TestType
 from earbench.listening.texts import Phrase
 from earbench.listening.trials import (
     Histories,
     History,
     Kind,
     Prepared,
-    Procedure,
     Record,
     Staging,
     TestSettings,
@@ -34,11 +34,11 @@ from earbench.stimuli.signal import Signal, pascals_at
 STEP_DB = 5
 _START_ABOVE_THRESHOLD_DB = 15
 _START_RANGE_DB_SPL = (40, 65)
+_TRACK_S = 45
 _TONE_S, _RAMP_S, _RATE_HZ = 1.0, 0.05, 48_000
 
 
 class ComfortSettings(TestSettings):
-    type: Literal["comfort"]
     parameter: str = "comfort_db_spl"
     frequencies_hz: OneOrMore[Annotated[float, Field(ge=100, le=7500)]] = Field(
         CENTRES_HZ, min_length=1, max_length=24
@@ -75,11 +75,12 @@ class _Track:
         return _Track(self.level_db_spl + STEP_DB)
 
 
-class Comfort(Procedure):
+class Comfort(TestType):
     """From its last page on, the test's conditions have the measured targets for this listener."""
 
     settings: ComfortSettings
-    learns = True
+    learns = needs_calibration = starts_from_audiogram = True
+    has_means = False
 
     def __init__(self, settings: ComfortSettings, staging: Staging) -> None:
         super().__init__(settings, staging)
@@ -141,8 +142,38 @@ class Comfort(Procedure):
             "dB SPL or the level ceiling, then fell until it was comfortable; that level was the target."
         )
 
-    def files(self) -> Iterable[Path]:
-        return ()
+    @staticmethod
+    def tables(histories: Histories) -> Tables:
+        """`comfort_targets` has a row per listener and band, and `tones` one per answer."""
+        targets, tones = [], []
+        for listener, history in histories.items():
+            records = history.answered.values()
+            results = [record.trial.plan["targets"] for record in records if record.trial.kind == Kind.RESULT]
+            targets += [(listener, *band) for band in (results[-1] if results else ())]
+            tones += [
+                (
+                    listener,
+                    r.trial.plan["frequency_hz"],
+                    r.trial.plan["level_db_spl"],
+                    r.answer.values["too_loud"],
+                )
+                for r in history.tasks
+            ]
+        return {
+            "comfort_targets": pd.DataFrame(
+                targets, columns=["listener", "frequency_hz", "comfort_db_spl", "capped"]
+            ),
+            "tones": pd.DataFrame(tones, columns=["listener", "frequency_hz", "level_db_spl", "too_loud"]),
+        }
+
+    def results(self, tables: Tables) -> list[TestResults]:
+        from earbench.analysis.sections.personalisation import ComfortResults  # Sections are slow to import.
+
+        targets = tables["comfort_targets"]
+        return [ComfortResults(self.name, targets)] if len(targets) else []
+
+    def duration_s(self, trials: Sequence[Trial]) -> float:
+        return READING_S + _TRACK_S * len(self.settings.frequencies_hz)
 
     def _tracks(self, listener: Listener, history: History) -> dict[float, _Track]:
         frequencies_hz = self.settings.frequencies_hz
@@ -166,27 +197,3 @@ def tone(frequency_hz: float, level_db_spl: float) -> Signal:
     time_s = np.arange(round(_TONE_S * _RATE_HZ)) / _RATE_HZ
     wave = np.sqrt(2) * np.sin(2 * np.pi * frequency_hz * time_s) * tukey(len(time_s), 2 * _RAMP_S / _TONE_S)
     return Signal(pascals_at(level_db_spl) * wave, _RATE_HZ)
-
-
-def comfort_tables(histories: Histories) -> dict[str, pd.DataFrame]:
-    """`comfort_targets` has a row per listener and band, and `tones` one per answer."""
-    targets, tones = [], []
-    for listener, history in histories.items():
-        records = history.answered.values()
-        results = [record.trial.plan["targets"] for record in records if record.trial.kind == Kind.RESULT]
-        targets += [(listener, *band) for band in (results[-1] if results else ())]
-        tones += [
-            (
-                listener,
-                r.trial.plan["frequency_hz"],
-                r.trial.plan["level_db_spl"],
-                r.answer.values["too_loud"],
-            )
-            for r in history.tasks
-        ]
-    return {
-        "comfort_targets": pd.DataFrame(
-            targets, columns=["listener", "frequency_hz", "comfort_db_spl", "capped"]
-        ),
-        "tones": pd.DataFrame(tones, columns=["listener", "frequency_hz", "level_db_spl", "too_loud"]),
-    }

@@ -1,14 +1,14 @@
 """Instructions before a test, and questions and breaks between its blocks."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import pandas as pd
 from pydantic import Field, model_validator
 
 from earbench.listening.listener import Listener
 from earbench.listening.pages import ChoosePage, DevicePage, ReadPage
+from earbench.listening.test_types.base import READING_S, TestType
 from earbench.listening.trials import (
     Histories,
     History,
@@ -23,6 +23,7 @@ from earbench.stimuli.settings import Settings
 from earbench.stimuli.signal import Signal
 
 _PREFIX = "interlude/"
+_QUESTION_S = 6
 
 
 class Question(Settings):
@@ -38,14 +39,14 @@ class Question(Settings):
 
 
 class PagesSettings(TestSettings):
-    type: Literal["pages"]
     wait_s: float = Field(0.0, ge=0, le=3600)
 
 
-class Pages(Procedure):
+class Pages(TestType):
     """A place between tests for instructions, a break or questions. It plays nothing."""
 
     settings: PagesSettings
+    plays_conditions = has_means = False
 
     def next_trial(self, listener: Listener, history: History) -> Trial | None:
         return Trial("break", kind=Kind.WAIT) if self.settings.wait_s and not history.answered else None
@@ -62,14 +63,14 @@ class Pages(Procedure):
     def describe(self) -> str:
         return ""
 
-    def files(self) -> Iterable[Path]:
-        return ()
+    def trial_s(self, trial: Trial) -> float:
+        return self.settings.wait_s
 
 
 class WithInterludes(Procedure):
     """Puts the pages that a test's section asks for around the trials of any procedure."""
 
-    def __init__(self, core: Procedure, questions: Mapping[str, Question]) -> None:
+    def __init__(self, core: TestType, questions: Mapping[str, Question]) -> None:
         super().__init__(core.settings, core.staging)
         self.core, self.questions, self.learns = core, questions, core.learns
 
@@ -111,17 +112,25 @@ class WithInterludes(Procedure):
         return self.core.rehearse(listener)
 
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:
-        if isinstance(self.core, Pages):
+        if not self.core.plays_conditions:
             return int(self.next_trial(listener, history) is None), 1
         return self.core.progress(listener, without_interludes(history))
 
     def describe(self) -> str:
-        when = "Listeners were" if isinstance(self.core, Pages) else "After each block, listeners were"
+        when = "After each block, listeners were" if self.core.plays_conditions else "Listeners were"
         asked = " ".join(f"“{question.text}”" for question in self.questions.values())
         return f"{self.core.describe()} {f'{when} asked: {asked}' if asked else ''}".strip()
 
-    def files(self) -> Iterable[Path]:
-        return self.core.files()
+    def duration_s(self, listener: Listener) -> float:
+        """At a usual pace."""
+        trials = [] if self.learns else list(self.offered_trials(listener))
+        each_s: dict[str, float] = {
+            Kind.INSTRUCTIONS: READING_S,
+            Kind.QUESTION: _QUESTION_S,
+            Kind.BREAK: self.settings.break_s,
+        }
+        between_s = sum(each_s[trial.kind] for trial in trials if trial.is_interlude)
+        return between_s + self.core.duration_s([trial for trial in trials if not trial.is_interlude])
 
     def shown_words(self) -> Iterator[str]:
         yield self.settings.instructions or ""
@@ -131,10 +140,6 @@ class WithInterludes(Procedure):
 
     def advice(self) -> list[str]:
         return self.core.advice()
-
-    @property
-    def speech_is_synthetic(self) -> bool:
-        return self.core.speech_is_synthetic
 
 
 def device_change(number: int, before: Trial, page: DevicePage) -> Trial:

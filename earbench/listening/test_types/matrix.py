@@ -3,10 +3,22 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
+from scipy.special import expit, logit
 
-from earbench.listening.test_types.speech.adaptive import expected_score, fit_track, next_step_db
+from earbench.analysis.results import TestResults
+from earbench.listening.listener import Listener
+from earbench.listening.pages import Answer
+from earbench.listening.test_types.base import Tables
+from earbench.listening.test_types.power_model import PowerModel
+from earbench.listening.test_types.speech.adaptive import (
+    ASSUMED_SLOPE_PER_DB,
+    expected_score,
+    fit_track,
+    next_step_db,
+)
 from earbench.listening.test_types.speech.list_blocks import counted, counted_blocks, was_refused
 from earbench.listening.test_types.speech.list_test import MATCHED, ListTest, ListTestSettings
 from earbench.listening.test_types.speech.matrix_grid import (
@@ -17,9 +29,13 @@ from earbench.listening.test_types.speech.matrix_grid import (
     word_grid,
 )
 from earbench.listening.test_types.speech.word_scoring import answer_text, marks_of
-from earbench.listening.trials import Histories, Record, Staging, Trial
+from earbench.listening.trials import Histories, History, Record, Staging, Trial
+from earbench.stimuli.seeds import generator_for
+from earbench.stimuli.signal import Samples
 
 _RETREAT_DB = 3.0
+_TRACKS = 400
+_SRT_BELOW_START_DB, _SRT_SD_DB = 7, 2
 _SRT_COLUMNS = (
     *("listener", "condition", "track", "srt_db", "guess_rate", "training", "converged"),
     *("hit_cap", "slope_per_db", "target", "response", "lists"),
@@ -31,7 +47,6 @@ _TRIAL_COLUMNS = (
 
 
 class MatrixSettings(ListTestSettings):
-    type: Literal["matrix"]
     response: Literal["closed", "open"] = "closed"
     target: float = Field(0.5, ge=0.2, le=0.8)
     sentences: int = Field(20, ge=10, le=100)
@@ -61,8 +76,54 @@ class MatrixSettings(ListTestSettings):
         return self
 
 
+class Thresholds(PowerModel):
+    """A track's error does not depend on its condition, so errors are drawn from a stock of real tracks."""
+
+    unit = "dB"
+    usual_effect, usual_effect_sd, usual_retest_sd = 1, 0.7, 0.5
+    largest_effect = 20
+    test: "Matrix"
+
+    def __init__(self, test: "Matrix", trials: Sequence[Trial]) -> None:
+        super().__init__(test, trials)
+        settings, random = self.test.settings, generator_for(test.staging.seed, "power", test.name, "tracks")
+        self._srt_db = max(
+            settings.start_snr_db - _SRT_BELOW_START_DB, (settings.min_snr_db + settings.highest_snr_db) / 2
+        )
+        true_db = random.normal(self._srt_db, _SRT_SD_DB, _TRACKS)
+        histories = {str(n): self._track(srt_db, random) for n, srt_db in enumerate(true_db)}
+        tracks = test.tables(histories)["srt"]
+        self._errors_db = (tracks["srt_db"].where(tracks["converged"]) - true_db).to_numpy()
+
+    def scores(self, benefits: Samples, retest_sd: float, random: np.random.Generator) -> Samples:
+        errors_db = random.choice(self._errors_db, (*benefits.shape, self.test.settings.repeats))
+        srts_db = random.normal(self._srt_db - benefits[..., None] + errors_db, retest_sd)
+        return np.ma.masked_invalid(srts_db).mean(axis=2).filled(np.nan)
+
+    def assumptions(self, retest_sd: float) -> str:
+        flagged = np.isnan(self._errors_db)
+        return (
+            f"SRTs lie near {self._srt_db:g} dB, with a slope of {ASSUMED_SLOPE_PER_DB:.0%} per dB. In {_TRACKS} "
+            f"tracks through this test’s adaptive rule and fit, {flagged.mean():.1%} were flagged, and the others "
+            f"erred by an SD of {np.nanstd(self._errors_db):.2f} dB. The true SRT varies by another {retest_sd:g} dB "
+            "from track to track. A listener with no sound track in some condition is left out; the report would "
+            "keep their other tracks, and so have a little more power."
+        )
+
+    def _track(self, srt_db: float, random: np.random.Generator) -> History:
+        settings, history = self.test.settings, History()
+        while (trial := self.test.next_trial(Listener(""), history)) and trial.plan.get("block", 1) == 1:
+            above_db = trial.plan.get("snr_db", 0) - srt_db
+            understood = expit(4 * ASSUMED_SLOPE_PER_DB * above_db + logit(settings.target))
+            marks = random.random(COLUMNS) < expected_score(understood, settings.guess_rate)
+            history = history.plus(Record(trial, {}, Answer({"marks": marks.tolist()})))
+        return history
+
+
 class Matrix(ListTest):
     settings: MatrixSettings
+    power_model = Thresholds
+    instructions = "matrix_instructions"
 
     def __init__(self, settings: MatrixSettings, staging: Staging) -> None:
         super().__init__(settings, staging)
@@ -152,56 +213,61 @@ class Matrix(ListTest):
             "logistic function to all sentences of its track."
         )
 
-
-def matrix_tables(histories: Histories) -> dict[str, pd.DataFrame]:
-    """`srt` has a row per finished track, and `matrix_trials` one per sentence that counts."""
-    tracks, trials = [], []
-    for listener, records, finished in counted_blocks(histories):
-        first, plans = records[0].trial, [record.trial.plan for record in records]
-        track = {
-            "listener": listener,
-            "condition": first.condition,
-            "track": first.plan["block"],
-            "training": first.training,
+    @staticmethod
+    def tables(histories: Histories) -> Tables:
+        """`srt` has a row per finished track, and `matrix_trials` one per sentence that counts."""
+        tracks, trials = [], []
+        for listener, records, finished in counted_blocks(histories):
+            first, plans = records[0].trial, [record.trial.plan for record in records]
+            track = {
+                "listener": listener,
+                "condition": first.condition,
+                "track": first.plan["block"],
+                "training": first.training,
+            }
+            for number, (record, plan) in enumerate(zip(records, plans, strict=True), start=1):
+                marks = marks_of(plan["words"], record.answer.values)
+                trials.append(
+                    track
+                    | {key: plan[key] for key in ("snr_db", "capped", "item")}
+                    | {
+                        "trial": number,
+                        "words_correct": sum(marks),
+                        "stimulus_hash": record.played.get("stimulus_hash"),
+                        "spoken": " ".join(spellings[0] for spellings in plan["words"]),
+                        "answer": answer_text(record.answer.values),
+                        "marks": " ".join(str(int(mark)) for mark in marks),
+                    }
+                )
+            if finished:
+                target, guess_rate = first.plan["target"], first.plan["guess_rate"]
+                fit = fit_track(
+                    [plan["snr_db"] for plan in plans], list(map(_score, records)), target, guess_rate
+                )
+                hit_cap = any(plan["capped"] for plan in plans)
+                tracks.append(
+                    track
+                    | {
+                        "srt_db": round(fit.srt_db, 3),
+                        "guess_rate": guess_rate,
+                        "converged": fit.converged and not hit_cap,
+                        "hit_cap": hit_cap,
+                        "slope_per_db": round(fit.slope_per_db, 4),
+                        "target": target,
+                        "response": "closed" if guess_rate else "open",
+                        "lists": " + ".join(first.plan["lists"]),
+                    }
+                )
+        flags = dict.fromkeys(("training", "converged", "hit_cap"), bool)
+        return {
+            "srt": pd.DataFrame(tracks, columns=_SRT_COLUMNS).astype(flags),
+            "matrix_trials": pd.DataFrame(trials, columns=_TRIAL_COLUMNS).astype({"training": bool}),
         }
-        for number, (record, plan) in enumerate(zip(records, plans, strict=True), start=1):
-            marks = marks_of(plan["words"], record.answer.values)
-            trials.append(
-                track
-                | {key: plan[key] for key in ("snr_db", "capped", "item")}
-                | {
-                    "trial": number,
-                    "words_correct": sum(marks),
-                    "stimulus_hash": record.played.get("stimulus_hash"),
-                    "spoken": " ".join(spellings[0] for spellings in plan["words"]),
-                    "answer": answer_text(record.answer.values),
-                    "marks": " ".join(str(int(mark)) for mark in marks),
-                }
-            )
-        if finished:
-            target, guess_rate = first.plan["target"], first.plan["guess_rate"]
-            fit = fit_track(
-                [plan["snr_db"] for plan in plans], list(map(_score, records)), target, guess_rate
-            )
-            hit_cap = any(plan["capped"] for plan in plans)
-            tracks.append(
-                track
-                | {
-                    "srt_db": round(fit.srt_db, 3),
-                    "guess_rate": guess_rate,
-                    "converged": fit.converged and not hit_cap,
-                    "hit_cap": hit_cap,
-                    "slope_per_db": round(fit.slope_per_db, 4),
-                    "target": target,
-                    "response": "closed" if guess_rate else "open",
-                    "lists": " + ".join(first.plan["lists"]),
-                }
-            )
-    flags = dict.fromkeys(("training", "converged", "hit_cap"), bool)
-    return {
-        "srt": pd.DataFrame(tracks, columns=_SRT_COLUMNS).astype(flags),
-        "matrix_trials": pd.DataFrame(trials, columns=_TRIAL_COLUMNS).astype({"training": bool}),
-    }
+
+    def results(self, tables: Tables) -> list[TestResults]:
+        from earbench.analysis.sections.matrix import MatrixResults  # Sections are slow to import.
+
+        return [MatrixResults(self.name, tables["srt"], tables["matrix_trials"])]
 
 
 def _score(record: Record) -> float:

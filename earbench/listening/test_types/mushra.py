@@ -1,11 +1,13 @@
 """MUSHRA, after ITU-R BS.1534-3."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
+from earbench.analysis.results import TestResults
 from earbench.errors import EarbenchError, suggest
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import fitting_of
@@ -17,14 +19,15 @@ from earbench.listening.presentation import (
     through_fitting,
     with_loudness,
 )
+from earbench.listening.test_types.base import Tables
+from earbench.listening.test_types.power_model import PowerModel, around_the_middle
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
 from earbench.listening.texts import Phrase
 from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
 from earbench.stimuli.anchors import low_pass_anchor
-from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.settings import OneOrMore
-from earbench.stimuli.signal import Signal
+from earbench.stimuli.signal import Samples, Signal
 from earbench.wording import counted
 
 HIDDEN_REFERENCE = "reference"
@@ -35,22 +38,46 @@ _ITEMS_PER_TRAINING_PAGE = 6
 _ITEMS_IN_MEMORY = 24
 _FEWEST_ITEMS = 5
 _NO_ROOM_FOR_MID_ANCHOR_HZ = 16000
+_PLAYS, _RATING_S = 2, 4
+_ATTRIBUTES = {
+    "quality": "basic audio quality",
+    "speech_quality": "speech quality",
+    "noise_intrusiveness": "freedom from noise",
+}
 
 
 class MushraSettings(SceneTestSettings):
-    type: Literal["mushra"]
     attribute: Literal["quality", "speech_quality", "noise_intrusiveness"] = "quality"
     anchors: OneOrMore[Literal["anchor35", "anchor70"]] = ("anchor35", "anchor70")
     reference_fitting: str | None = None
+
+
+class Ratings(PowerModel):
+    unit = "points"
+    usual_effect, usual_effect_sd, usual_retest_sd = 10, 7, 11
+    adjust = "hochberg"
+
+    def scores(self, benefits: Samples, retest_sd: float, random: np.random.Generator) -> Samples:
+        true = around_the_middle(benefits, random)[..., None]
+        ratings = random.normal(true, retest_sd, (*benefits.shape, len(self.trials)))
+        return ratings.round().clip(0, 100).mean(axis=2)
+
+    def assumptions(self, retest_sd: float) -> str:
+        return (
+            f"Each condition is rated on {counted(len(self.trials), 'item')}, near the middle of the scale, and "
+            f"each rating varies by an SD of {retest_sd:g} points. Every listener passes post-screening."
+        )
 
 
 class Mushra(SceneTest):
     """Training in two parts, then one trial per item; items and positions in random order per listener."""
 
     settings: MushraSettings
+    power_model = Ratings
+    screens_listeners = True
 
-    def __init__(self, settings: MushraSettings, staging: Staging, items: Sequence[SceneRecipe]) -> None:
-        super().__init__(settings, staging, items)
+    def __init__(self, settings: MushraSettings, staging: Staging) -> None:
+        super().__init__(settings, staging)
         self.hidden = [
             HIDDEN_REFERENCE,
             *dict.fromkeys(settings.anchors),
@@ -64,7 +91,7 @@ class Mushra(SceneTest):
                 f"reference_fitting: '{self._fitted_like}' is no fitted condition of this test. "
                 f"{suggest(self._fitted_like, fitted)}"
             )
-        self._is_narrow_band = min(item.rate_hz for item in items) <= _NO_ROOM_FOR_MID_ANCHOR_HZ
+        self._is_narrow_band = min(item.rate_hz for item in self.items.values()) <= _NO_ROOM_FOR_MID_ANCHOR_HZ
         if len(self.hidden) > MOST_SIGNALS:
             raise EarbenchError(
                 f"there are {len(self.hidden)} signals with the hidden reference and anchors; MUSHRA "
@@ -161,6 +188,43 @@ class Mushra(SceneTest):
             )
         return advice
 
+    @staticmethod
+    def tables(histories: Histories) -> Tables:
+        """`ratings` has a row per listener, item and signal. Training is left out."""
+        rows = [
+            {
+                "listener": listener,
+                "item": record.trial.plan["item"],
+                **record.played["labels"],
+                "condition": condition,
+                "score": record.answer.values["ratings"][position],
+                "trial": record.trial.plan["number"],
+                "position": position + 1,
+                "plays": record.answer.values["plays"][position],
+                **record.played["signals"][position],
+                "duration_s": record.answer.duration_s,
+                "underruns": record.answer.underruns,
+            }
+            for listener, history in histories.items()
+            for record in history.tasks
+            if not record.trial.training
+            for position, condition in enumerate(record.trial.plan["order"])
+        ]
+        return {"ratings": pd.DataFrame(rows)}
+
+    def results(self, tables: Tables) -> list[TestResults]:
+        from earbench.analysis.sections.mushra import MushraResults  # Sections are slow to import.
+
+        mid, low = (name if name in self.hidden else None for name in (MID_ANCHOR, LOW_ANCHOR))
+        attribute = _ATTRIBUTES[self.settings.attribute]
+        return [MushraResults(self.name, tables["ratings"], attribute, HIDDEN_REFERENCE, mid, low)]
+
+    def trial_s(self, trial: Trial) -> float:
+        signals = len(trial.plan["order"])
+        if trial.kind == Kind.FAMILIARISATION:
+            return signals * sum(self.items[item].speech.duration_s for item in trial.plan["items"])
+        return _PLAYS * (signals + 1) * self.items[trial.plan["item"]].speech.duration_s + _RATING_S * signals
+
     def _render(self, item: str, listener: Listener) -> dict[str, Presented]:
         scene, conditions = self.items[item].build(), self.staging.own_conditions(listener)
         clean = scene.reference
@@ -176,27 +240,3 @@ class Mushra(SceneTest):
             name: with_loudness(p, self.settings.loudness, reference.signal) for name, p in others.items()
         }
         return {HIDDEN_REFERENCE: reference, **levelled}
-
-
-def mushra_tables(histories: Histories) -> dict[str, pd.DataFrame]:
-    """`ratings` has a row per listener, item and signal. Training is left out."""
-    rows = [
-        {
-            "listener": listener,
-            "item": record.trial.plan["item"],
-            **record.played["labels"],
-            "condition": condition,
-            "score": record.answer.values["ratings"][position],
-            "trial": record.trial.plan["number"],
-            "position": position + 1,
-            "plays": record.answer.values["plays"][position],
-            **record.played["signals"][position],
-            "duration_s": record.answer.duration_s,
-            "underruns": record.answer.underruns,
-        }
-        for listener, history in histories.items()
-        for record in history.tasks
-        if not record.trial.training
-        for position, condition in enumerate(record.trial.plan["order"])
-    ]
-    return {"ratings": pd.DataFrame(rows)}

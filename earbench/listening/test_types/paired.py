@@ -1,54 +1,93 @@
 """Paired preference."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from earbench.analysis.results import Measure, Outcome
 from earbench.errors import EarbenchError, suggest
 from earbench.listening.listener import Listener
 from earbench.listening.pages import message_page, pair_page
 from earbench.listening.presentation import Presented, present_clean, present_condition, with_loudness
+from earbench.listening.test_types.base import CHOICE_S, Tables
+from earbench.listening.test_types.power_model import PowerModel
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
 from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
 from earbench.stimuli.levels import loudness_db
-from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.seeds import generator_for
-from earbench.stimuli.signal import Signal
+from earbench.stimuli.signal import Samples, Signal
 from earbench.wording import counted
 
 MOST_TRIALS = 5000
 _ITEMS_IN_MEMORY = 32
 _PAIRS_IN_MEMORY = 64
+_PLAYS = 2
+_SAME_SHARE = 0.2
 
 
 class PairedSettings(SceneTestSettings):
-    type: Literal["paired"]
     baseline: str | None = None
     repeats: int = Field(1, ge=1, le=100)
     same: bool = True
     question: Literal["preference", "clarity", "comfort"] = "preference"
 
 
+class Choices(PowerModel):
+    unit = "preference points"
+    usual_effect, usual_effect_sd, usual_retest_sd = 30, 20, 0
+
+    def __init__(self, test: "Paired", trials: Sequence[Trial]) -> None:
+        super().__init__(test, trials)
+        pairs = Counter(tuple(sorted((trial.plan["a"], trial.plan["b"]))) for trial in self.trials)
+        identity = dict(zip(self.conditions, np.eye(len(self.conditions)), strict=True))
+        self._pairs = np.array([identity[a] - identity[b] for a, b in pairs])
+        self._counts = np.array(list(pairs.values()))
+        self._same_share = _SAME_SHARE if test.settings.same else 0.0
+        self.baseline = test.settings.baseline
+
+    def scores(self, benefits: Samples, retest_sd: float, random: np.random.Generator) -> Samples:
+        margins = (random.normal(benefits @ self._pairs.T, retest_sd) / 100).clip(-1, 1)
+        same = np.minimum(self._same_share, 1 - np.abs(margins))
+        chances = np.stack([(1 - same + margins) / 2, same, (1 - same - margins) / 2], axis=-1).clip(0, 1)
+        answers = random.multinomial(self._counts, chances)
+        return 100 * (answers[..., 0] - answers[..., 2]) / self._counts @ np.linalg.pinv(self._pairs).T
+
+    def assumptions(self, retest_sd: float) -> str:
+        return (
+            f"Each pair is judged {counted(self._counts[0], 'time')}"
+            + (f", and {self._same_share:.0%} of answers are “same”" if self._same_share else "")
+            + (
+                f"; a listener’s margin in a pair varies by an SD of {retest_sd:g} points"
+                if retest_sd
+                else ""
+            )
+            + ". A condition that is chosen 65 times against 35 is 30 preference points ahead."
+        )
+
+
 class Paired(SceneTest):
     """Each pair on each item, in rounds of random order. Each condition of a pair is equally often on each side."""
 
     settings: PairedSettings
-    needs_reference = False
+    power_model = Choices
+    needs_reference = has_means = False
 
-    def __init__(self, settings: PairedSettings, staging: Staging, items: Sequence[SceneRecipe]) -> None:
-        super().__init__(settings, staging, items)
+    def __init__(self, settings: PairedSettings, staging: Staging) -> None:
+        super().__init__(settings, staging)
         names, baseline = [condition.name for condition in staging.conditions], settings.baseline
         if baseline is not None and baseline not in names:
             raise EarbenchError(
                 f"the baseline '{baseline}' is not among its conditions. {suggest(baseline, names)}"
             )
         self.pairs = [pair for pair in combinations(sorted(names), 2) if baseline is None or baseline in pair]
-        self.count = len(self.pairs) * len(items) * settings.repeats
+        self.count = len(self.pairs) * len(self.items) * settings.repeats
         if not self.pairs:
             raise EarbenchError("a paired test needs at least two conditions. Add one.")
         if self.count > MOST_TRIALS:
@@ -116,6 +155,32 @@ class Paired(SceneTest):
             f"signals had to be heard. The two were time-aligned, and {level}."
         )
 
+    @staticmethod
+    def tables(histories: Histories) -> Tables:
+        """`choices` has a row per trial; `a` was on the left."""
+        rows = [
+            {
+                "listener": listener,
+                "item": record.trial.plan["item"],
+                **record.played["labels"],
+                "trial": record.trial.plan["number"],
+                **{key: record.trial.plan[key] for key in ("repeat", "a", "b")},
+                "choice": record.answer.values["choice"],
+                **{f"{key}_{side}": value for side in "ab" for key, value in record.played[side].items()},
+                "duration_s": record.answer.duration_s,
+                "underruns": record.answer.underruns,
+            }
+            for listener, history in histories.items()
+            for record in history.tasks
+        ]
+        return {"choices": pd.DataFrame(rows)}
+
+    def results(self, tables: Tables) -> list[Outcome]:
+        return [Outcome(self.name, tables["choices"], Measure("preference", "points"), "choices")]
+
+    def trial_s(self, trial: Trial) -> float:
+        return _PLAYS * 2 * self.items[trial.plan["item"]].speech.duration_s + CHOICE_S
+
     def _render(self, item: str, listener: Listener) -> tuple[Signal, dict[str, Presented]]:
         scene = self.items[item].build()
         signals = {
@@ -129,23 +194,3 @@ class Paired(SceneTest):
         clean, signals = self._signals_of(item, listener)
         softer = min((signals[name].signal for name in pair), key=loudness_db)
         return clean, {name: with_loudness(signals[name], self.settings.loudness, softer) for name in pair}
-
-
-def paired_tables(histories: Histories) -> dict[str, pd.DataFrame]:
-    """`choices` has a row per trial; `a` was on the left."""
-    rows = [
-        {
-            "listener": listener,
-            "item": record.trial.plan["item"],
-            **record.played["labels"],
-            "trial": record.trial.plan["number"],
-            **{key: record.trial.plan[key] for key in ("repeat", "a", "b")},
-            "choice": record.answer.values["choice"],
-            **{f"{key}_{side}": value for side in "ab" for key, value in record.played[side].items()},
-            "duration_s": record.answer.duration_s,
-            "underruns": record.answer.underruns,
-        }
-        for listener, history in histories.items()
-        for record in history.tasks
-    ]
-    return {"choices": pd.DataFrame(rows)}

@@ -1,14 +1,14 @@
 """Personalisation by paired comparison: a learner picks each pair of settings, and ends with the listener's own."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
-from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 from pydantic import Field
 
+from earbench.analysis.results import TestResults
 from earbench.errors import EarbenchError
 from earbench.listening.learners.bayesian import BayesianLearner
 from earbench.listening.learners.learner import Judgement, Learner
@@ -18,10 +18,11 @@ from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import LEARNED, own_condition
 from earbench.listening.pages import ChoosePage, message_page, pair_page
 from earbench.listening.presentation import present_clean, present_condition, with_loudness
+from earbench.listening.test_types.base import READING_S, TRIAL_S, Tables, TestType
 from earbench.listening.test_types.scene_tests import SceneTestSettings
-from earbench.listening.trials import Histories, History, Kind, Prepared, Procedure, Record, Staging, Trial
+from earbench.listening.trials import Histories, History, Kind, Prepared, Record, Staging, Trial
 from earbench.stimuli.levels import loudness_db
-from earbench.stimuli.scene import Scene, SceneRecipe
+from earbench.stimuli.scene import Scene
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Signal
 from earbench.wording import counted
@@ -33,7 +34,6 @@ _ITEMS_IN_MEMORY = 32
 
 
 class PersonaliseSettings(SceneTestSettings):
-    type: Literal["personalise"]
     parameters: dict[str, Range] = Field(min_length=1)
     learner: Literal["bayesian", "mlirl"] = "bayesian"
     comparisons: int | None = Field(None, ge=1, le=500)
@@ -44,17 +44,18 @@ class PersonaliseSettings(SceneTestSettings):
         return list(self.parameters)
 
 
-class Personalise(Procedure):
+class Personalise(TestType):
     """From its last page on, the test's one condition has the learned setting for this listener."""
 
     settings: PersonaliseSettings
-    learns = True
+    learns = plays_scenes = True
+    has_means = False
 
-    def __init__(self, settings: PersonaliseSettings, staging: Staging, items: Sequence[SceneRecipe]) -> None:
+    def __init__(self, settings: PersonaliseSettings, staging: Staging) -> None:
         super().__init__(settings, staging)
         if len(settings.conditions or ()) != 1:
             raise EarbenchError('name the one condition that this test tunes: conditions = "NAME".')
-        self.items = {item.name: item for item in items}
+        self.items = {item.name: item for item in staging.scenes(settings)}
         self.condition = staging.conditions[0]
         self.parameters = ParameterSpace(self.condition, settings.parameters)
         self._learner_type = LEARNERS[settings.learner]
@@ -135,8 +136,50 @@ class Personalise(Procedure):
             f"The two signals were time-aligned and {level}."
         )
 
-    def files(self) -> Iterable[Path]:
-        return [item.speech.path for item in self.items.values()]
+    @staticmethod
+    def tables(histories: Histories) -> Tables:
+        """`comparisons` has a row per pair, with `a` on the left; `learned` one per listener and parameter."""
+        comparisons = [
+            {
+                "listener": listener,
+                "trial": number,
+                "item": record.trial.plan["item"],
+                "choice": record.answer.values["choice"],
+                **{
+                    f"{s}_{name}": value
+                    for s in "ab"
+                    for name, value in flattened(record.trial.plan[s]).items()
+                },
+                **{f"{key}_{side}": value for side in "ab" for key, value in record.played[side].items()},
+                "duration_s": record.answer.duration_s,
+            }
+            for listener, history in histories.items()
+            for number, record in enumerate(history.tasks, start=1)
+        ]
+        learned = [
+            (listener, condition, name, value)
+            for listener, history in histories.items()
+            for condition, parameters in learned_parameters(history)
+            for name, value in flattened(parameters).items()
+        ]
+        return {
+            "comparisons": pd.DataFrame(comparisons),
+            "learned": pd.DataFrame(learned, columns=["listener", "condition", "parameter", "value"]),
+        }
+
+    def results(self, tables: Tables) -> list[TestResults]:
+        from earbench.analysis.sections.personalisation import (
+            PersonaliseResults,  # Sections are slow to import.
+        )
+
+        standard = {key: flattened({key: value}) for key, value in self.parameters.standard.items()}
+        found = PersonaliseResults(
+            self.name, self.condition.name, tables["learned"], tables["comparisons"], standard
+        )
+        return [found] if len(found.learned) else []
+
+    def duration_s(self, trials: Sequence[Trial]) -> float:
+        return READING_S + TRIAL_S * self.count
 
     def _item_and_side(self, listener: Listener, done: int) -> tuple[str, str]:
         """Items come in shuffled rounds; of every two pairs, the learner's first setting is once on each side."""
@@ -165,30 +208,3 @@ def learned_parameters(history: History) -> Iterator[tuple[str, Parameters]]:
     """What a test found last, for each condition that it sets."""
     results = [r.trial.plan[LEARNED] for r in history.answered.values() if r.trial.kind == Kind.RESULT]
     yield from (results[-1] if results else {}).items()
-
-
-def personalise_tables(histories: Histories) -> dict[str, pd.DataFrame]:
-    """`comparisons` has a row per pair, with `a` on the left; `learned` one per listener and parameter."""
-    comparisons = [
-        {
-            "listener": listener,
-            "trial": number,
-            "item": record.trial.plan["item"],
-            "choice": record.answer.values["choice"],
-            **{f"{s}_{name}": value for s in "ab" for name, value in flattened(record.trial.plan[s]).items()},
-            **{f"{key}_{side}": value for side in "ab" for key, value in record.played[side].items()},
-            "duration_s": record.answer.duration_s,
-        }
-        for listener, history in histories.items()
-        for number, record in enumerate(history.tasks, start=1)
-    ]
-    learned = [
-        (listener, condition, name, value)
-        for listener, history in histories.items()
-        for condition, parameters in learned_parameters(history)
-        for name, value in flattened(parameters).items()
-    ]
-    return {
-        "comparisons": pd.DataFrame(comparisons),
-        "learned": pd.DataFrame(learned, columns=["listener", "condition", "parameter", "value"]),
-    }

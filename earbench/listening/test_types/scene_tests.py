@@ -1,15 +1,14 @@
 """What the tests that play the study's own scenes have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
 from pydantic import Field
 
 from earbench.listening.listener import Listener
 from earbench.listening.presentation import LoudnessPolicy
-from earbench.listening.trials import History, Procedure, Staging, TestSettings, Trial
-from earbench.stimuli.scene import SceneRecipe
+from earbench.listening.test_types.base import TestType
+from earbench.listening.trials import History, Staging, TestSettings, Trial
 from earbench.stimuli.settings import OneOrMore
 
 
@@ -21,12 +20,15 @@ class SceneTestSettings(TestSettings):
     max_item_s: float = Field(12.0, gt=0, le=60)
 
 
-class SceneTest(Procedure):
-    """A test whose trials are all known ahead."""
+class SceneTest(TestType):
+    """A test whose trials are all known ahead, and play the study's scenes, its `items`."""
 
-    def __init__(self, settings: SceneTestSettings, staging: Staging, items: Sequence[SceneRecipe]) -> None:
+    settings: SceneTestSettings
+    plays_scenes = True
+
+    def __init__(self, settings: SceneTestSettings, staging: Staging) -> None:
         super().__init__(settings, staging)
-        self.items = {item.name: item for item in items}
+        self.items = {item.name: item for item in staging.scenes(settings)}
         self._plans: dict[str, list[Trial]] = {}
 
     @abstractmethod
@@ -45,6 +47,3 @@ class SceneTest(Procedure):
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:
         keys = {trial.key for trial in self.trials(listener) if trial.block}
         return len(keys & history.answered.keys()), len(keys)
-
-    def files(self) -> Iterable[Path]:
-        return [item.speech.path for item in self.items.values()]

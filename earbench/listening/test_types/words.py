@@ -1,17 +1,25 @@
 """Word and sentence recognition at fixed SNRs or in quiet."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from earbench.analysis.results import TestResults
+from earbench.listening.test_types.base import Tables
+from earbench.listening.test_types.power_model import PowerModel, around_the_middle
 from earbench.listening.test_types.speech.list_blocks import counted_blocks
 from earbench.listening.test_types.speech.list_test import MATCHED, ListTest, ListTestSettings
 from earbench.listening.test_types.speech.word_scoring import answer_text, marks_of
-from earbench.listening.trials import Histories, Staging
+from earbench.listening.trials import Histories, Staging, Trial
 from earbench.stimuli.scene import QUIET
 from earbench.stimuli.settings import OneOrMore
+from earbench.stimuli.signal import Samples
+from earbench.wording import counted
 
 _BLOCK_COLUMNS = ("listener", "condition", "noise", "snr_db", "list", "training", "block")
 _SCORE_COLUMNS = (
@@ -29,7 +37,6 @@ _TRIAL_COLUMNS = (
 
 
 class WordsSettings(ListTestSettings):
-    type: Literal["words"]
     response: Literal["typed", "marked"] = "typed"
     noise: OneOrMore[str] = Field((MATCHED,), min_length=1)
     snr_db: OneOrMore[Annotated[float, Field(ge=-60, le=60)]] = Field((0.0,), min_length=1)
@@ -37,8 +44,39 @@ class WordsSettings(ListTestSettings):
     level_of: Literal["speech", "noise"] = "speech"
 
 
+class WordScores(PowerModel):
+    unit = "percentage points"
+    usual_effect, usual_effect_sd, usual_retest_sd = 10, 6, 5
+
+    def __init__(self, test: "Words", trials: Sequence[Trial]) -> None:
+        # The report keeps quiet apart from noise.
+        in_noise = [trial for trial in trials if not test.is_in_quiet(trial)]
+        super().__init__(test, in_noise or trials)
+        self._has_both = 0 < len(in_noise) < len(trials)
+        words: dict[str, Counter[str]] = {name: Counter() for name in self.conditions}
+        for trial in self.trials:
+            words[trial.condition][trial.block] += len(trial.plan["words"])
+        self._words = np.array([list(by_list.values()) for by_list in words.values()])
+
+    def scores(self, benefits: Samples, retest_sd: float, random: np.random.Generator) -> Samples:
+        true = around_the_middle(benefits, random)[..., None]
+        percent = random.normal(true, retest_sd, (len(benefits), *self._words.shape)).clip(0, 100)
+        return 100 * (random.binomial(self._words, percent / 100) / self._words).mean(axis=2)
+
+    def assumptions(self, retest_sd: float) -> str:
+        return (
+            f"Each condition has {counted(self._words.shape[1], 'list')} of {self._words.mean():.0f} words, scored "
+            f"near 50%. Beside the chance of each word, a list varies by an SD of {retest_sd:g} points. "
+            "The effect is the same in each noise and at each SNR."
+            + " This is the power in noise: lists in quiet are analysed apart."
+            * self._has_both
+        )
+
+
 class Words(ListTest):
     settings: WordsSettings
+    power_model = WordScores
+    instructions = "words_instructions"
 
     def __init__(self, settings: WordsSettings, staging: Staging) -> None:
         super().__init__(settings, staging)
@@ -78,49 +116,54 @@ class Words(ListTest):
             f"training. {self.describe_material()} Listeners {response}."
         )
 
-
-def words_tables(histories: Histories) -> dict[str, pd.DataFrame]:
-    """`word_scores` has a row per finished list, and `word_trials` one per item that counts."""
-    scores, trials = [], []
-    for listener, records, finished in counted_blocks(histories):
-        first = records[0].trial
-        block = {
-            "listener": listener,
-            "condition": first.condition,
-            "noise": first.plan["noise"],
-            "snr_db": first.plan.get("snr_db", math.inf),
-            "list": first.plan["lists"][0],
-            "training": first.training,
-            "block": first.plan["block"],
+    @staticmethod
+    def tables(histories: Histories) -> Tables:
+        """`word_scores` has a row per finished list, and `word_trials` one per item that counts."""
+        scores, trials = [], []
+        for listener, records, finished in counted_blocks(histories):
+            first = records[0].trial
+            block = {
+                "listener": listener,
+                "condition": first.condition,
+                "noise": first.plan["noise"],
+                "snr_db": first.plan.get("snr_db", math.inf),
+                "list": first.plan["lists"][0],
+                "training": first.training,
+                "block": first.plan["block"],
+            }
+            all_marks = [marks_of(record.trial.plan["words"], record.answer.values) for record in records]
+            for number, (record, marks) in enumerate(zip(records, all_marks, strict=True), start=1):
+                trials.append(
+                    block
+                    | {
+                        "trial": number,
+                        "item": record.trial.plan["item"],
+                        "spoken": " ".join(spellings[0] for spellings in record.trial.plan["words"]),
+                        "answer": answer_text(record.answer.values),
+                        "marks": " ".join(str(int(mark)) for mark in marks),
+                        "words_correct": sum(marks),
+                        "words_total": len(marks),
+                        "stimulus_hash": record.played.get("stimulus_hash"),
+                    }
+                )
+            if finished:
+                correct, total = sum(map(sum, all_marks)), sum(map(len, all_marks))
+                scores.append(
+                    block
+                    | {
+                        "words_correct": correct,
+                        "words_total": total,
+                        "percent_correct": 100 * correct / total,
+                        "items_correct": sum(map(all, all_marks)),
+                        "items_total": len(all_marks),
+                    }
+                )
+        return {
+            "word_scores": pd.DataFrame(scores, columns=_SCORE_COLUMNS).astype({"training": bool}),
+            "word_trials": pd.DataFrame(trials, columns=_TRIAL_COLUMNS).astype({"training": bool}),
         }
-        all_marks = [marks_of(record.trial.plan["words"], record.answer.values) for record in records]
-        for number, (record, marks) in enumerate(zip(records, all_marks, strict=True), start=1):
-            trials.append(
-                block
-                | {
-                    "trial": number,
-                    "item": record.trial.plan["item"],
-                    "spoken": " ".join(spellings[0] for spellings in record.trial.plan["words"]),
-                    "answer": answer_text(record.answer.values),
-                    "marks": " ".join(str(int(mark)) for mark in marks),
-                    "words_correct": sum(marks),
-                    "words_total": len(marks),
-                    "stimulus_hash": record.played.get("stimulus_hash"),
-                }
-            )
-        if finished:
-            correct, total = sum(map(sum, all_marks)), sum(map(len, all_marks))
-            scores.append(
-                block
-                | {
-                    "words_correct": correct,
-                    "words_total": total,
-                    "percent_correct": 100 * correct / total,
-                    "items_correct": sum(map(all, all_marks)),
-                    "items_total": len(all_marks),
-                }
-            )
-    return {
-        "word_scores": pd.DataFrame(scores, columns=_SCORE_COLUMNS).astype({"training": bool}),
-        "word_trials": pd.DataFrame(trials, columns=_TRIAL_COLUMNS).astype({"training": bool}),
-    }
+
+    def results(self, tables: Tables) -> list[TestResults]:
+        from earbench.analysis.sections.words import WordsResults  # Sections are slow to import.
+
+        return [WordsResults(self.name, tables["word_scores"])]

@@ -19,7 +19,7 @@ from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.signal import Signal
-from earbench.study.definition.listening_tests import listening_tests
+from earbench.study.definition.listening_tests import listening_tests, repeated_speech
 from earbench.study.definition.planning import plan_of
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import refuse_unrecorded_changes
@@ -79,6 +79,7 @@ def check(study: str | Path) -> list[str]:
             lines += _test_lines(opened, test)
             with suppress(MissingExtraError):  # The font comes with the lab extra, and `run` checks again.
                 check_texts(opened.texts, test.shown_words())
+    lines += (f"Note: {overlap}" for overlap in repeated_speech(tests))
     with using_listeners(opened):
         members, unreadable = Panel(opened.data, "listeners").readable()
         refuse_unrecorded_changes(opened, protocol_of(opened, tests), members)

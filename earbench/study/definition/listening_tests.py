@@ -1,26 +1,25 @@
 """Builds the study's listening tests from their sections."""
 
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations, product
 from pathlib import Path
 
 from earbench.errors import EarbenchError, suggest
+from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import fitting_of
-from earbench.listening.test_types.comfort import Comfort, ComfortSettings
-from earbench.listening.test_types.interludes import Pages, PagesSettings, Question, WithInterludes
-from earbench.listening.test_types.matrix import Matrix, MatrixSettings
-from earbench.listening.test_types.mushra import Mushra, MushraSettings
-from earbench.listening.test_types.paired import Paired, PairedSettings
-from earbench.listening.test_types.personalise import Personalise, PersonaliseSettings
-from earbench.listening.test_types.registry import TestSection
+from earbench.listening.test_types.base import TestType
+from earbench.listening.test_types.interludes import Question, WithInterludes
+from earbench.listening.test_types.registry import type_named
 from earbench.listening.test_types.scene_tests import SceneTestSettings
-from earbench.listening.test_types.speech.list_test import ListTest
-from earbench.listening.test_types.words import Words, WordsSettings
-from earbench.listening.trials import Procedure, Staging
+from earbench.listening.trials import Staging, TestSettings
+from earbench.stimuli.pipeline import Condition
 from earbench.stimuli.scene import SceneRecipe
 from earbench.study.definition.study import Study, first
+from earbench.wording import counted
 
 DEFAULT_ITEMS = 6
+_PLACES_TRIED = 100
 
 
 def listening_tests(study: Study, *, required: bool = False) -> list[WithInterludes]:
@@ -29,18 +28,43 @@ def listening_tests(study: Study, *, required: bool = False) -> list[WithInterlu
         raise EarbenchError(f"{study.path} has no listening test. Add a [tests.NAME] section.")
     tests: list[WithInterludes] = []
     for name, settings in sorted(study.file.tests.items(), key=lambda entry: entry[1].visit):
-        staging = _staging(study, name, settings)
+        test_type = type_of_test(study, name)
+        staging = _staging(study, name, settings, test_type, tests)
         with study.at("tests", name):
+            if test_type.needs_calibration and study.file.listening.level != "calibrated":
+                raise EarbenchError('its sounds are in dB SPL, so it needs listening.level = "calibrated".')
             questions = {asked: _question(study, asked) for asked in settings.ask}
-            if study.finished and staging.conditions and not isinstance(settings, SceneTestSettings):
+            if study.finished and staging.conditions and not test_type.plays_scenes:
                 study.refuse_if_finished(f"a {settings.type} test")
-            procedure = _procedure(study, settings, staging, tests)
-            if study.finished and staging.conditions and procedure.needs_reference:
+            core = test_type(settings, staging)
+            if study.finished and staging.conditions and core.needs_reference:
                 study.finished.need_reference(f"a {settings.type} test")
-            tests.append(WithInterludes(procedure, questions))
+            tests.append(WithInterludes(core, questions))
             _refuse_use_before_learning(tests)
             _refuse_misplaced_devices(study, tests)
     return tests
+
+
+def type_of_test(study: Study, name: str) -> type[TestType]:
+    with study.at("tests", name, "type"):
+        return type_named(study.file.tests[name].type, study.folder)
+
+
+def repeated_speech(tests: Sequence[WithInterludes]) -> Iterator[str]:
+    """Say which tests play a listener the same sentences. Lists move on from place to place."""
+    listeners = [Listener("", place) for place in range(1, _PLACES_TRIED + 1)]
+    resolved = cache(Path.resolve)
+    heard = {
+        test.name: [set(map(resolved, test.core.speech_for(one))) for one in listeners] for test in tests
+    }
+    for earlier, later in combinations(heard, 2):
+        shared = [len(a & b) for a, b in zip(heard[earlier], heard[later], strict=True)]
+        if most := max(shared):
+            yield (
+                f"tests {earlier} and {later} play a listener {'up to ' * (min(shared) < most)}"
+                f"{counted(most, 'sentence')} in both. Where remembering them would help, give each test its own "
+                "lists or material."
+            )
 
 
 def is_aided(tests: Sequence[WithInterludes]) -> bool:
@@ -71,7 +95,7 @@ def _refuse_misplaced_devices(study: Study, tests: Sequence[WithInterludes]) -> 
             f"real devices need loudspeakers, and '{computed[0]}' needs headphones. Give them tests of their own "
             "in different visits; for open ears in the ring, add a device such as 'No hearing aids'."
         )
-    if last.staging.conditions and not isinstance(last.core, ListTest):
+    if last.staging.conditions and not last.core.takes_devices:
         raise EarbenchError(
             "real devices cannot be switched within a trial. Use them in matrix and words tests."
         )
@@ -79,16 +103,23 @@ def _refuse_misplaced_devices(study: Study, tests: Sequence[WithInterludes]) -> 
         raise EarbenchError('real devices need known levels. Set listening.level = "calibrated".')
 
 
-def _staging(study: Study, name: str, settings: TestSection) -> Staging:
+def _staging(
+    study: Study,
+    name: str,
+    settings: TestSettings,
+    test_type: type[TestType],
+    earlier: Sequence[WithInterludes],
+) -> Staging:
     known = study.conditions
     with study.at("tests", name, "conditions"):
         for condition in settings.conditions or ():
             if condition not in known:
                 raise EarbenchError(f"there is no condition '{condition}'. {suggest(condition, known)}")
-    played = () if isinstance(settings, PagesSettings) else settings.conditions or known
+    played = (settings.conditions or known) if test_type.plays_conditions else ()
     conditions = tuple(known[condition] for condition in dict.fromkeys(played))
     # Code that declares no rate sees only the study's, and the test's other conditions keep the same bandwidth.
     is_bound = any(step.rate_hz is None for condition in conditions for step in condition.users_code)
+    spent = set() if test_type.learns else _heard_in_tuning(conditions, earlier)
     return Staging(
         name=name,
         conditions=conditions,
@@ -96,41 +127,23 @@ def _staging(study: Study, name: str, settings: TestSection) -> Staging:
         order=study.file.listening.order,
         lead_in_s=study.file.scenes.lead_in_s,
         rate_hz=study.rate_hz if is_bound else study.file.material.rate_hz,
+        rate_is_stated=bool(study.file.material.rate_hz),
         layout=study.layout,
         loudspeakers_deg=study.file.listening.loudspeakers_deg,
         cache=study.cache,
         cache_of=study.cache_of,
         resolve=study.resolve,
         noise=study.noise_named,
+        scenes=lambda choice: _items(study, choice, spent),
     )
 
 
-def _procedure(
-    study: Study, settings: TestSection, staging: Staging, earlier: Sequence[WithInterludes]
-) -> Procedure:
-    match settings:
-        case MushraSettings():
-            return Mushra(settings, staging, _items(study, settings, _heard_in_tuning(staging, earlier)))
-        case PairedSettings():
-            return Paired(settings, staging, _items(study, settings, _heard_in_tuning(staging, earlier)))
-        case PersonaliseSettings():
-            return Personalise(settings, staging, _items(study, settings, set()))
-        case ComfortSettings():
-            if study.file.listening.level != "calibrated":
-                raise EarbenchError('its tones are in dB SPL, so it needs listening.level = "calibrated".')
-            return Comfort(settings, staging)
-        case MatrixSettings():
-            return Matrix(settings, staging)
-        case WordsSettings():
-            return Words(settings, staging)
-        case PagesSettings():
-            return Pages(settings, staging)
-
-
-def _heard_in_tuning(staging: Staging, earlier: Sequence[WithInterludes]) -> set[Path]:
+def _heard_in_tuning(conditions: Sequence[Condition], earlier: Sequence[WithInterludes]) -> set[Path]:
     """A learned setting is judged on fresh speech, or it would win merely by suiting the sentences."""
-    tunings = (test.core for test in earlier if isinstance(test.core, Personalise))
-    return {file for tuning in tunings if tuning.condition in staging.conditions for file in tuning.files()}
+    tunings = (
+        test.core for test in earlier if test.learns and any(c in conditions for c in test.staging.conditions)
+    )
+    return {file for tuning in tunings for file in tuning.files()}
 
 
 def _items(study: Study, settings: SceneTestSettings, spent: set[Path]) -> list[SceneRecipe]:

@@ -6,10 +6,9 @@ from dataclasses import replace
 from earbench.analysis.plan import Equivalence, Plan, PlannedContrast, ScreeningRule, planned_contrast
 from earbench.analysis.statistics.adjustment import adjustment_named
 from earbench.errors import EarbenchError, suggest
-from earbench.listening.test_types.mushra import HIDDEN_REFERENCE, PASS_EDGES_HZ, MushraSettings
+from earbench.listening.test_types.mushra import HIDDEN_REFERENCE, PASS_EDGES_HZ
+from earbench.study.definition.listening_tests import type_of_test
 from earbench.study.definition.study import Study
-
-_TYPES_WITH_MEANS = ("mushra", "matrix", "words")
 
 _Scores = dict[str, list[str]]
 
@@ -19,9 +18,9 @@ def plan_of(study: Study) -> Plan:
     section, scores = study.file.analysis, _conditions_by_score(study)
     with study.at("analysis", "adjust"):
         adjust = None if section.adjust is None else adjustment_named(section.adjust)
+    is_screened = any(type_of_test(study, name).screens_listeners for name in study.file.tests)
     with study.at("analysis", "screening"):
-        has_mushra = any(isinstance(test, MushraSettings) for test in study.file.tests.values())
-        if section.screening.model_fields_set and not has_mushra:
+        if section.screening.model_fields_set and not is_screened:
             raise EarbenchError("only MUSHRA listeners are screened, and no test is MUSHRA. Remove it.")
     general = Plan(adjust, screening=ScreeningRule(**section.screening.model_dump()))
     contrasts = [_contrast(study, name, scores) for name in section.contrasts]
@@ -41,7 +40,7 @@ def _conditions_by_score(study: Study) -> _Scores:
     """The tests and metrics whose conditions have means, with those conditions."""
     scores = {row: list(study.file.conditions) for row in _metric_rows(study)}
     for name, test in study.file.tests.items():
-        if test.type in _TYPES_WITH_MEANS:
+        if type_of_test(study, name).has_means:
             scores[name] = list(test.conditions or study.file.conditions)
     return scores
 
@@ -63,7 +62,7 @@ def _contrast(study: Study, name: str, scores: _Scores) -> tuple[PlannedContrast
         meant_for = [score for score in section.scores or scores if {*contrast.weights} <= {*scores[score]}]
         if not meant_for:
             raise EarbenchError(
-                "no metric, and no MUSHRA, matrix or words test, has all these conditions. Change the weights."
+                "no metric, and no test with means, has all these conditions. Change the weights."
             )
     return contrast, meant_for
 
@@ -82,9 +81,7 @@ def _check_score(study: Study, name: str, scores: _Scores) -> None:
     if test and name in _metric_rows(study):
         raise EarbenchError(f"'{name}' is both a test and a metric. Rename the test.")
     if test and name not in scores:
-        raise EarbenchError(
-            f"the {test.type} test '{name}' has no means. Name a metric, or a MUSHRA, matrix or words test."
-        )
+        raise EarbenchError(f"the {test.type} test '{name}' has no means. Name a metric or another test.")
     if name not in scores:
         raise EarbenchError(f"the study has no test or metric '{name}'. {suggest(name, scores)}")
 

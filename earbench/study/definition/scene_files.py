@@ -5,8 +5,6 @@ from pathlib import Path
 from earbench.errors import EarbenchError
 from earbench.evaluation.metrics import Needs
 from earbench.files import digest_of
-from earbench.listening.test_types.personalise import Personalise
-from earbench.listening.test_types.scene_tests import SceneTest
 from earbench.progress import with_progress
 from earbench.stimuli.processors.user import EXCHANGE_FULL_SCALE_DB_SPL, ProcessedFolder, write_for_exchange
 from earbench.stimuli.spatial.receivers import MICROPHONES, picked
@@ -29,8 +27,7 @@ def scenes(
         raise EarbenchError(f"{folder} is not empty, and its files might be lost. Choose a new folder.")
     recipes = {recipe.name: recipe for recipe in opened.scenes()}
     for test in listening_tests(opened):
-        if isinstance(test.core, SceneTest | Personalise):
-            recipes |= test.core.items
+        recipes |= test.core.items
     steps = (step for condition in opened.conditions.values() for step in condition.chain)
     folders = [step for step in steps if isinstance(step, ProcessedFolder)]
     written, notes = [], {}

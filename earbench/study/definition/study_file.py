@@ -25,7 +25,7 @@ def read_study_file(path: Path) -> tuple[StudyFile, str]:
     text = read_text(path, "Save it as plain text with the encoding UTF-8.")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:
-        return StudyFile.model_validate(tomllib.loads(text)), text
+        return StudyFile.model_validate(tomllib.loads(text), context={"folder": path.parent}), text
     except tomllib.TOMLDecodeError as error:
         raise EarbenchError(
             f"{path} is not valid TOML: {error}.\nPut text in straight quotes, write decimals with a point, "

@@ -129,9 +129,8 @@ def _corrected(
         hearing=hearing or known.hearing,
         discomfort_db_spl=discomfort_db_spl or known.discomfort_db_spl,
     )
-    # Comfort tones start from the thresholds, or from their absence.
     is_fixed = known.hearing or any(
-        t.settings.type == "comfort" and member.history(t.name).records for t in tests
+        t.core.starts_from_audiogram and member.history(t.name).records for t in tests
     )
     if entry == known or (is_fixed and entry.hearing != known.hearing):
         raise _has_begun(known.id)

@@ -12,9 +12,7 @@ from earbench.files import digest_of, digest_of_all
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import as_tried
 from earbench.listening.test_types.interludes import WithInterludes
-from earbench.listening.test_types.personalise import Personalise
-from earbench.listening.test_types.scene_tests import SceneTest
-from earbench.listening.test_types.speech.list_test import ListTest
+from earbench.listening.test_types.registry import code_of
 from earbench.stimuli.audio_files import find_audio
 from earbench.stimuli.finished import FinishedRecipe
 from earbench.stimuli.noises import RecordedNoise
@@ -32,7 +30,6 @@ Protocol = dict[str, Any]
 _OUTPUT, _LOADS, _PROCESSING, _DEFAULTS = "output", "loads", "processing", "defaults"
 _PROJECTIONS = 8
 _SAME_OUTPUT = 1e-3  # Another booth's processor rounds differently; an audible change is far larger.
-_PLACES = {"material", "table", "folder", "lists"}
 
 
 def protocol_of(study: Study, tests: Sequence[WithInterludes]) -> Protocol:
@@ -109,29 +106,17 @@ def _settings_in(fingerprint: str) -> tuple[str, str, dict[str, Any]]:
 
 
 def _test(study: Study, test: WithInterludes) -> dict[str, Any]:
-    # Defaults are left out, so that a key that a later earbench adds is no change.
-    facts = test.settings.model_dump(exclude={"visit", "conditions", *_PLACES}, exclude_defaults=True)
+    core, noises = test.core, test.core.noise_names()
+    facts = core.protocol_facts()
     facts["conditions"] = [condition.name for condition in test.staging.conditions]
     facts["questions"] = {name: question.model_dump() for name, question in test.questions.items()}
-    facts["recordings"] = _hash_of(test.files())
-    if isinstance(test.core, ListTest) and not study.file.material.rate_hz:
-        is_converted = test.staging.rate_hz not in (None, test.core.material.rate_hz)
-        facts["rate_hz"] = test.staging.rate_hz if is_converted else None
-    wanted = getattr(test.settings, "noise", None) or ()
-    noises = [wanted] if isinstance(wanted, str) else list(wanted)
-    if isinstance(test.core, SceneTest | Personalise):
-        items = test.core.items.values()
-        facts["scenes"] = [(item.name, item.speech_db_spl, item.rate_hz) for item in items]
-        noises = [item.noise.name if item.noise else QUIET for item in items]
-        if sets := [item.files for item in items if isinstance(item, FinishedRecipe)]:
-            facts["recordings"] = {
-                f"{name}/{files.name}": digest_of(path)
-                for files in sets
-                for name, path in files.paths.items()
-            }
-    if QUIET in noises or (
-        isinstance(test.core, SceneTest | Personalise) and test.staging.lead_in_s < SHORTEST_LEAD_IN_S
-    ):
+    facts["recordings"] = _hash_of(core.files())
+    if sets := [item.files for item in core.items.values() if isinstance(item, FinishedRecipe)]:
+        facts["recordings"] = {
+            f"{name}/{files.name}": digest_of(path) for files in sets for name, path in files.paths.items()
+        }
+    facts["code"] = code_of(test.settings.type, study.folder)
+    if QUIET in noises or (core.items and test.staging.lead_in_s < SHORTEST_LEAD_IN_S):
         gentle = [c.name for c in test.staging.conditions if any(s.doubts_its_start for s in c.chain)]
         facts["gentle start"] = gentle or None
     facts["noises"] = {name: _noise(study, name) for name in dict.fromkeys(noises) if study.noises.get(name)}

@@ -9,11 +9,10 @@ import pandas as pd
 
 from earbench.errors import listing
 from earbench.listening.listener import Listener
-from earbench.listening.pages import Answer
 from earbench.listening.playback.dose import weekly_percent
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.session.store import history_of
-from earbench.listening.trials import History, Procedure, Record
+from earbench.listening.trials import Procedure
 from earbench.notebook import ShownInNotebook
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
@@ -86,11 +85,10 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
 
 def _order(test: Procedure, listener: Listener) -> Iterator[str]:
     """The conditions of the test's blocks, found by walking through it without sound."""
-    history, block = History(), ""
-    while trial := test.next_trial(listener, history):
+    block = ""
+    for trial in test.offered_trials(listener):
         if trial.block and not trial.condition:
             return
         if trial.condition and not trial.training and trial.block != block:
             block = trial.block
             yield trial.condition
-        history = history.plus(Record(trial, {}, Answer(test.possible_answers(trial)[0])))

@@ -12,9 +12,9 @@ from scipy.stats import binomtest
 from earbench.analysis.statistics.adjustment import ADJUSTMENTS
 from earbench.analysis.statistics.contrasts import MOST_LEVELS_COMPARED
 from earbench.errors import EarbenchError, listing, suggest
-from earbench.listening.front_ends.simulated.session_length import duration_s, offered_trials
-from earbench.listening.front_ends.simulated.stated_effect import RESPONSES, Responses
 from earbench.listening.test_types.interludes import WithInterludes
+from earbench.listening.test_types.power_model import PowerModel
+from earbench.listening.trials import Kind
 from earbench.notebook import ShownInNotebook
 from earbench.progress import with_progress
 from earbench.stimuli.seeds import generator_for
@@ -73,7 +73,7 @@ def power(
     Parameters
     ----------
     test
-        One test; by default each MUSHRA, matrix, paired and words test.
+        One test; by default each whose type has a model of power.
     effect
         How much better `condition` is than `baseline` and all others, in the test's unit.
     effect_sd, retest_sd
@@ -85,20 +85,21 @@ def power(
     tests, plan, groups = listening_tests(opened, required=True), plan_of(opened), list(opened.file.groups)
     chosen, sizes = _chosen(tests, test), _sizes(listeners, runs, max(1, len(groups)))
     given = (effect, effect_sd, retest_sd)
-    if given != (None, None, None) and len({RESPONSES[type(each.core)].unit for each in chosen}) > 1:
+    if given != (None, None, None) and len({model.unit for _, model in chosen}) > 1:
         raise EarbenchError(
-            f"The tests {listing(each.name for each in chosen)} differ in their units. Name one with `test`."
+            f"The tests {listing(each.name for each, _ in chosen)} differ in their units. Name one with `test`."
         )
     someone = simulated_panel(opened, 1)[0]
     session = pd.DataFrame(
-        [(each.settings.visit, each.name, duration_s(each, someone) / 60) for each in tests],
+        [(each.settings.visit, each.name, each.duration_s(someone) / 60) for each in tests],
         columns=["visit", "test", "minutes"],
     )
     jobs, assumptions = [], {}
-    for each in chosen:
-        responses = RESPONSES[type(each.core)](each.core, list(offered_trials(each, someone)))
+    for each, model in chosen:
+        tasks = [t for t in each.core.offered_trials(someone) if t.kind == Kind.TASK and not t.training]
+        responses = model(each.core, tasks)
         stated, own, conditions = _effect(responses, *given), plan.of(each.name), responses.conditions
-        declared = own.equivalence.baseline if own.equivalence else getattr(each.settings, "baseline", None)
+        declared = own.equivalence.baseline if own.equivalence else responses.baseline
         pair = _pair(each.name, conditions, condition, baseline, declared)
         own = replace(own, adjust=own.adjust or responses.adjust)
         claims = Claims(conditions, *pair, groups, own)
@@ -118,7 +119,7 @@ def power(
 
 
 def _scores(
-    responses: Responses, effect: _Effect, claims: Claims, size: int, random: np.random.Generator
+    responses: PowerModel, effect: _Effect, claims: Claims, size: int, random: np.random.Generator
 ) -> np.ndarray:
     # Each condition takes half the variance, so that any difference has the stated SD.
     benefits = random.normal(0, effect.sd / math.sqrt(2), (size, len(claims.conditions)))
@@ -126,15 +127,16 @@ def _scores(
     return responses.scores(benefits, effect.retest_sd, random)
 
 
-def _chosen(tests: list[WithInterludes], name: str | None) -> list[WithInterludes]:
+def _chosen(tests: list[WithInterludes], name: str | None) -> list[tuple[WithInterludes, type[PowerModel]]]:
     able = {
-        test.name: test
+        test.name: (test, test.core.power_model)
         for test in tests
-        if type(test.core) in RESPONSES and 2 <= len(test.staging.conditions) <= MOST_LEVELS_COMPARED
+        if test.core.power_model and 2 <= len(test.staging.conditions) <= MOST_LEVELS_COMPARED
     }
     if not able or (name is not None and name not in able):
         raise EarbenchError(
-            f"Power needs a MUSHRA, matrix, paired or words test with 2 to {MOST_LEVELS_COMPARED} conditions, and "
+            f"Power needs a test of 2 to {MOST_LEVELS_COMPARED} conditions whose type has a model of power (such as "
+            "MUSHRA, matrix, paired or words), and "
             + (f"'{name}' is none. {suggest(name or '', able)}" if able else "the study has none. Add one.")
         )
     return list(able.values()) if name is None else [able[name]]
@@ -151,7 +153,7 @@ def _sizes(listeners: Sequence[int], runs: int, n_groups: int) -> list[int]:
     return sizes
 
 
-def _effect(responses: Responses, size: float | None, sd: float | None, retest_sd: float | None) -> _Effect:
+def _effect(responses: PowerModel, size: float | None, sd: float | None, retest_sd: float | None) -> _Effect:
     effect, most = (
         _Effect(
             responses.usual_effect if size is None else size,
@@ -182,7 +184,7 @@ def _pair(
     return condition or [name for name in conditions if name != baseline][-1], baseline
 
 
-def _assumptions(responses: Responses, effect: _Effect, claims: Claims) -> list[str]:
+def _assumptions(responses: PowerModel, effect: _Effect, claims: Claims) -> list[str]:
     others = " and every other condition" if len(claims.conditions) > 2 else ""
     adjusted = f", {ADJUSTMENTS[str(claims.plan.adjust)]} for all pairs" if others else ""
     groups = (

@@ -7,6 +7,8 @@ import pandas as pd
 from earbench.errors import EarbenchError
 from earbench.evaluation.batch.batch_run import say
 from earbench.listening.session.panel import Panel, pool_for
+from earbench.listening.test_types.base import TestType
+from earbench.listening.test_types.registry import TEST_TYPES
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
 from earbench.study.listeners.in_use import using_listeners
@@ -23,7 +25,8 @@ from earbench.tables import write_table
 def export(study: str | Path, out: str | Path, *, simulated: bool = False, pilot: bool = False) -> list[Path]:
     """Write every stored result as CSV, each test's in a folder of its name, and return the files.
 
-    Tests that the study file no longer has are written too. Each table has a column `pool`, which says
+    Tests that the study file no longer has are written too, and so are those whose type is not installed.
+    Each table has a column `pool`, which says
     whether its listeners are real, pilot or simulated. Files that cannot be read are named in `left_out.csv`.
     """
     opened = Study(study)
@@ -57,10 +60,13 @@ def _export(opened: Study, panel: Panel, out: Path) -> list[Path]:
             for entry in amendments_of(opened)
         ),
     }
-    for test, test_type in dict.fromkeys((stored.test, stored.type) for m in members for stored in m.trials):
-        tables |= {
-            f"{test}/{name}": t for name, t in tables_of_test(members, test, test_type).items() if len(t)
-        }
+    for test, type_name in dict.fromkeys((stored.test, stored.type) for m in members for stored in m.trials):
+        try:
+            own = tables_of_test(members, test, type_name, TEST_TYPES.find(type_name, opened.folder).tables)
+        except EarbenchError as error:
+            say(f"Test '{test}' is written as it was stored, to {test}/stored_trials.csv. The cause: {error}")
+            own = tables_of_test(members, test, type_name, TestType.tables)
+        tables |= {f"{test}/{name}": table for name, table in own.items() if len(table)}
     filled = {f"{name}.csv": table for name, table in tables.items() if len(table)}
     files = [panel.named(m.listener.id) for m in members] + [one.file for one in unreadable]
     others = [one.label.listener.id for one in unreadable if one.label]

@@ -1,20 +1,17 @@
 """Gathers a study's results for its report."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from earbench.analysis import results
-from earbench.analysis.results import Measure, ObjectiveResults, StudyResults
+from earbench.analysis.results import Measure, ObjectiveResults, StudyResults, TestResults
+from earbench.analysis.sections.question import QuestionResults
 from earbench.analysis.study_report import write_study_report
 from earbench.errors import EarbenchError, listing
-from earbench.listening.learners.parameter_space import flattened
 from earbench.listening.session.panel import Member, Panel, pool_for
 from earbench.listening.test_types.interludes import WithInterludes
-from earbench.listening.test_types.mushra import HIDDEN_REFERENCE, LOW_ANCHOR, MID_ANCHOR, Mushra
-from earbench.listening.test_types.personalise import Personalise
-from earbench.listening.test_types.scene_tests import SceneTest
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.planning import plan_of
 from earbench.study.definition.study import Study
@@ -37,11 +34,6 @@ _POOL_NOTICES = {
 }
 _INVERSION_ERROR = "sii_snr_error"  # says how far a score can be trusted, and is no score itself
 _TRUSTED_ERROR_DB = -20
-_ATTRIBUTES = {
-    "quality": "basic audio quality",
-    "speech_quality": "speech quality",
-    "noise_intrusiveness": "freedom from noise",
-}
 
 
 def report(
@@ -73,16 +65,20 @@ def report(
         raise EarbenchError(unreadable[0].problem)
     members = [member for member in seated(enrolled) if member.trials]
     said = [*notices, *(one.notice for one in unreadable), *_panel_notices(opened, tests, panel, enrolled)]
-    paragraphs, outcomes = [], []
+    paragraphs, outcomes, unreported = [], [], []
     for test in tests:
-        found = list(_results_of(test, members))
+        own, asked = _results_of(test, members)
+        plan = replace(plan, by_score={**plan.by_score, **{each.name: plan.of(test.name) for each in own}})
+        if not own and (test.core.plays_conditions or (test.questions and not asked)):
+            unreported.append(test.name)
         if unfinished := [
             m.listener.id for m in members if test.next_trial(m.listener, m.history(test.name))
         ]:
             said.append(f"Not yet through test “{test.name}”: {listing(unfinished)}.")
-        if found:
+        if own or asked:
             paragraphs.append(f"Test “{test.name}”. {test.describe()}")
-        outcomes += found
+        outcomes += own + asked
+    said += _absences(tests, unreported, members)
     scored = scores_for_report(opened, panel.pool)
     objective = _objective(opened, scored.table) if scored else None
     said += scored.notices if scored else ()
@@ -92,12 +88,10 @@ def report(
             f"{opened.path} has no results to report. Run `earbench evaluate` or `earbench run` first; "
             "for simulated or pilot listeners add `simulated=True` or `pilot=True`."
         )
-    uses_scenes = objective is not None or any(
-        isinstance(test.core, SceneTest | Personalise) for test in tests
-    )
+    uses_scenes = objective is not None or any(test.core.items for test in tests)
     has_synthetic_scenes = opened.speech_is_synthetic and (uses_scenes or manikin is not None)
-    if has_synthetic_scenes or any(test.speech_is_synthetic for test in tests):
-        which = [f"test “{test.name}”" for test in tests if test.speech_is_synthetic]
+    if has_synthetic_scenes or any(test.core.speech_is_synthetic for test in tests):
+        which = [f"test “{test.name}”" for test in tests if test.core.speech_is_synthetic]
         said.insert(
             0,
             "The speech is synthetic."
@@ -162,33 +156,41 @@ def _panel_notices(
             yield f"{member.enrolment.replaces} was replaced by {member.listener.id}, and is left out."
 
 
-def _results_of(test: WithInterludes, members: Sequence[Member]) -> Iterator[results.TestResults]:
-    tables = tables_of_test(members, test.name, test.settings.type)
-    filled = {name for name, table in tables.items() if len(table)}
-    if isinstance(test.core, Mushra) and "ratings" in filled:
-        mid, low = (name if name in test.core.hidden else None for name in (MID_ANCHOR, LOW_ANCHOR))
-        attribute = _ATTRIBUTES[test.core.settings.attribute]
-        yield results.MushraResults(test.name, tables["ratings"], attribute, HIDDEN_REFERENCE, mid, low)
-    elif "srt" in filled:
-        yield results.MatrixResults(test.name, tables["srt"], tables["matrix_trials"])
-    elif "choices" in filled:
-        yield results.PairedResults(test.name, tables["choices"])
-    elif "word_scores" in filled:
-        yield results.WordsResults(test.name, tables["word_scores"])
-    elif "comfort_targets" in filled:
-        yield results.ComfortResults(test.name, tables["comfort_targets"])
-    elif isinstance(test.core, Personalise) and "learned" in filled:
-        standard = {key: flattened({key: value}) for key, value in test.core.parameters.standard.items()}
-        condition = test.core.condition.name
-        yield results.PersonaliseResults(
-            test.name, condition, tables["learned"], tables["comparisons"], standard
-        )
-    for name, question in test.questions.items():
-        answers = tables["answers"][tables["answers"]["question"] == name]
-        if len(answers):
-            yield results.QuestionResults(
-                f"{test.name} {name}", question.text, question.options, question.slider, answers
-            )
+def _results_of(
+    test: WithInterludes, members: Sequence[Member]
+) -> tuple[list[TestResults], list[TestResults]]:
+    """The test's own results, and those of its questions."""
+    tables = tables_of_test(members, test.name, test.settings.type, test.core.tables)
+    answers, _ = tables.pop("answers"), tables.pop("devices", None)
+    quiet_blocks = {
+        (member.listener.id, record.trial.block)
+        for member in members
+        for record in member.history(test.name).tasks
+        if test.core.is_in_quiet(record.trial)
+    }
+    is_quiet = answers.set_index(["listener", "block"]).index.isin(quiet_blocks)
+    parts = {"": answers} if is_quiet.all() else {"": answers[~is_quiet], " in quiet": answers[is_quiet]}
+    asked: list[TestResults] = [
+        QuestionResults(f"{test.name} {name}{where}", question.text, question.options, question.slider, own)
+        for name, question in test.questions.items()
+        for where, rows in parts.items()
+        if len(own := rows[rows["question"] == name])
+    ]
+    return list(test.core.results(tables)) if any(map(len, tables.values())) else [], asked
+
+
+def _absences(
+    tests: Sequence[WithInterludes], unreported: Sequence[str], members: Sequence[Member]
+) -> Iterator[str]:
+    """Every test that is planned or stored has a section, or is named here."""
+    begun = dict.fromkeys(stored.test for member in members for stored in member.trials)
+    if waiting := [f"“{name}”" for name in unreported if name not in begun]:
+        yield f"No listener in this report has begun test {listing(waiting, most=len(waiting))}."
+    for name in begun:
+        if name in unreported:
+            yield f"Test “{name}” has given nothing to analyse. The export has its trials."
+        elif all(test.name != name for test in tests):
+            yield f"Test “{name}” is no longer in the study file, and is left out. The export has its trials."
 
 
 def _objective(study: Study, scores: pd.DataFrame) -> ObjectiveResults:

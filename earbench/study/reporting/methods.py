@@ -10,6 +10,7 @@ from earbench.analysis.report.wording import joined
 from earbench.errors import EarbenchError, listing
 from earbench.listening.own_conditions import as_tried
 from earbench.listening.session.panel import Member, Pool
+from earbench.listening.test_types.registry import TEST_TYPES
 from earbench.stimuli.pipeline import render
 from earbench.stimuli.scene import QUIET
 from earbench.study.definition.study import Study
@@ -153,4 +154,11 @@ def software_paragraph(study: Study, members: Sequence[Member]) -> str:
     versions = dict.fromkeys(
         [*(visit["earbench"] for member in members for visit in member.visits), __version__]
     )
-    return f"The study ran in earbench {joined(versions)}, and every random draw came from the seed {study.file.seed}."
+    packages = dict.fromkeys(
+        filter(None, (TEST_TYPES.provider(test.type) for test in study.file.tests.values()))
+    )
+    added = f" with {joined(packages)}" if packages else ""
+    return (
+        f"The study ran in earbench {joined(versions)}{added}, "
+        f"and every random draw came from the seed {study.file.seed}."
+    )

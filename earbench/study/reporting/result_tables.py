@@ -6,44 +6,32 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from earbench.errors import EarbenchError
 from earbench.listening.session.panel import Member
 from earbench.listening.session.store import history_of
-from earbench.listening.test_types.comfort import comfort_tables
+from earbench.listening.test_types.base import Tables
 from earbench.listening.test_types.interludes import answers_table, without_interludes
-from earbench.listening.test_types.matrix import matrix_tables
-from earbench.listening.test_types.mushra import mushra_tables
-from earbench.listening.test_types.paired import paired_tables
-from earbench.listening.test_types.personalise import personalise_tables
-from earbench.listening.test_types.words import words_tables
-from earbench.listening.trials import Histories
-
-Tables = dict[str, pd.DataFrame]
-
-_TABLES_OF_TYPE: dict[str, Callable[[Histories], Tables]] = {
-    "mushra": mushra_tables,
-    "matrix": matrix_tables,
-    "paired": paired_tables,
-    "words": words_tables,
-    "comfort": comfort_tables,
-    "personalise": personalise_tables,
-    "pages": lambda histories: {},
-}
+from earbench.listening.trials import Histories, Kind
 
 
-def tables_of_test(members: Sequence[Member], test: str, test_type: str) -> Tables:
+def tables_of_test(
+    members: Sequence[Member], test: str, type_name: str, tabulate: Callable[[Histories], Tables]
+) -> Tables:
     histories = {
-        member.listener.id: history_of([stored for stored in member.trials if stored.type == test_type], test)
+        member.listener.id: history_of([stored for stored in member.trials if stored.type == type_name], test)
         for member in members
     }
-    tables = _TABLES_OF_TYPE[test_type](
-        {name: without_interludes(history) for name, history in histories.items()}
-    )
+    tables = tabulate({name: without_interludes(history) for name, history in histories.items()})
     changes = [
         (member.listener.id, trial.plan["block"], trial.condition, trial.plan["device"], stored.time)
         for member in members
         for stored in member.trials
-        if stored.test == test and "device" in (trial := stored.record.trial).plan
+        if stored.test == test and (trial := stored.record.trial).kind == Kind.DEVICE
     ]
+    if taken := {"answers", "devices"} & tables.keys():
+        raise EarbenchError(
+            f"The test type '{type_name}' has a table '{taken.pop()}', as earbench has. Rename it."
+        )
     if changes:
         tables["devices"] = pd.DataFrame(
             changes, columns=["listener", "block", "condition", "device", "confirmed"]

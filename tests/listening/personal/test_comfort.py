@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from earbench.listening.front_ends.psychopy.tone import FINE, TOO_LOUD
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer, LoudnessPage
-from earbench.listening.test_types.comfort import Comfort, ComfortSettings, comfort_tables, tone
+from earbench.listening.test_types.comfort import Comfort, ComfortSettings, tone
 from earbench.listening.trials import History, Record, Void
 from earbench.stimuli.audiogram_input import read_hearing
 from tests.listening.screens.driving import SOUND, do, opened
@@ -22,7 +22,7 @@ def measured(limits_db_spl, ceiling_db_spl=200):
         level, band = trial.plan.get("level_db_spl", 0), trial.plan.get("number", 1) - 1
         void = Void("refused", "") if level > ceiling_db_spl else None
         history = history.plus(Record(trial, {}, Answer({"too_loud": level > limits_db_spl[band]}), void))
-    return comfort_tables({"L1": history})
+    return Comfort.tables({"L1": history})
 
 
 def test_the_target_is_the_last_step_below_too_loud_and_a_cap_is_flagged():

@@ -11,7 +11,7 @@ from earbench.errors import EarbenchError
 from earbench.listening.front_ends.simulated.recognition import SimulatedRecognition
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer, message_page
-from earbench.listening.test_types.matrix import Matrix, MatrixSettings, matrix_tables
+from earbench.listening.test_types.matrix import Matrix, MatrixSettings
 from earbench.listening.trials import History, Record, Staging
 from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.levels import active_level_db_spl
@@ -30,7 +30,7 @@ def three_conditions():
 
 
 def tables(history):
-    return matrix_tables({"L01": history})
+    return Matrix.tables({"L01": history})
 
 
 def test_the_built_in_lists_are_balanced_and_cover_every_pair_of_neighbours(three_conditions):

@@ -10,7 +10,7 @@ from earbench.listening.front_ends.simulated.recognition import SimulatedRecogni
 from earbench.listening.listener import Listener
 from earbench.listening.test_types.speech.speech_lists import read_speech_lists
 from earbench.listening.test_types.speech.word_scoring import marks_of
-from earbench.listening.test_types.words import Words, WordsSettings, words_tables
+from earbench.listening.test_types.words import Words, WordsSettings
 from earbench.listening.trials import History
 from tests.listening.speech_tests.driving import LISTENER, plans, run, scoring, staging, voided
 
@@ -54,7 +54,7 @@ def test_no_item_comes_twice_when_voids_use_up_the_material(list_count, voids):
             history = voided(history, kind, *(block if kind == "block" else [chosen]))
     history = run(test, scoring(3), history)
     assert max(Counter(plan["item"] for plan in plans(history)).values()) == 1
-    tables = words_tables({"L01": history})
+    tables = Words.tables({"L01": history})
     sizes = tables["word_trials"].groupby("condition").size()
     assert tables["word_scores"].set_index("condition")["items_total"].to_dict() == dict(sizes[sizes >= 5])
 
@@ -63,7 +63,7 @@ def test_no_item_comes_twice_when_voids_use_up_the_material(list_count, voids):
 def test_a_list_without_spares_ends_short_and_takes_nothing_from_the_next(lost, totals):
     test = words("ab", lists=[1, 2])
     history = run(test, scoring(3), voided(run(test, scoring(3), trials=7), "trial", *range(1, lost + 1)))
-    assert words_tables({"L01": history})["word_scores"]["items_total"].tolist() == totals
+    assert Words.tables({"L01": history})["word_scores"]["items_total"].tolist() == totals
     assert test.progress(LISTENER, history) == (20 - lost, 20)
 
 
@@ -72,7 +72,7 @@ def test_a_list_without_spares_ends_short_and_takes_nothing_from_the_next(lost, 
 def test_after_an_amendment_each_list_keeps_its_condition_and_each_condition_gets_one(amended, place):
     listener, test = Listener("L", place), words(amended)
     history = run(test, scoring(3), run(words("ab"), scoring(3), listener=listener, trials=14), listener)
-    tables = words_tables({"L": history})
+    tables = Words.tables({"L": history})
     assert len({(r.trial.block, r.trial.condition) for r in history.records if r.trial.block}) == len(
         {"a", "b", *amended}
     )
@@ -82,7 +82,7 @@ def test_after_an_amendment_each_list_keeps_its_condition_and_each_condition_get
 
 def test_each_condition_noise_and_snr_gets_a_list_and_quiet_only_one():
     test = words("ab", noise=["matched", "quiet"], snr_db=[-5, 0], training_lists=1)
-    scores = words_tables({"L01": run(test, scoring(3))})["word_scores"]
+    scores = Words.tables({"L01": run(test, scoring(3))})["word_scores"]
     cells = scores[~scores["training"]][["condition", "noise", "snr_db"]].itertuples(index=False, name=None)
     scenes = [("matched", -5), ("matched", 0), ("quiet", math.inf)]
     assert sorted(cells) == [(condition, *scene) for condition in "ab" for scene in scenes]
@@ -95,7 +95,7 @@ def test_each_condition_noise_and_snr_gets_a_list_and_quiet_only_one():
 def test_every_list_meets_every_condition_once_in_four_places():
     test = words("abcd", lists=[1, 2, 3, 4])
     histories = {f"L{place}": run(test, scoring(1), listener=Listener("", place)) for place in range(1, 5)}
-    scores = words_tables(histories)["word_scores"]
+    scores = Words.tables(histories)["word_scores"]
     assert list(Counter(zip(scores["list"], scores["condition"], strict=True)).values()) == [1] * 16
 
 
@@ -106,11 +106,11 @@ def test_a_refused_item_comes_again_and_one_that_was_heard_is_replaced():
     assert test.next_trial(LISTENER, voided(begun, "refused", 2)).plan["item"] == item
     history = run(test, scoring(5), voided(begun, "underrun", 2))
     assert len({plan["item"] for plan in plans(history)}) == 11
-    assert words_tables({"L01": history})["word_scores"]["words_total"].tolist() == [50]
+    assert Words.tables({"L01": history})["word_scores"]["words_total"].tolist() == [50]
 
 
 def test_an_unfinished_list_has_no_score():
-    tables = words_tables({"L01": run(words(), scoring(5), trials=9), "L02": History()})
+    tables = Words.tables({"L01": run(words(), scoring(5), trials=9), "L02": History()})
     assert (len(tables["word_scores"]), len(tables["word_trials"])) == (0, 9)
 
 
@@ -131,7 +131,7 @@ def test_level_differences_between_recordings_survive(material, keys, loud_db_sp
 def test_the_simulated_listener_types_what_it_can_hear(keys, percent):
     test, simulated = words(**keys), SimulatedRecognition(1, LISTENER)
     history = run(test, lambda trial: simulated.answer(test.prepare(trial, LISTENER).page))
-    assert words_tables({"L01": history})["word_scores"]["percent_correct"].item() == pytest.approx(
+    assert Words.tables({"L01": history})["word_scores"]["percent_correct"].item() == pytest.approx(
         percent, abs=2
     )
 

@@ -15,6 +15,7 @@ from earbench.listening.orders import order_for
 from earbench.listening.own_conditions import own_condition
 from earbench.listening.pages import DevicePage, Key, TranscribePage, message_page
 from earbench.listening.presentation import MOST_DELAY_S
+from earbench.listening.test_types.base import CHOICE_S, TestType
 from earbench.listening.test_types.speech.item_sounds import NOISE_MARGIN_S, ItemSounds
 from earbench.listening.test_types.speech.list_blocks import (
     Attempt,
@@ -37,7 +38,6 @@ from earbench.listening.trials import (
     History,
     Kind,
     Prepared,
-    Procedure,
     Record,
     Staging,
     TestSettings,
@@ -53,6 +53,7 @@ from earbench.stimuli.settings import OneOrMore
 from earbench.stimuli.signal import Signal
 
 MATCHED = "matched"
+_ANSWER_S_PER_WORD = {"grid": 1.2, "typed": 1.5, "marked": 0.6}
 
 
 class ListTestSettings(TestSettings):
@@ -66,7 +67,7 @@ class ListTestSettings(TestSettings):
     training_condition: str | None = None
 
 
-class ListTest(Procedure):
+class ListTest(TestType):
     """A block ends when as many trials count as its lists have items. One that is voided whole starts anew.
 
     Where the material suffices for the design, no item is heard twice: a block that runs out of them ends short.
@@ -74,7 +75,11 @@ class ListTest(Procedure):
 
     settings: ListTestSettings
     response: Literal["grid", "typed", "marked"]
+    instructions: str
+    """The key of the listener's texts, without its ending for the `response`."""
     lists_per_block = 1
+    takes_devices = True
+    path_settings = ("material", "folder", "lists")
 
     def __init__(self, settings: ListTestSettings, staging: Staging) -> None:
         super().__init__(settings, staging)
@@ -165,7 +170,7 @@ class ListTest(Procedure):
         if not any(record.trial.key == "instructions" for record in counted(history.records)):
             return Trial(
                 "instructions",
-                {"text": f"{self.settings.type}_instructions_{self.response}"},
+                {"text": f"{self.instructions}_{self.response}"},
                 kind=Kind.MESSAGE,
             )
         blocks, attempts = as_begun(self.blocks(listener), history), current_attempts(history)
@@ -234,6 +239,24 @@ class ListTest(Procedure):
         yield from (recording.path for recording in self.material.recordings)
         if self._noise_file:
             yield self._noise_file
+
+    def speech_for(self, listener: Listener) -> Iterable[Path]:
+        lists = {name for block in self.blocks(listener) for name in self._own_lists(listener, block)}
+        return [item.recording.path for name in lists for item in self.material.lists[name]]
+
+    def noise_names(self) -> list[str]:
+        return [facts["noise"] for _, facts in self.cells()]
+
+    def is_in_quiet(self, trial: Trial) -> bool:
+        return trial.plan["noise"] == QUIET
+
+    def protocol_facts(self) -> dict[str, Any]:
+        is_converted = not self.staging.rate_is_stated and self._rate_hz != self.material.rate_hz
+        return super().protocol_facts() | {"rate_hz": self._rate_hz if is_converted else None}
+
+    def trial_s(self, trial: Trial) -> float:
+        heard_s = self.material.items[trial.plan["item"]].recording.duration_s + 2 * NOISE_MARGIN_S
+        return heard_s + CHOICE_S + _ANSWER_S_PER_WORD[self.response] * len(trial.plan["words"])
 
     def shown_words(self) -> Iterable[str]:
         return (word for column in self.grid() for word in column)

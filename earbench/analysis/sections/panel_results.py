@@ -1,29 +1,19 @@
-"""Each listening test's results, and each metric's scores, in one form in which they can be compared."""
+"""Each outcome, and each metric's scores, in one form in which they can be compared."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.results import (
-    MatrixResults,
-    Measure,
-    MushraResults,
-    PairedResults,
-    PersonaliseResults,
-    StudyResults,
-    TestResults,
-    WordsResults,
-)
-from earbench.analysis.sections.matrix import compared_tracks
-from earbench.analysis.sections.mushra import controls_of, screened
+from earbench.analysis.results import Measure, Outcome, StudyResults
+from earbench.analysis.sections.outcome import values_by
 from earbench.analysis.sections.score_parts import is_quiet
 from earbench.analysis.statistics.agreement import panel_means
 from earbench.analysis.statistics.preference import listener_scores
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PanelResult:
     """One test's results in the conditions that have objective scores.
 
     Parameters
@@ -48,46 +38,34 @@ class Outcome:
     notes: tuple[str, ...] = ()
 
 
-def outcomes_of(test: TestResults, study: StudyResults, scores: pd.DataFrame) -> list[Outcome]:
-    """A test's results in noise, and those in quiet, each against the scores of its own kind.
+def panel_results(outcome: Outcome, study: StudyResults, scores: pd.DataFrame) -> list[PanelResult]:
+    """An outcome's results in noise, and those in quiet, each against the scores of its own kind.
 
     There is none without results in two scored conditions, or where a metric could predict nothing.
     """
-    if isinstance(test, MushraResults) and len(test.ratings):
-        ratings, screening = screened(test, replace(study, plan=study.plan.of(test.name)))
-        rows = ratings[
-            ~ratings["listener"].isin(screening.excluded) & ~ratings["condition"].isin(controls_of(test))
-        ]
-        rows, measure = rows.assign(value=rows["score"]), Measure(test.attribute, "points")
-    elif isinstance(test, PairedResults) and "listener" in test.choices:
-        rows = test.choices[test.choices["a"] != test.choices["b"]]
-        measure = Measure("preference", "points")
-    elif isinstance(test, MatrixResults) and len(test.srt):
-        rows = compared_tracks(test.srt)[["listener", "condition", "srt_db"]].rename(
-            columns={"srt_db": "value"}
-        )
-        measure = Measure("SRT", "dB", higher_is_better=False)
-    elif isinstance(test, WordsResults) and len(test.scores):
-        rows, measure = _word_scores(test.scores), Measure("words correct", "%")
-    else:
+    rows = outcome.table
+    if rows.empty or "listener" not in rows or outcome.measure.higher_is_better is None:
         return []
     scored_in_quiet = is_quiet(scores)
     quiet = is_quiet(rows)
     if "item" in rows:
         quiet |= rows["item"].isin(["quiet", *scores.loc[scored_in_quiet, "item"]])
-    outcomes = []
+    parts = []
     for in_quiet, own in rows.groupby(quiet.to_numpy()):
-        named = replace(test, name=f"{test.name} in quiet") if in_quiet and not quiet.all() else test
-        outcomes.append(_outcome(named, measure, own, study, scores[scored_in_quiet == in_quiet]))
-    return list(filter(None, outcomes))
+        name = f"{outcome.name} in quiet" if in_quiet and not quiet.all() else outcome.name
+        parts.append(
+            _matched(replace(outcome, name=name, table=own), study, scores[scored_in_quiet == in_quiet])
+        )
+    return list(filter(None, parts))
 
 
-def _outcome(
-    test: TestResults, measure: Measure, rows: pd.DataFrame, study: StudyResults, scores: pd.DataFrame
-) -> Outcome | None:
-    scenes = scores.drop_duplicates("item").set_index("item")
-    items = _backgrounds(scenes) if isinstance(test, WordsResults) else scenes.index.to_series()
-    rows = rows.assign(item=rows["item"].astype(str) if "item" in rows else "").astype({"listener": str})
+def _matched(outcome: Outcome, study: StudyResults, scores: pd.DataFrame) -> PanelResult | None:
+    rows, scenes = outcome.table, scores.drop_duplicates("item").set_index("item")
+    has_own_speech = "item" not in rows and {"noise", "snr_db"} <= {*rows}
+    items = _backgrounds(scenes) if has_own_speech else scenes.index.to_series()
+    rows = rows.assign(item=_backgrounds(rows) if has_own_speech else rows.get("item", ""))
+    rows, relative = rows.astype({"listener": str, "item": str}), outcome.distribution == "choices"
+    rows = rows.query("a != b") if relative else values_by(rows, ["listener", "item", "condition"], outcome)
     is_scored = rows["item"].isin(items)
     if is_scored.any():
         unscored = rows.loc[~is_scored, "item"].nunique()
@@ -97,27 +75,28 @@ def _outcome(
         rows, items = rows[is_scored], items[items.isin(rows["item"])]
     else:
         notes = ["The metrics are means over the study’s scenes, which are not this test’s own material."]
-    if isinstance(test, WordsResults) and is_scored.any():
+    if has_own_speech and is_scored.any():
         notes.append(
-            "An item is one noise at one SNR. The metrics are of the study’s speech, not the test’s words."
+            "An item is one noise at one SNR. The metrics are of the study’s speech, not the test’s own."
         )
-    relative = isinstance(test, PairedResults)
     if rows.empty or (not relative and rows["value"].isna().all()):
         return None
     means, by_listener, by_item = _preferences(rows) if relative else _averages(rows)
     order = dict.fromkeys([*study.conditions["condition"], *means.index])
     # Scores for anyone else lack the setting that these listeners heard.
-    personal = [other.condition for other in study.tests if isinstance(other, PersonaliseResults)]
+    personal = [name for test in study.tests for name in test.tuned_conditions]
     as_heard = ~scores["condition"].isin(personal) | scores["listener"].isin(by_listener.index)
     scored = set(scores.loc[as_heard, "condition"]) & set(means.dropna().index)
     if len(conditions := [name for name in order if name in scored]) < 2:
         return None
     by_item = by_item.reindex(columns=conditions).iloc[: None if is_scored.any() else 0]
     by_listener = by_listener.reindex(columns=conditions)
-    return Outcome(test.name, measure, means[conditions], by_listener, by_item, items, relative, tuple(notes))
+    return PanelResult(
+        outcome.name, outcome.measure, means[conditions], by_listener, by_item, items, relative, tuple(notes)
+    )
 
 
-def metric_grid(scores: pd.DataFrame, outcome: Outcome) -> tuple[pd.DataFrame, str]:
+def metric_grid(scores: pd.DataFrame, outcome: PanelResult) -> tuple[pd.DataFrame, str]:
     """One metric's scores as scenes by conditions, and a note if they were made for other listeners.
 
     A failed channel fails its score, and a failed score for one listener fails the mean over listeners.
@@ -160,13 +139,6 @@ def _preferences(choices: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame, pd.Dat
     by_listener = scored_for(choices["listener"])
     means = by_listener.mean() if by_listener.notna().all(axis=None) else scored_for("all").iloc[0]
     return means, by_listener, scored_for(choices["item"])
-
-
-def _word_scores(lists: pd.DataFrame) -> pd.DataFrame:
-    lists = lists[~lists["training"].astype(bool)]
-    cells = lists.assign(item=_backgrounds(lists)).groupby(["listener", "item", "condition"], observed=True)
-    words = cells[["words_correct", "words_total"]].sum().astype(float)
-    return (100 * words["words_correct"] / words["words_total"]).rename("value").reset_index()
 
 
 def _backgrounds(rows: pd.DataFrame) -> pd.Series:

@@ -1,0 +1,133 @@
+"""What a test type declares. docs/how-to/add-a-test-type.md builds one."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, get_type_hints
+
+import pandas as pd
+
+from earbench.analysis.results import TestResults
+from earbench.listening.listener import Listener
+from earbench.listening.test_types.power_model import PowerModel
+from earbench.listening.trials import Histories, Procedure, Staging, TestSettings, Trial
+from earbench.stimuli.scene import QUIET, SceneRecipe
+
+Tables = dict[str, pd.DataFrame]
+
+READING_S, CHOICE_S, TRIAL_S = 30, 2, 20
+"""A usual pace: for a page of text, for a click, and for a trial of which nothing more is known."""
+
+
+class TestType(Procedure):
+    """A kind of listening test: its trials, and all that the study makes of them.
+
+    The annotation of `settings` names the class that holds the keys of its `[tests.NAME]` section.
+    """
+
+    __test__ = False  # not one for pytest
+
+    settings: TestSettings
+
+    power_model: ClassVar[type[PowerModel] | None] = None
+
+    plays_scenes = False
+    """It plays the study's scenes, which may be finished files, and no material of its own."""
+
+    needs_reference = True
+    """It plays the clean speech, so finished files must come with their reference."""
+
+    needs_calibration = False
+    """Its levels mean nothing unless they are in dB SPL."""
+
+    plays_conditions = True
+
+    takes_devices = False
+    """Its conditions come in blocks, between which a real device can be changed."""
+
+    starts_from_audiogram = False
+    """Its trials follow from the listener's audiogram, which therefore cannot be added once it has begun."""
+
+    has_means = True
+    """The contrasts and claims of equivalence in `[analysis]` apply to its outcomes."""
+
+    screens_listeners = False
+    """It follows `[analysis.screening]`."""
+
+    path_settings: ClassVar[tuple[str, ...]] = ()
+    """Settings that say where its `files` lie. Files count by content, so that a study can move."""
+
+    def __init__(self, settings: TestSettings, staging: Staging) -> None:
+        super().__init__(settings, staging)
+        self.items: Mapping[str, SceneRecipe] = {}
+        """The study's scenes that it plays, by name."""
+
+    @classmethod
+    def settings_class(cls) -> type[TestSettings]:
+        return get_type_hints(cls)["settings"]
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Sentences on the procedure and its material, for a report's methods."""
+
+    @staticmethod
+    def tables(histories: Histories) -> Tables:
+        """Tidy tables by name, from the stored trials alone. By default, all that was stored, as JSON."""
+        rows = [
+            {
+                "listener": listener,
+                "trial": record.trial.key,
+                **{key: getattr(record.trial, key) for key in ("kind", "block", "condition", "training")},
+                "voided": record.void is not None,
+                "plan": json.dumps(record.trial.plan, ensure_ascii=False),
+                "played": json.dumps(record.played, ensure_ascii=False),
+                "answer": json.dumps(record.answer.values, ensure_ascii=False),
+                "duration_s": record.answer.duration_s,
+                "underruns": record.answer.underruns,
+            }
+            for listener, history in histories.items()
+            for record in history.records
+        ]
+        return {"stored_trials": pd.DataFrame(rows)}
+
+    def results(self, tables: Tables) -> Sequence[TestResults]:
+        """What the report analyses: usually one `Outcome`. It is asked for once a table has a row."""
+        return []
+
+    def trial_s(self, trial: Trial) -> float:
+        """How long a trial takes at a usual pace. Messages are counted for it."""
+        return TRIAL_S
+
+    def duration_s(self, trials: Sequence[Trial]) -> float:
+        """`trials` are those of a usual listener; none for a test that `learns`, whose course is not known."""
+        return sum(READING_S if trial.is_message else self.trial_s(trial) for trial in trials)
+
+    def files(self) -> Iterable[Path]:
+        """The recordings and tables that decide what is heard."""
+        return [item.speech.path for item in self.items.values()]
+
+    def speech_for(self, listener: Listener) -> Iterable[Path]:
+        """The recordings of speech that a listener will hear."""
+        return [item.speech.path for item in self.items.values()]
+
+    def noise_names(self) -> list[str]:
+        return [item.noise.name if item.noise else QUIET for item in self.items.values()]
+
+    def is_in_quiet(self, trial: Trial) -> bool:
+        """Answers to questions about such a trial's block are kept apart from those in noise."""
+        return False
+
+    def protocol_facts(self) -> dict[str, Any]:
+        """What decides the trials, beside its conditions, files and noises. A change needs an amendment."""
+        # Defaults are left out, so that a key that a later version adds is no change.
+        others = {"visit", "conditions", *self.path_settings}
+        facts = self.settings.model_dump(mode="json", exclude=others, exclude_defaults=True)
+        if self.items:
+            facts["scenes"] = [(item.name, item.speech_db_spl, item.rate_hz) for item in self.items.values()]
+        return facts
+
+    @property
+    def speech_is_synthetic(self) -> bool:
+        """True where the test brings its own speech and that is synthetic."""
+        return False
