@@ -30,6 +30,7 @@ from .study.listeners.withdrawal import withdraw as withdraw
 from .study.manikin.recording import manikin as manikin
 from .study.power.estimation import power as power
 from .study.reporting.exporting import export as export
+from .study.reporting.exporting import results as results
 from .study.reporting.gathering import report as report
 from .study.scoring.evaluation import evaluate as evaluate
 from .study.scoring.measuring import measure as measure

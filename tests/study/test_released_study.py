@@ -1,6 +1,8 @@
 """tests/stored is a study as release 0.1.0 stored it, with that release's export. Its answers are simulated."""
 
 import copy
+import hashlib
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +11,9 @@ import pytest
 
 import earbench
 from earbench.errors import EarbenchError
+from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
+from earbench.listening.session.session import Session
+from earbench.listening.session.store import Store
 from earbench.stimuli.processors import registry
 from earbench.stimuli.processors.ideal import IdealWiener
 from earbench.study.definition.listening_tests import listening_tests
@@ -29,6 +34,24 @@ def test_it_goes_on_without_an_amendment(study):
     with pytest.raises(EarbenchError, match="nothing to amend"):
         earbench.amend(study, "none")
     assert earbench.report(study).is_file()
+
+
+def test_half_goes_on_with_the_trials_and_answers_that_the_release_gives(study):
+    with Store(study / "data" / "listeners" / "half.sqlite") as store:
+        before = store.trials()
+        Session(listening_tests(Study(study)), store).run(SimulatedListener(1, store.listener))
+        after = store.trials()
+    assert after[: len(before)] == before
+    rows = [
+        [s.test, s.record.trial.key, s.record.trial.plan, s.record.answer.values]
+        for s in after[len(before) :]
+    ]
+    # From release 0.1.0, run on the same file with the same simulated listener.
+    assert (len(rows), hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()[:16]) == (
+        76,
+        "3245845dd533159a",
+    )
+    assert earbench.check(study)[-1] == "The study is ready."
 
 
 def test_its_export_has_every_released_column_and_value(study, tmp_path):

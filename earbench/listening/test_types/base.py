@@ -55,6 +55,9 @@ class TestType(Procedure):
     screens_listeners = False
     """It follows `[analysis.screening]`."""
 
+    columns: ClassVar[Mapping[str, str]] = {}
+    """What the columns of its `tables` mean, for the codebook. Usual ones, such as `listener`, need no entry."""
+
     path_settings: ClassVar[tuple[str, ...]] = ()
     """Settings that say where its `files` lie. Files count by content, so that a study can move."""
 

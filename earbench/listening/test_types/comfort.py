@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -81,6 +81,12 @@ class Comfort(TestType):
     settings: ComfortSettings
     learns = needs_calibration = starts_from_audiogram = True
     has_means = False
+    columns: ClassVar = {
+        "comfort_db_spl": "The comfort target that was found, in dB SPL.",
+        "capped": "True if a limit, and not the listener, set the target.",
+        "level_db_spl": "The tone's level, in dB SPL.",
+        "too_loud": "True if the listener found the tone too loud.",
+    }
 
     def __init__(self, settings: ComfortSettings, staging: Staging) -> None:
         super().__init__(settings, staging)

@@ -1,7 +1,7 @@
 """The matrix-sentence test: an adaptive track to the speech reception threshold (SRT) in fixed noise."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -124,6 +124,19 @@ class Matrix(ListTest):
     settings: MatrixSettings
     power_model = Thresholds
     instructions = "matrix_instructions"
+    columns: ClassVar = {
+        **ListTest.columns,
+        "track": "The track's number, from 1, training included.",
+        "srt_db": "The SNR at which the fitted function reaches the target, in dB.",
+        "target": "The share of words understood at the SRT.",
+        "guess_rate": "The share of words that guessing gets right.",
+        "slope_per_db": "The fitted share per dB at the midpoint; empty if the track does not determine it.",
+        "converged": "False if the track is flagged, so that its SRT cannot be trusted.",
+        "capped": "True if the sentence was held at a limit of SNR or level.",
+        "hit_cap": "True if any sentence of the track was capped.",
+        "response": "closed (chosen from the matrix) or open.",
+        "lists": "The lists that the sentences came from.",
+    }
 
     def __init__(self, settings: MatrixSettings, staging: Staging) -> None:
         super().__init__(settings, staging)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -75,6 +75,11 @@ class Mushra(SceneTest):
     settings: MushraSettings
     power_model = Ratings
     screens_listeners = True
+    columns: ClassVar = {
+        "score": "The rating, from 0 to 100.",
+        "position": "The signal's place on the screen; 1 is A, on the left.",
+        "plays": "How often the signal was started.",
+    }
 
     def __init__(self, settings: MushraSettings, staging: Staging) -> None:
         super().__init__(settings, staging)

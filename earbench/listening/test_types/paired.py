@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -78,6 +78,12 @@ class Paired(SceneTest):
     settings: PairedSettings
     power_model = Choices
     needs_reference = has_means = False
+    columns: ClassVar = {
+        "a": "The condition on the left. Columns that end in _a describe its signal.",
+        "b": "The condition on the right. Columns that end in _b describe its signal.",
+        "repeat": "The round, from 1.",
+        "choice": "Which was chosen: a (on the left), b, or same.",
+    }
 
     def __init__(self, settings: PairedSettings, staging: Staging) -> None:
         super().__init__(settings, staging)

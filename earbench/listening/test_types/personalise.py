@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 from pydantic import Field
@@ -50,6 +50,13 @@ class Personalise(TestType):
     settings: PersonaliseSettings
     learns = plays_scenes = True
     has_means = False
+    columns: ClassVar = {
+        "choice": "Which was chosen: a (on the left), b, or same.",
+        "a_*": "That parameter's value on the left. Columns that end in _a describe the signal.",
+        "b_*": "That parameter's value on the right. Columns that end in _b describe the signal.",
+        "parameter": "The name of the condition's parameter.",
+        "value": "The value that was learned for the listener.",
+    }
 
     def __init__(self, settings: PersonaliseSettings, staging: Staging) -> None:
         super().__init__(settings, staging)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -77,6 +77,15 @@ class Words(ListTest):
     settings: WordsSettings
     power_model = WordScores
     instructions = "words_instructions"
+    columns: ClassVar = {
+        **ListTest.columns,
+        "list": "The list's name.",
+        "block": "The list's number in the order heard, from 1, training included.",
+        "words_total": "How many words were spoken.",
+        "percent_correct": "The percentage of the list's words that were right.",
+        "items_correct": "How many items had every word right.",
+        "items_total": "How many items the list had.",
+    }
 
     def __init__(self, settings: WordsSettings, staging: Staging) -> None:
         super().__init__(settings, staging)

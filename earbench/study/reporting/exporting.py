@@ -1,4 +1,4 @@
-"""A study's data as tidy CSV files."""
+"""A study's data as tidy tables, and as CSV files."""
 
 from pathlib import Path
 
@@ -6,12 +6,14 @@ import pandas as pd
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.batch.batch_run import say
-from earbench.listening.session.panel import Panel, pool_for
-from earbench.listening.test_types.base import TestType
+from earbench.listening.session.panel import Member, Panel, Unreadable, pool_for
+from earbench.listening.test_types.base import Tables, TestType
 from earbench.listening.test_types.registry import TEST_TYPES
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
 from earbench.study.listeners.in_use import using_listeners
+from earbench.study.reporting.codebook import codebook
+from earbench.study.reporting.event_table import events_table
 from earbench.study.reporting.outputs import writing_output
 from earbench.study.reporting.result_tables import (
     audiograms_table,
@@ -25,17 +27,41 @@ from earbench.tables import write_table
 def export(study: str | Path, out: str | Path, *, simulated: bool = False, pilot: bool = False) -> list[Path]:
     """Write every stored result as CSV, each test's in a folder of its name, and return the files.
 
-    Tests that the study file no longer has are written too, and so are those whose type is not installed.
-    Each table has a column `pool`, which says
-    whether its listeners are real, pilot or simulated. Files that cannot be read are named in `left_out.csv`.
+    The tables are those of `results`.
     """
     opened = Study(study)
     panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
     with using_listeners(opened):
-        return _export(opened, panel, Path(out))
+        members, unreadable = _read(panel)
+        tables = {f"{name}.csv": table for name, table in _tables(opened, panel, members, unreadable).items()}
+        files = [panel.named(m.listener.id) for m in members] + [one.file for one in unreadable]
+        others = [one.label.listener.id for one in unreadable if one.label]
+        with writing_output(opened, Path(out), files, others=others) as folder:
+            for name, table in tables.items():
+                write_table(table, folder / name)
+    return [Path(out, name) for name in tables]
 
 
-def _export(opened: Study, panel: Panel, out: Path) -> list[Path]:
+def results(study: str | Path, *, simulated: bool = False, pilot: bool = False) -> dict[str, pd.DataFrame]:
+    """Return every stored result, named like the export's files without `.csv`: `"events"`, `"quality/ratings"`.
+
+    `"codebook"` explains each column. Tables without rows are left out. Tests that the study file no longer has
+    are there too, and so are those whose type is not installed. Files that cannot be read are named in `"left_out"`.
+
+    Parameters
+    ----------
+    study
+        The study file, or its folder.
+    simulated, pilot
+        Give these listeners' results in place of the real ones. Each table says which in its column `pool`.
+    """
+    opened = Study(study)
+    panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
+    with using_listeners(opened):
+        return _tables(opened, panel, *_read(panel))
+
+
+def _read(panel: Panel) -> tuple[list[Member], list[Unreadable]]:
     members, unreadable = panel.readable()
     if unreadable and not members:
         raise EarbenchError("\n".join(one.problem for one in unreadable))
@@ -45,15 +71,22 @@ def _export(opened: Study, panel: Panel, out: Path) -> list[Path]:
         raise EarbenchError(
             f"There are no listeners in {panel.data / panel.pool}. For others add `simulated=True` or `pilot=True`."
         )
-    audiograms = audiograms_table(members)
+    return members, unreadable
+
+
+def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list[Unreadable]) -> Tables:
+    audiograms, meanings = audiograms_table(members), {}
     tables = {
         "listeners": listeners_table(members),
-        "audiograms": audiograms.astype({"threshold_db_hl": object}).fillna({"threshold_db_hl": "NR"}),
+        "audiograms": audiograms.astype({"threshold_db_hl": object})
+        .fillna({"threshold_db_hl": "NR"})
+        .infer_objects(),
         "sittings": pd.json_normalize(
             [{"listener": m.listener.id, **visit} for m in members for visit in m.visits]
         ),
         "notes": pd.DataFrame({"listener": m.listener.id, **note} for m in members for note in m.notes),
         "left_out": pd.DataFrame({"file": one.file.name, "problem": one.cause} for one in unreadable),
+        "events": events_table(members),
         "voided": voided_table(members),
         "amendments": pd.DataFrame(
             {"time": entry["time"], "reason": entry["reason"], "changes": "; ".join(entry["changes"])}
@@ -62,16 +95,16 @@ def _export(opened: Study, panel: Panel, out: Path) -> list[Path]:
     }
     for test, type_name in dict.fromkeys((stored.test, stored.type) for m in members for stored in m.trials):
         try:
-            own = tables_of_test(members, test, type_name, TEST_TYPES.find(type_name, opened.folder).tables)
+            test_type = TEST_TYPES.find(type_name, opened.folder)
+            own, meanings[test] = (
+                tables_of_test(members, test, type_name, test_type.tables),
+                test_type.columns,
+            )
         except EarbenchError as error:
             say(f"Test '{test}' is written as it was stored, to {test}/stored_trials.csv. The cause: {error}")
             own = tables_of_test(members, test, type_name, TestType.tables)
         tables |= {f"{test}/{name}": table for name, table in own.items() if len(table)}
-    filled = {f"{name}.csv": table for name, table in tables.items() if len(table)}
-    files = [panel.named(m.listener.id) for m in members] + [one.file for one in unreadable]
-    others = [one.label.listener.id for one in unreadable if one.label]
-    with writing_output(opened, out, files, others=others) as folder:
-        for name, table in filled.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            write_table(table.assign(pool="real" if panel.pool == "listeners" else panel.pool), folder / name)
-    return [Path(out, name) for name in filled]
+    filled = {name: table for name, table in tables.items() if len(table)}
+    filled["codebook"] = codebook(filled, meanings)
+    pool = "real" if panel.pool == "listeners" else panel.pool
+    return {name: table.assign(pool=pool) for name, table in filled.items()}

@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -76,6 +76,12 @@ class ListTest(TestType):
     settings: ListTestSettings
     response: Literal["grid", "typed", "marked"]
     instructions: str
+    columns: ClassVar[Mapping[str, str]] = {
+        "spoken": "The words that were spoken.",
+        "answer": "What the listener chose or typed; empty where the experimenter marked.",
+        "marks": "For each spoken word, 1 if it was right and 0 if not.",
+        "words_correct": "How many words were right.",
+    }
     """The key of the listener's texts, without its ending for the `response`."""
     lists_per_block = 1
     takes_devices = True
