@@ -32,6 +32,7 @@ from .study.power.estimation import power as power
 from .study.reporting.exporting import export as export
 from .study.reporting.exporting import results as results
 from .study.reporting.gathering import report as report
+from .study.reporting.rendering import render as render
 from .study.scoring.evaluation import evaluate as evaluate
 from .study.scoring.measuring import measure as measure
 from .training.train import train as train

@@ -106,7 +106,7 @@ def withdraw(study: StudyPath, listener: ListenerId, pilot: Pilot = False) -> No
         f"Erased {listener} wherever earbench could reach. Do the same in other booths, and in backups."
     )
     for folder in folders:
-        typer.echo(f"Deleted the report or export in {folder}; write it anew.")
+        typer.echo(f"Deleted the report, export or audio in {folder}; write it anew.")
 
 
 def export(

@@ -44,6 +44,7 @@ for command in (
     study.check,
     study.scenes,
     study.evaluate,
+    study.render,
     calibrate.calibrate,
     listeners.enrol,
     listeners.run,

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 import earbench
-from earbench.cli.batch_summary import finish_scoring
+from earbench.cli.batch_summary import EXIT_ROWS_FAILED, finish_scoring
+from earbench.cli.flags import tell
 from earbench.cli.scoring import Audiograms, FullScale, Manifest, Scheduler
 from earbench.wording import counted
 
@@ -93,6 +94,28 @@ def evaluate(
     )
     opened = Study(study)
     finish_scoring(table, manifest_scores_file(opened, manifest) if manifest else opened.scores_file)
+
+
+def render(
+    study: StudyPath,
+    out: Annotated[Path, typer.Option(help="The folder.")],
+    full_scale_db_spl: Annotated[
+        float | None,
+        typer.Option(
+            help="The level of a signal whose RMS is 1; by default 100, or more if a peak needs it."
+        ),
+    ] = None,
+    simulated: Simulated = False,
+    pilot: Pilot = False,
+) -> None:
+    """Write what the metrics score and the listeners hear."""
+    table = earbench.render(study, out, full_scale_db_spl=full_scale_db_spl, simulated=simulated, pilot=pilot)
+    failed = table[table["problem"] != ""]
+    count = table["file"].drop(failed.index).nunique()
+    typer.echo(f"Wrote {counted(count, 'audio file')}. {out / 'files.csv'} says what each is.")
+    if len(failed):
+        tell(f"{counted(len(failed), 'sound')} could not be made. The first: {failed['problem'].iloc[0]}")
+        raise typer.Exit(EXIT_ROWS_FAILED)
 
 
 def simulate(

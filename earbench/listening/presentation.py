@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.delay_course import Course
-from earbench.stimuli.finished import FinishedScene, own_file
+from earbench.stimuli.finished import REFERENCE, FinishedScene, own_file
 from earbench.stimuli.levels import loudness_db
 from earbench.stimuli.output_timing import describe_change, has_exact_delay, time_output
 from earbench.stimuli.pipeline import Condition, Stimulus, render, run_chain
@@ -28,6 +28,13 @@ MOST_DELAY_S = TAIL_S - MARGIN_S
 FADE_S = 0.02
 
 
+class Facts(dict[str, Any]):
+    """What a trial stores of a sound. Its `item` and `condition` are not stored, and name its rendered file."""
+
+    item: str
+    condition: str
+
+
 @dataclass(frozen=True)
 class Presented:
     """A signal as it is played, and the steps from the pipeline's stimulus to it."""
@@ -36,21 +43,28 @@ class Presented:
     stimulus_hash: str
     delay_samples: int = 0
     gain_db: float = 0.0
+    item: str = ""
+    condition: str = REFERENCE
 
-    def facts(self) -> dict[str, str | float]:
-        return {
-            "stimulus_hash": self.stimulus_hash,
-            "played_hash": self.signal.content_hash(),
-            "delay_ms": 1000 * self.delay_samples / self.signal.rate_hz,
-            "gain_db": self.gain_db,
-        }
+    def facts(self) -> Facts:
+        facts = Facts(
+            stimulus_hash=self.stimulus_hash,
+            played_hash=self.signal.content_hash(),
+            delay_ms=1000 * self.delay_samples / self.signal.rate_hz,
+            gain_db=self.gain_db,
+        )
+        facts.item, facts.condition = self.item, self.condition
+        return facts
 
 
-def present_clean(signal: Signal, scene: Scene, margin_s: float = MARGIN_S) -> Presented:
+def present_clean(
+    signal: Signal, scene: Scene, margin_s: float = MARGIN_S, name: str = REFERENCE
+) -> Presented:
     """Cut the scene's speech, or an anchor made of it, as the conditions are cut."""
+    presented = Presented(signal, signal.content_hash(), item=scene.name, condition=name)
     if isinstance(scene, FinishedScene):
-        return _whole(Presented(signal, signal.content_hash()), scene, None)
-    return Presented(_heard_part(signal, scene, 0, margin_s), signal.content_hash())
+        return _whole(presented, scene, None)
+    return replace(presented, signal=_heard_part(signal, scene, 0, margin_s))
 
 
 def measure_timing(scene: Scene, condition: Condition, stimulus: Stimulus) -> Course:
@@ -103,7 +117,7 @@ def present_condition(
         )
     if len(signal.channels) > 2:
         raise EarbenchError(f"{place}: headphones take one or two channels, not {len(signal.channels)}.")
-    presented = Presented(signal, stimulus.hash, delay)
+    presented = Presented(signal, stimulus.hash, delay, item=scene.name, condition=condition.name)
     return _whole(presented, scene, condition.name) if isinstance(scene, FinishedScene) else presented
 
 
@@ -128,8 +142,11 @@ def _whole(presented: Presented, scene: FinishedScene, condition: str | None) ->
     signal = scene.placed(presented.signal, course)
     delay_s = (presented.delay_samples + course.delay_samples) / presented.signal.rate_hz
     gain_db = scene.gain_db(signal)
-    return Presented(
-        signal.amplified(gain_db), presented.stimulus_hash, round(delay_s * signal.rate_hz), gain_db
+    return replace(
+        presented,
+        signal=signal.amplified(gain_db),
+        delay_samples=round(delay_s * signal.rate_hz),
+        gain_db=gain_db,
     )
 
 

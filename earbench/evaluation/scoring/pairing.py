@@ -52,7 +52,7 @@ class Pairing:
 
     def paired(self, channel: int | None, needs: Needs) -> AlignedPair:
         """Return one channel at its own time, or for `None` both ears at a common one."""
-        course = self._timing.common if channel is None else self._timing.channels[channel]
+        course = self.timing.common if channel is None else self.timing.channels[channel]
         if Needs.WHOLE_SIGNALS in needs:
             return self._whole(channel, course)
         if abs(course.change_s) > (0 if Needs.WAVEFORM in needs else _HARMLESS_CHANGE_S):
@@ -68,7 +68,7 @@ class Pairing:
         return _to_a_fraction(aligned) if Needs.WAVEFORM in needs and is_measured else aligned
 
     @cached_property
-    def _timing(self) -> OutputTiming:
+    def timing(self) -> OutputTiming:
         reference, output = self._reference, self._output
         declared = output.declared_delay_samples
         if not self._align or (declared is not None and output.delay_is_exact):

@@ -237,7 +237,7 @@ class Mushra(SceneTest):
             clean = through_fitting(clean, fitting_of(conditions[self._fitted_like][0]))
         reference = present_clean(clean, scene)
         others: dict[str, Presented] = {
-            name: present_clean(low_pass_anchor(clean, PASS_EDGES_HZ[name]), scene)
+            name: present_clean(low_pass_anchor(clean, PASS_EDGES_HZ[name]), scene, name=name)
             for name in self.settings.anchors
         }
         others |= {name: present_condition(scene, *own) for name, own in conditions.items()}

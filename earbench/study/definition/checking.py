@@ -26,7 +26,7 @@ from earbench.study.listeners.amendments import refuse_unrecorded_changes
 from earbench.study.listeners.enrolment import seated
 from earbench.study.listeners.in_use import using_listeners
 from earbench.study.listeners.protocol import protocol_of
-from earbench.study.listeners.simulation import simulated_panel
+from earbench.study.listeners.simulation import stand_in_panel
 from earbench.wording import counted
 
 
@@ -131,10 +131,7 @@ def _check_next_visit(study: Study, tests: Sequence[Procedure], member: Member) 
 
 def _test_lines(study: Study, test: Procedure) -> Iterator[str]:
     """For a simulated listener with each of the study's audiograms, as stand-ins for those to come."""
-    counts = [len(group.simulated_audiograms) for group in study.file.groups.values()]
-    panel = simulated_panel(
-        study, len(counts) * max(counts) if counts else len(study.file.listening.simulated_audiograms)
-    )
+    panel = stand_in_panel(study)
     is_fitted = any(condition.needs_hearing for condition in test.staging.conditions)
     listeners = list({listener.hearing: listener for listener in panel}.values()) if is_fitted else panel[:1]
     if any(condition.device for condition in test.staging.conditions):

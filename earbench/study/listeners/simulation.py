@@ -59,6 +59,14 @@ def simulate(study: str | Path, listeners: int, *, seed: int | None = None) -> l
     return [listener.id for listener in people]
 
 
+def stand_in_panel(study: Study) -> list[Listener]:
+    """Simulated listeners among whom each of the study's audiograms occurs."""
+    counts = [len(group.simulated_audiograms) for group in study.file.groups.values()]
+    return simulated_panel(
+        study, len(counts) * max(counts) if counts else len(study.file.listening.simulated_audiograms)
+    )
+
+
 def simulated_panel(study: Study, count: int) -> list[Listener]:
     given = {name: group.simulated_audiograms for name, group in study.file.groups.items()}
     with study.at("simulated_audiograms"):

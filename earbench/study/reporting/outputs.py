@@ -21,7 +21,7 @@ from earbench.listening.session.panel import code_for
 from earbench.study.definition.study import Study
 from earbench.study.listeners.in_use import taking_turns, unless_read_only, using_listeners
 
-_TAGS = {".earbench-report.json": "report", ".earbench-export.json": "export"}
+_TAGS = {f".earbench-{kind}.json": kind for kind in ("report", "export", "rendering")}
 _MEASURED = ".measured"
 _LOST = "lost"
 """The key of an empty entry, which says that the list was once damaged."""
@@ -51,7 +51,7 @@ def unfinished_folder(study: Study) -> Path:
 
 @contextmanager
 def writing_output(
-    study: Study, folder: Path, listeners: Iterable[Path], *, others: Iterable[str] = ()
+    study: Study, folder: Path, listeners: Iterable[Path], *, others: Iterable[str] = (), kind: str = "export"
 ) -> Iterator[Path]:
     """Give an empty folder to write into; its files then replace the earlier ones in `folder`.
 
@@ -77,7 +77,7 @@ def writing_output(
             study=_code_of(study),
         )
         with taking_turns(study):
-            _make_way(study, folder, "report" if "report.html" in written else "export", output)
+            _make_way(study, folder, "report" if "report.html" in written else kind, output)
             for name in output.files:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(scratch / name, folder / name)

@@ -98,7 +98,7 @@ def scores_for_report(study: Study, pool: Pool) -> StudyScores | None:
         return None
     needs_hearing = _needs_hearing(_metrics(study), conditions)
     with using_listeners(study):
-        audience = audience_of(study, remembered_audiograms(study), needs_hearing=needs_hearing)
+        audience = last_audience(study)
         if pool == "listeners" or not audience.has_people:
             table = _scored(study, audience, study.scores_file)
         else:
@@ -108,6 +108,12 @@ def scores_for_report(study: Study, pool: Pool) -> StudyScores | None:
             audience = stand_ins(study) if needs_hearing else nobody
             table = _scored(study, audience, _intact(study.cache / "stand-ins.csv"))
     return StudyScores(table, (*_device_notices(study), *audience.notices))
+
+
+def last_audience(study: Study) -> Audience:
+    """Whom the study's own scores are for."""
+    needs_hearing = _needs_hearing(study.metrics, _computable(study))
+    return audience_of(study, remembered_audiograms(study), needs_hearing=needs_hearing)
 
 
 def _intact(table: Path) -> Path:

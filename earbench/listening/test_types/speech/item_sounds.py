@@ -57,7 +57,7 @@ class ItemSounds:
     def _over_loudspeakers(self, recipe: SceneRecipe) -> ItemSound:
         scene = replace(recipe, noise=None, lead_in_s=NOISE_MARGIN_S).feeds()
         speech = present_clean(
-            at_outputs(scene.speech, self._staging.loudspeakers_deg), scene, NOISE_MARGIN_S
+            at_outputs(scene.speech, self._staging.loudspeakers_deg), scene, NOISE_MARGIN_S, "loudspeakers"
         )
         level_db_spl = round(recipe.speech_db_spl - recipe.snr_db, 6)
         noise = self._noise(recipe.noise, level_db_spl, recipe.rate_hz) if recipe.noise else None
