@@ -100,7 +100,7 @@ def _notes(
     study: Study, tests: Sequence[WithInterludes], table: pd.DataFrame, *, is_simulated: bool
 ) -> list[str]:
     is_synthetic = {"": study.speech_is_synthetic} | {
-        test.name: test.speech_is_synthetic or (study.speech_is_synthetic and test.core.plays_scenes)
+        test.name: test.core.speech_is_synthetic or (study.speech_is_synthetic and test.core.plays_scenes)
         for test in tests
     }
     return [
