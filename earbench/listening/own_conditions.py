@@ -55,11 +55,11 @@ def fitting_of(condition: Condition) -> list[Processor]:
 
 
 def having_learned(listener: Listener, plans: Iterable[Mapping[str, Any]]) -> Listener:
-    """`plans` are those of the listener's trials that count, oldest first."""
+    """`plans` are those of the listener's results that count, oldest first."""
     found = (
         Learned(condition, json.dumps(parameters))
         for plan in plans
-        for condition, parameters in plan.get(LEARNED, {}).items()
+        for condition, parameters in plan[LEARNED].items()
     )
     return replace(listener, learned=tuple(found))
 

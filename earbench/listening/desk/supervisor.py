@@ -8,7 +8,7 @@ from earbench.errors import EarbenchError
 from earbench.listening.session.session import Session
 from earbench.listening.session.store import StoredTrial, history_of
 from earbench.listening.test_types.interludes import question_value
-from earbench.listening.trials import Void
+from earbench.listening.trials import Kind, Void
 
 
 class Supervisor:
@@ -92,7 +92,7 @@ def _row(stored: StoredTrial) -> dict[str, Any]:
     trial, answer, void = stored.record.trial, stored.record.answer, stored.record.void
     values = (
         [question_value(stored.record)]
-        if "options" in trial.plan
+        if trial.kind == Kind.QUESTION
         else [value for key, value in answer.values.items() if key != "plays"]
     )
     return {

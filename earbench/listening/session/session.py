@@ -7,7 +7,6 @@ from typing import Any
 
 from earbench.errors import EarbenchError
 from earbench.listening.desk.desk import Desk
-from earbench.listening.own_conditions import LEARNED
 from earbench.listening.pages import (
     Answer,
     ChoosePage,
@@ -24,7 +23,7 @@ from earbench.listening.session.render_ahead import RenderAhead
 from earbench.listening.session.store import Store, as_known_from, history_of
 from earbench.listening.test_types.interludes import device_change
 from earbench.listening.texts import Phrase
-from earbench.listening.trials import History, Prepared, Procedure, Record, Trial, Void
+from earbench.listening.trials import History, Kind, Prepared, Procedure, Record, Trial, Void
 
 MOST_UNDERRUNS_IN_A_ROW = 5
 _UNDERRUN = Void("underrun", "the sound broke up")
@@ -236,6 +235,6 @@ class Session:
                     record = replace(record, void=_OVERTAKEN)
                 number = self._store(test, record)
         self.histories[test.name] = self.histories[test.name].plus(record)
-        if LEARNED in record.trial.plan:
+        if record.trial.kind == Kind.RESULT:
             self.listener = as_known_from(self.store.listener, self.store.trials())
         return number

@@ -17,7 +17,7 @@ from earbench.listening.events import TimedEvent
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import having_learned
 from earbench.listening.pages import Answer
-from earbench.listening.trials import History, Record, Trial, Void, released_kind
+from earbench.listening.trials import History, Kind, Record, Trial, Void, released_kind
 from earbench.stimuli.audiogram import Audiogram, Hearing
 
 FORMAT_VERSION = 2
@@ -237,7 +237,8 @@ def history_of(trials: list[StoredTrial], test: str) -> History:
 
 def as_known_from(listener: Listener, trials: list[StoredTrial]) -> Listener:
     """The listener with all that their tests have learned so far."""
-    return having_learned(listener, (stored.record.trial.plan for stored in trials if not stored.record.void))
+    counting = (stored.record.trial for stored in trials if not stored.record.void)
+    return having_learned(listener, (trial.plan for trial in counting if trial.kind == Kind.RESULT))
 
 
 def _insert_voids(database: sqlite3.Connection, numbers: list[int], void: Void) -> None:

@@ -1,1 +1,40 @@
-"""The kinds of listening test."""
+"""The listening tests, and the names from which another package builds its own."""
+
+from earbench.analysis.results import Measure, Outcome, TestResults
+from earbench.listening.listener import Listener
+from earbench.listening.pages import (
+    ChoosePage,
+    Key,
+    ListenPage,
+    LoudnessPage,
+    RatePage,
+    ReadPage,
+    TranscribePage,
+)
+from earbench.listening.test_types.base import TestType
+from earbench.listening.test_types.power_model import PowerModel
+from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
+from earbench.listening.trials import History, Kind, Prepared, TestSettings, Trial
+
+__all__ = [
+    "ChoosePage",
+    "History",
+    "Key",
+    "Kind",
+    "ListenPage",
+    "Listener",
+    "LoudnessPage",
+    "Measure",
+    "Outcome",
+    "PowerModel",
+    "Prepared",
+    "RatePage",
+    "ReadPage",
+    "SceneTest",
+    "SceneTestSettings",
+    "TestResults",
+    "TestSettings",
+    "TestType",
+    "TranscribePage",
+    "Trial",
+]

@@ -1,6 +1,6 @@
 """MUSHRA, after ITU-R BS.1534-3."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import ClassVar, Literal
 
@@ -25,7 +25,6 @@ from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettin
 from earbench.listening.texts import Phrase
 from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
 from earbench.stimuli.anchors import low_pass_anchor
-from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.settings import OneOrMore
 from earbench.stimuli.signal import Samples, Signal
 from earbench.wording import counted
@@ -104,18 +103,14 @@ class Mushra(SceneTest):
             )
 
     def plan(self, listener: Listener) -> Iterator[Trial]:
-        def shuffled(names: Iterable[str], *purpose: str) -> list[str]:
-            random = generator_for(self.staging.seed, self.name, listener.seat, *purpose)
-            return random.permutation(sorted(names)).tolist()
-
         def rating(key: str, item: str, number: int) -> Trial:
-            plan = {"item": item, "order": shuffled(self.hidden, key), "number": number}
+            plan = {"item": item, "order": self.shuffled(self.hidden, listener, key), "number": number}
             return Trial(key, plan, block=key, training=number == 0)
 
         yield Trial("instructions", {"text": "mushra_instructions"}, kind=Kind.MESSAGE)
-        heard = shuffled(self.items, "training")
+        heard = self.shuffled(self.items, listener, "training")
         for page, first in enumerate(range(0, len(heard), _ITEMS_PER_TRAINING_PAGE), start=1):
-            order = shuffled(self.hidden[1:], "training", str(page))
+            order = self.shuffled(self.hidden[1:], listener, "training", str(page))
             items = heard[first : first + _ITEMS_PER_TRAINING_PAGE]
             yield Trial(
                 f"training/{page}",
@@ -125,7 +120,7 @@ class Mushra(SceneTest):
         yield Trial("before practice", {"text": "mushra_practice"}, kind=Kind.MESSAGE)
         yield rating("practice", heard[0], 0)
         yield Trial("before test", {"text": "mushra_start"}, kind=Kind.MESSAGE)
-        for number, item in enumerate(shuffled(self.items, "test"), start=1):
+        for number, item in enumerate(self.shuffled(self.items, listener, "test"), start=1):
             yield rating(f"item/{item}", item, number)
 
     def signals_of(self, item: str, listener: Listener) -> dict[str, Presented]:

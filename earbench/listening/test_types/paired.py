@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import combinations
 from typing import ClassVar, Literal
 
@@ -15,19 +14,15 @@ from earbench.analysis.results import Measure, Outcome
 from earbench.errors import EarbenchError, suggest
 from earbench.listening.listener import Listener
 from earbench.listening.pages import message_page, pair_page
-from earbench.listening.presentation import Presented, present_clean, present_condition, with_loudness
 from earbench.listening.test_types.base import CHOICE_S, Tables
 from earbench.listening.test_types.power_model import PowerModel
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
 from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
-from earbench.stimuli.levels import loudness_db
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Samples, Signal
 from earbench.wording import counted
 
 MOST_TRIALS = 5000
-_ITEMS_IN_MEMORY = 32
-_PAIRS_IN_MEMORY = 64
 _PLAYS = 2
 _SAME_SHARE = 0.2
 
@@ -100,8 +95,6 @@ class Paired(SceneTest):
             raise EarbenchError(
                 f"{self.count} trials are more than the limit of {MOST_TRIALS}. Set a baseline, or fewer items."
             )
-        self._signals_of = lru_cache(_ITEMS_IN_MEMORY)(self._render)
-        self._pair = lru_cache(_PAIRS_IN_MEMORY)(self._matched)
 
     def plan(self, listener: Listener) -> Iterator[Trial]:
         yield Trial("instructions", {"text": "paired_instructions"}, kind=Kind.MESSAGE)
@@ -130,9 +123,7 @@ class Paired(SceneTest):
         plan = trial.plan
         if trial.is_message:
             return Prepared(message_page(plan["text"]))
-        clean, heard = self._pair(
-            plan["item"], self.staging.stand_in_for(listener), *sorted((plan["a"], plan["b"]))
-        )
+        clean, heard = self.sounds(plan["item"], listener, plan["a"], plan["b"])
         a, b = heard[plan["a"]], heard[plan["b"]]
         page = pair_page(
             a.signal, b.signal, clean, self.settings.question, self.settings.same, plan["number"], self.count
@@ -142,7 +133,7 @@ class Paired(SceneTest):
     def rehearse(self, listener: Listener) -> Iterator[Signal]:
         for item in self.items:
             for pair in self.pairs:
-                _, heard = self._pair(item, self.staging.stand_in_for(listener), *pair)
+                _, heard = self.sounds(item, listener, *pair)
                 yield from (presented.signal for presented in heard.values())
 
     def describe(self) -> str:
@@ -186,17 +177,3 @@ class Paired(SceneTest):
 
     def trial_s(self, trial: Trial) -> float:
         return _PLAYS * 2 * self.items[trial.plan["item"]].speech.duration_s + CHOICE_S
-
-    def _render(self, item: str, listener: Listener) -> tuple[Signal, dict[str, Presented]]:
-        scene = self.items[item].build()
-        signals = {
-            name: present_condition(scene, *own)
-            for name, own in self.staging.own_conditions(listener).items()
-        }
-        return present_clean(scene.reference, scene).signal, signals
-
-    def _matched(self, item: str, listener: Listener, *pair: str) -> tuple[Signal, dict[str, Presented]]:
-        """The louder signal is turned down, so that matching never makes anything louder than it was fitted."""
-        clean, signals = self._signals_of(item, listener)
-        softer = min((signals[name].signal for name in pair), key=loudness_db)
-        return clean, {name: with_loudness(signals[name], self.settings.loudness, softer) for name in pair}

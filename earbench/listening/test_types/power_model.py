@@ -1,5 +1,6 @@
 """Simulated listeners who hear nothing, and whose true scores follow a stated effect. For power."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +16,7 @@ class PowerModel:
 
     The `usual_` figures are the defaults of `power`, in the test's `unit`. Unless `scores` is replaced, a score
     is the mean of a condition's trials, which are normal and have no bounds. `trials` are a listener's tasks,
-    without training; one that names no condition counts for all.
+    without training; those that name no condition are shared out equally.
     """
 
     unit: str
@@ -29,7 +30,8 @@ class PowerModel:
     def __init__(self, test: Procedure, trials: Sequence[Trial]) -> None:
         self.test, self.trials = test, trials
         self.conditions = [condition.name for condition in test.staging.conditions]
-        self.counts = np.array([sum(t.condition in (name, "") for t in trials) for name in self.conditions])
+        named = Counter(trial.condition for trial in trials)
+        self.counts = np.array([named[name] + named[""] / len(self.conditions) for name in self.conditions])
 
     def scores(self, benefits: Samples, retest_sd: float, random: np.random.Generator) -> Samples:
         """Both have the shape (listeners, conditions). A score is NaN where the report would have none."""

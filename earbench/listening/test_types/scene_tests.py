@@ -1,15 +1,30 @@
 """What the tests that play the study's own scenes have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from pydantic import Field
 
+from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
-from earbench.listening.presentation import LoudnessPolicy
+from earbench.listening.orders import order_for
+from earbench.listening.presentation import (
+    LoudnessPolicy,
+    Presented,
+    present_clean,
+    present_condition,
+    with_loudness,
+)
 from earbench.listening.test_types.base import TestType
-from earbench.listening.trials import History, Staging, TestSettings, Trial
+from earbench.listening.trials import History, Kind, Staging, TestSettings, Trial
+from earbench.stimuli.levels import loudness_db
+from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.settings import OneOrMore
+from earbench.stimuli.signal import Signal
+
+_ITEMS_IN_MEMORY = 32
 
 
 class SceneTestSettings(TestSettings):
@@ -30,6 +45,8 @@ class SceneTest(TestType):
         super().__init__(settings, staging)
         self.items = {item.name: item for item in staging.scenes(settings)}
         self._plans: dict[str, list[Trial]] = {}
+        self._as_processed = lru_cache(_ITEMS_IN_MEMORY)(self._process)
+        self._as_played = lru_cache(2 * _ITEMS_IN_MEMORY)(self._level)
 
     @abstractmethod
     def plan(self, listener: Listener) -> Iterator[Trial]:
@@ -37,7 +54,12 @@ class SceneTest(TestType):
 
     def trials(self, listener: Listener) -> list[Trial]:
         if listener.seat not in self._plans:
-            self._plans[listener.seat] = list(self.plan(listener))
+            trials = list(self.plan(listener))
+            if twice := [key for key, count in Counter(trial.key for trial in trials).items() if count > 1]:
+                raise EarbenchError(
+                    f"The test '{self.name}' has the trial '{twice[0]}' twice. Give each its own key."
+                )
+            self._plans[listener.seat] = trials
         return self._plans[listener.seat]
 
     def next_trial(self, listener: Listener, history: History) -> Trial | None:
@@ -45,5 +67,38 @@ class SceneTest(TestType):
         return next((trial for trial in self.trials(listener) if trial.key not in answered), None)
 
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:
-        keys = {trial.key for trial in self.trials(listener) if trial.block}
+        keys = {trial.key for trial in self.trials(listener) if trial.kind == Kind.TASK}
         return len(keys & history.answered.keys()), len(keys)
+
+    def conditions_in_order(self, listener: Listener) -> list[str]:
+        """In the order that the study gives this listener's place."""
+        staging = self.staging
+        order = order_for(listener, len(staging.conditions), staging.order, staging.seed, self.name)
+        return [staging.conditions[index].name for index in order]
+
+    def shuffled(self, names: Iterable[str], listener: Listener, *purpose: str | int) -> list[str]:
+        """A random order, which is always the same for one listener's place and one `purpose`."""
+        random = generator_for(self.staging.seed, self.name, listener.seat, *purpose)
+        return random.permutation(sorted(names)).tolist()
+
+    def sounds(self, item: str, listener: Listener, *conditions: str) -> tuple[Signal, dict[str, Presented]]:
+        """An item's clean speech, and some or all conditions as this listener hears them.
+
+        Where loudness is matched, the louder ones are turned down, so that none is louder than it was fitted.
+        """
+        return self._as_played(item, self.staging.stand_in_for(listener), *sorted(conditions))
+
+    def rehearse(self, listener: Listener) -> Iterator[Signal]:
+        for item in self.items:
+            yield from (presented.signal for presented in self.sounds(item, listener)[1].values())
+
+    def _process(self, item: str, listener: Listener) -> tuple[Signal, dict[str, Presented]]:
+        scene, conditions = self.items[item].build(), self.staging.own_conditions(listener)
+        signals = {name: present_condition(scene, *own) for name, own in conditions.items()}
+        return present_clean(scene.reference, scene).signal, signals
+
+    def _level(self, item: str, listener: Listener, *conditions: str) -> tuple[Signal, dict[str, Presented]]:
+        clean, signals = self._as_processed(item, listener)
+        heard = {name: signals[name] for name in conditions or signals}
+        softest = min((presented.signal for presented in heard.values()), key=loudness_db)
+        return clean, {name: with_loudness(p, self.settings.loudness, softest) for name, p in heard.items()}
