@@ -82,8 +82,8 @@ class Outcome(TestResults):
     ----------
     table
         A row per observation, without training; a listener's repeats are pooled. `item` names the study's scene
-        that was played, to match it with the metrics. `noise` and `snr_db` become factors where they vary, and
-        quiet is analysed apart from noise.
+        that was played, to match it with the metrics. Except for choices, `noise` and `snr_db` become factors
+        where they vary, and quiet is analysed apart from noise.
     distribution
         Which columns `table` has. "normal": `listener, condition, value`. "binomial": `listener, condition,
         correct, total`, shown in percent. "choices": `listener, a, b, choice`, which are the conditions on the

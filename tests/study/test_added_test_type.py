@@ -11,6 +11,7 @@ from scipy import stats
 import earbench
 from earbench.errors import EarbenchError
 from earbench.listening.test_types.registry import TEST_TYPES
+from earbench.study.reporting.codebook import UNEXPLAINED
 from tests.example_package import EXAMPLE, install_example
 
 STUDY = """
@@ -56,6 +57,7 @@ def test_it_simulates_exports_and_gets_its_plan_and_report(package, write_study,
     earbench.export(study, tmp_path / "out", simulated=True)
     ratings = pd.read_csv(tmp_path / "out/listening/ease.csv")
     assert ratings.groupby(["listener", "condition"]).size().tolist() == [4] * 12
+    assert UNEXPLAINED not in set(pd.read_csv(tmp_path / "out/codebook.csv")["meaning"])
 
     page = earbench.report(study, simulated=True)
     means = ratings.pivot_table("ease", "listener", "condition")

@@ -12,8 +12,13 @@ import pytest
 import earbench
 from earbench.errors import EarbenchError
 from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
+from earbench.listening.listener import Listener
+from earbench.listening.pages import DevicePage
 from earbench.listening.session.session import Session
-from earbench.listening.session.store import Store
+from earbench.listening.session.store import Store, history_of
+from earbench.listening.test_types.interludes import device_change
+from earbench.listening.test_types.speech.list_blocks import Attempt, Block
+from earbench.listening.trials import Kind, Trial, released_kind
 from earbench.stimuli.processors import registry
 from earbench.stimuli.processors.ideal import IdealWiener
 from earbench.study.definition.listening_tests import listening_tests
@@ -96,3 +101,24 @@ def test_noise_reduction_needs_an_amendment_only_where_its_start_has_changed(
         "processing": ['wiener 1 {"channels":48,"max_attenuation_db":14.0,"noise_estimate":"single"}']
     }
     assert (not list(differences(released, present))) == is_unchanged
+
+
+def test_each_released_trial_gets_the_kind_that_its_test_gives_today(study, write_study):
+    tests = {test.name: test for test in listening_tests(Study(study))}
+    with Store(study / "data" / "listeners" / "A1.sqlite") as store:
+        stored = store.trials()
+        for number, one in enumerate(stored):
+            today = tests[one.test].next_trial(store.listener, history_of(stored[:number], one.test))
+            assert (today.key, today.kind) == (one.record.trial.key, one.record.trial.kind)
+    # The kinds that the stored study lacks.
+    rest = '[tests.p]\ntype = "pages"\ninstructions = "Hello"\nwait_s = 1\n'
+    rest += '[tests.m]\ntype = "mushra"\nbreak_every = 1\n'
+    others = [
+        t for test in listening_tests(Study(write_study(rest))) for t in test.offered_trials(Listener(""))
+    ]
+    others += [
+        device_change(1, Trial(""), DevicePage("Aid", "")),
+        Attempt().closing(Block(1, 0, "off", False)),
+    ]
+    assert [released_kind(trial.key, trial.plan) for trial in others] == [trial.kind for trial in others]
+    assert {trial.kind for trial in others} | {one.record.trial.kind for one in stored} == set(Kind)

@@ -1,5 +1,7 @@
 """A test type for earbench: listeners hear one sentence at a time, and rate how easy it is to follow."""
 
+from typing import ClassVar
+
 import pandas as pd
 from pydantic import Field
 
@@ -37,6 +39,7 @@ class Ease(SceneTest):
     settings: EaseSettings
     power_model = EasePower
     needs_reference = False
+    columns: ClassVar = {"ease": "The rating, from 0 to 100.", "repeat": "The round, from 1."}
 
     def plan(self, listener):
         """A block for each condition, in a balanced order; within it, the items in random order."""
@@ -91,6 +94,9 @@ class Ease(SceneTest):
     def shown_words(self):
         """`earbench check` makes sure that the screen's font can show these."""
         return (self.settings.question, *LABELS)
+
+    def is_in_quiet(self, trial):
+        return self.items[trial.plan["item"]].labels["noise"] == "quiet"
 
     def trial_s(self, trial):
         return self.items[trial.plan["item"]].speech.duration_s + 4

@@ -118,7 +118,7 @@ class TestType(Procedure):
         return [item.noise.name if item.noise else QUIET for item in self.items.values()]
 
     def is_in_quiet(self, trial: Trial) -> bool:
-        """Answers to questions about such a trial's block are kept apart from those in noise."""
+        """Beside trials in noise, such a task counts neither for power nor for the answers to their questions."""
         return False
 
     def protocol_facts(self) -> dict[str, Any]:

@@ -49,10 +49,7 @@ class WordScores(PowerModel):
     usual_effect, usual_effect_sd, usual_retest_sd = 10, 6, 5
 
     def __init__(self, test: "Words", trials: Sequence[Trial]) -> None:
-        # The report keeps quiet apart from noise.
-        in_noise = [trial for trial in trials if not test.is_in_quiet(trial)]
-        super().__init__(test, in_noise or trials)
-        self._has_both = 0 < len(in_noise) < len(trials)
+        super().__init__(test, trials)
         words: dict[str, Counter[str]] = {name: Counter() for name in self.conditions}
         for trial in self.trials:
             words[trial.condition][trial.block] += len(trial.plan["words"])
@@ -68,8 +65,6 @@ class WordScores(PowerModel):
             f"Each condition has {counted(self._words.shape[1], 'list')} of {self._words.mean():.0f} words, scored "
             f"near 50%. Beside the chance of each word, a list varies by an SD of {retest_sd:g} points. "
             "The effect is the same in each noise and at each SNR."
-            + " This is the power in noise: lists in quiet are analysed apart."
-            * self._has_both
         )
 
 

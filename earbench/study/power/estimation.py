@@ -97,13 +97,16 @@ def power(
     jobs, assumptions = [], {}
     for each, model in chosen:
         tasks = [t for t in each.core.offered_trials(someone) if t.kind == Kind.TASK and not t.training]
-        responses = model(each.core, tasks)
+        in_noise = [trial for trial in tasks if not each.core.is_in_quiet(trial)]
+        responses = model(each.core, in_noise or tasks)
         stated, own, conditions = _effect(responses, *given), plan.of(each.name), responses.conditions
         declared = own.equivalence.baseline if own.equivalence else responses.baseline
         pair = _pair(each.name, conditions, condition, baseline, declared)
         own = replace(own, adjust=own.adjust or responses.adjust)
         claims = Claims(conditions, *pair, groups, own)
         assumptions[each.name] = _assumptions(responses, stated, claims)
+        if 0 < len(in_noise) < len(tasks):
+            assumptions[each.name].append("This is the power in noise: the report analyses quiet apart.")
         jobs += [(responses, stated, claims, size) for size in sizes]
     rows, minutes = [], session["minutes"].sum()
     for responses, stated, claims, size in with_progress(jobs, "Simulated studies"):

@@ -1,5 +1,6 @@
 """Gathers a study's results for its report."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -78,6 +79,8 @@ def report(
         if own or asked:
             paragraphs.append(f"Test “{test.name}”. {test.describe()}")
         outcomes += own + asked
+    if twice := [name for name, count in Counter(each.name for each in outcomes).items() if count > 1]:
+        raise EarbenchError(f"Two results are called '{twice[0]}'. Rename a test, or an outcome in its type.")
     said += _absences(tests, unreported, members)
     scored = scores_for_report(opened, panel.pool)
     objective = _objective(opened, scored.table) if scored else None
@@ -162,13 +165,11 @@ def _results_of(
     """The test's own results, and those of its questions."""
     tables = tables_of_test(members, test.name, test.settings.type, test.core.tables)
     answers, _ = tables.pop("answers"), tables.pop("devices", None)
-    quiet_blocks = {
-        (member.listener.id, record.trial.block)
-        for member in members
-        for record in member.history(test.name).tasks
-        if test.core.is_in_quiet(record.trial)
-    }
-    is_quiet = answers.set_index(["listener", "block"]).index.isin(quiet_blocks)
+    blocks: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
+    for member in members:
+        for record in member.history(test.name).tasks:
+            blocks[test.core.is_in_quiet(record.trial)].add((member.listener.id, record.trial.block))
+    is_quiet = answers.set_index(["listener", "block"]).index.isin(blocks[True] - blocks[False])
     parts = {"": answers} if is_quiet.all() else {"": answers[~is_quiet], " in quiet": answers[is_quiet]}
     asked: list[TestResults] = [
         QuestionResults(f"{test.name} {name}{where}", question.text, question.options, question.slider, own)
