@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import settings
 
 import earbench  # noqa: F401 (before any test imports onnxruntime, whose telemetry it turns off)
+from earbench.errors import MissingExtraError
 from tests import rig
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -20,7 +22,23 @@ def unavailable(reason):
     """Skip on a developer's machine; in CI nothing may be skipped."""
     if os.environ.get("CI"):
         pytest.fail(reason)
-    pytest.skip(reason)
+    pytest.skip(reason, allow_module_level=True)
+
+
+def require(module):
+    """Import a module that comes with an extra. Without it, skip the test or the whole file."""
+    if find_spec(module.partition(".")[0]) is None:
+        unavailable(f"needs the package {module}, which the 'dev' extra installs")
+    return import_module(module)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip a test in which earbench itself asks for an extra."""
+    try:
+        return (yield)
+    except MissingExtraError as error:
+        unavailable(str(error))
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +68,7 @@ def _no_real_rigs(tmp_path_factory):
         yield
 
 
-def _require(module, *programs):
+def _require_lab(module, *programs):
     missing = [program for program in programs if shutil.which(program) is None]
     if find_spec(module) is None:
         unavailable("needs the 'lab' extra")
@@ -61,7 +79,7 @@ def _require(module, *programs):
 @pytest.fixture
 def display(monkeypatch):
     """A virtual display, which the programs that the test starts will use."""
-    _require("psychopy", "Xvfb", "xdotool", "setxkbmap")
+    _require_lab("psychopy", "Xvfb", "xdotool", "setxkbmap")
     with rig.virtual_display() as display:
         for name, value in display.environment.items():
             monkeypatch.setenv(name, value)
@@ -71,7 +89,7 @@ def display(monkeypatch):
 @pytest.fixture
 def sound_card(monkeypatch, request):
     """A recorded virtual sound card, which the programs that the test starts find as `rig.DEVICE`."""
-    _require("sounddevice", "pulseaudio", "pactl", "parec")
+    _require_lab("sounddevice", "pulseaudio", "pactl", "parec")
     # Not tmp_path, which can be too long for a socket's name.
     channel_count = getattr(request, "param", 2)
     with (

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pesq
 import pytest
 from scipy.signal import resample_poly
 
@@ -10,6 +9,7 @@ import earbench
 from earbench.errors import EarbenchError, MissingExtraError
 from earbench.evaluation import metrics
 from earbench.evaluation.metrics import METRICS, resolve_metrics
+from tests.conftest import require
 
 ALL = "snr,si_sdr,stoi,estoi,pesq_wb,pesq_nb"
 
@@ -109,7 +109,7 @@ def test_wideband_pesq_is_refused_for_narrowband_audio(scored, sample):
     x = resample_poly(sample[0], 1, 2)
     table = scored(x, x, "pesq_wb,pesq_nb", (8000, 8000))
     assert "pesq_nb" in table.at["pesq_wb", "problem"]
-    assert table.at["pesq_nb", "value"] == pytest.approx(pesq.pesq(8000, x, x, "nb"))
+    assert table.at["pesq_nb", "value"] == pytest.approx(require("pesq").pesq(8000, x, x, "nb"))
 
 
 def test_each_channel_is_scored_and_named(scored, sample):
@@ -139,7 +139,7 @@ def test_pesq_of_many_utterances_comes_from_segments(scored, sample):
     assert "segments cut in pauses" in row["note"]
     # The package itself, on as many of the same utterances as it can hold.
     assert row["value"] == pytest.approx(
-        pesq.pesq(8000, np.tile(clean, 16), np.tile(noisy, 16), "nb"), abs=0.05
+        require("pesq").pesq(8000, np.tile(clean, 16), np.tile(noisy, 16), "nb"), abs=0.05
     )
 
 

@@ -1,7 +1,6 @@
 """Delays that differ or change. Expected values: the pesq package, and the same sound without the fault."""
 
 import numpy as np
-import pesq
 import pytest
 import soundfile
 import soxr
@@ -10,6 +9,7 @@ from scipy import signal
 import earbench
 from earbench.evaluation.mbstoi import mbstoi
 from earbench.stimuli.signal import Signal
+from tests.conftest import require
 
 RATE = 16000
 
@@ -64,7 +64,9 @@ def test_pesq_equals_the_package_on_the_whole_signals(scored, talk, seed):
     output = output[: len(output) - random.integers(2) * random.integers(RATE)]
     values = scored(clean, output, "pesq_nb,pesq_wb").set_index("metric")["value"]
     for mode in ("nb", "wb"):
-        assert values[f"pesq_{mode}"] == pytest.approx(pesq.pesq(RATE, clean, output, mode), abs=1e-3)
+        assert values[f"pesq_{mode}"] == pytest.approx(
+            require("pesq").pesq(RATE, clean, output, mode), abs=1e-3
+        )
 
 
 def test_pesq_counts_gaps_skips_and_lost_endings(case):
@@ -77,7 +79,7 @@ def test_long_pesq_follows_a_gap_from_segment_to_segment(scored, talk):
     clean = np.r_[talk[: 4 * RATE], np.zeros(RATE // 4), talk[4 * RATE : 24 * RATE]]
     output = slipped(noisy(clean, 35), 4 * RATE + 2000, 4000)
     value = scored(clean, output, "pesq_nb")["value"].item()
-    assert value == pytest.approx(pesq.pesq(RATE, clean, output, "nb"), abs=0.1)
+    assert value == pytest.approx(require("pesq").pesq(RATE, clean, output, "nb"), abs=0.1)
 
 
 def test_drift_is_removed_and_lost_samples_are_a_problem(case):

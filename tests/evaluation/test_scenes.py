@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pesq
 import pystoi
 import pytest
 
@@ -17,6 +16,7 @@ from earbench.stimuli.processors.base import Unprocessed
 from earbench.stimuli.processors.registry import make_processor
 from earbench.stimuli.processors.user import ProcessedFolder, PythonFunction
 from earbench.stimuli.scene import SceneRecipe
+from tests.conftest import require
 
 pytestmark = pytest.mark.usefixtures("in_process")
 UNPROCESSED = Condition("off", (Unprocessed(),))
@@ -103,7 +103,7 @@ def test_a_gap_in_a_scene_leaves_only_pesq(run, recipe, own):
     assert "200.0 ms" in table.at["stoi", "problem"]
     start, stop = scene.scored
     output = render(scene, condition).signal.pascals[0, start : stop + 3200]
-    expected = pesq.pesq(16000, scene.speech.pascals[0, start:stop], output, "nb")
+    expected = require("pesq").pesq(16000, scene.speech.pascals[0, start:stop], output, "nb")
     assert table.at["pesq_nb", "value"] == pytest.approx(expected, abs=1e-3)
     with pytest.raises(EarbenchError, match="speech would be cut off"):
         present_condition(scene, condition, None)

@@ -1,5 +1,4 @@
 import numpy as np
-import onnx.parser
 import pytest
 import soundfile
 
@@ -11,6 +10,10 @@ from earbench.stimuli.processors.registry import make_processor
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.heads import Sphere
 from earbench.stimuli.spatial.receivers import RECEIVERS
+from tests.conftest import require
+
+onnx, parser = require("onnx"), require("onnx.parser")
+require("onnxruntime")
 
 SOUND = Signal(np.random.default_rng(0).uniform(-1, 1, (2, 1000)), 16000)
 
@@ -19,7 +22,7 @@ SOUND = Signal(np.random.default_rng(0).uniform(-1, 1, (2, 1000)), 16000)
 def model(tmp_path):
     def write(graph):
         file = tmp_path / "mine.onnx"
-        onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> mine {graph}'), file)
+        onnx.save(parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> mine {graph}'), file)
         return file
 
     return write

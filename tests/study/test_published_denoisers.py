@@ -3,10 +3,11 @@ import pytest
 import earbench
 from earbench.errors import EarbenchError
 from tests import denoisers
+from tests.conftest import require
 
 
 def test_two_networks_with_modules_of_one_name_go_through_a_whole_study(shared, tmp_path):
-    onnx = pytest.importorskip("onnx")
+    onnx = require("onnx")
     test = "[tests.quality]\ntype = 'mushra'\nitems = 2\n"
     study = denoisers.write_study(tmp_path, shared, items=2, snr_db=0, rest=test)
 

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
-import sofar
 from scipy.fft import rfft
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.spatial.heads import Sphere
 from earbench.stimuli.spatial.receivers import RECEIVERS
 from earbench.stimuli.spatial.sofa import MeasuredHead
+from tests.conftest import require
+
+sofar = require("sofar")
 
 SHUFFLED = [3, 0, 5, 1, 4, 2, 0]
 NUMBERS = {name: SHUFFLED.index(row) + 1 for row, name in enumerate(RECEIVERS)}
