@@ -1,7 +1,10 @@
-"""Sets up earbench in .venv, then runs the demo or the tests. It needs only Python and a C compiler.
+"""Sets up earbench in .venv, then runs the demo or the tests, or builds the manual.
+
+It needs only Python and a C compiler.
 
 python3 start.py demo [the demo's options]
 python3 start.py test
+python3 start.py docs
 """
 
 import os
@@ -69,6 +72,12 @@ def demo(options):
     run(BIN / "earbench", "demo", *options)
 
 
+def docs(options):
+    install("docs")
+    run(BIN / "python", "-m", "mkdocs", "build", *options, cwd=ROOT)
+    print(f"Open the manual in a browser: {ROOT / 'site' / 'index.html'}")
+
+
 def check(command, priority):
     """Run one check, and print its output in one piece."""
     # Without bytecode, each of the many commands that the tests start would compile its imports anew.
@@ -112,6 +121,6 @@ def test(options):
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036 (this file runs before any check of the installer)
         sys.exit("earbench needs Python 3.11 or later.")
-    if sys.argv[1:2] not in (["demo"], ["test"]):
+    if sys.argv[1:2] not in (["demo"], ["test"], ["docs"]):
         sys.exit(__doc__)
-    {"demo": demo, "test": test}[sys.argv[1]](sys.argv[2:])
+    {"demo": demo, "test": test, "docs": docs}[sys.argv[1]](sys.argv[2:])

@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/beamformers.py [--corpus ../shared/corpus]
 
-It prints the tables of docs/reference/spatial.md, and fails if a figure strays from theory.
+It prints the tables of docs/reference/measured.md, and fails if a figure strays from theory.
 """
 
 import argparse

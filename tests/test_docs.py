@@ -1,6 +1,6 @@
-"""The manual against the product: every `sh` block is run, and every other command is parsed.
+"""The manual against the product: its examples run, every other command is parsed, and the site builds.
 
-Blocks that need a person, a rig or the reader's own study are marked `console`.
+docs/development.md says which kinds of code block are run.
 """
 
 import os
@@ -13,9 +13,12 @@ import numpy as np
 import pytest
 import soundfile
 import typer
+from bs4 import BeautifulSoup
 
+import earbench
 from earbench.cli.main import app
 from earbench.stimuli.material import BUILT_IN_SPEECH
+from tests.conftest import require
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -23,16 +26,26 @@ PAGES = {
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 TEXTS = {name: page.read_text(encoding="utf-8") for name, page in PAGES.items()}
-SCRIPTS = {
-    name: script
-    for name, text in TEXTS.items()
-    # start.py is what runs these tests.
-    if (
-        script := re.sub(
-            r"(?m)^(python3 start\.py|pip install).*\n", "", "".join(re.findall(r"(?s)```sh\n(.*?)```", text))
-        )
-    )
-}
+
+
+def script_of(text):
+    """A page's examples as one shell script: its files and commands in order, and then its Python."""
+    text = re.sub(r'(?m)^--8<-- "([^":]*)"$', lambda name: (ROOT / name[1]).read_text(encoding="utf-8"), text)
+    shell, python = "", ""
+    for language, file, code in re.findall(r'(?ms)^```(\w*)(?: title="([^"]*)")?\n(.*?)^```', text):
+        if file:
+            shell += f"mkdir -p $(dirname {file})\ncat > {file} <<'END_OF_BLOCK'\n{code}END_OF_BLOCK\n"
+        elif language == "sh":
+            # start.py is what runs these tests.
+            shell += re.sub(r"(?m)^(python3 start\.py|pip install).*\n", "", code)
+        elif language == "python":
+            python += code
+    if python:
+        shell += f"cat > page_examples.py <<'END_OF_BLOCK'\n{python}END_OF_BLOCK\npython page_examples.py\n"
+    return shell
+
+
+SCRIPTS = {name: script for name, text in TEXTS.items() if (script := script_of(text))}
 
 
 def write_the_readers_files(folder):
@@ -41,20 +54,23 @@ def write_the_readers_files(folder):
     noise = np.random.default_rng(1).normal(0, speech.std() / 2, len(speech))
     files = {"clean/a": speech, "wiener/a": speech + noise, "dnn/a": speech + noise / 2}
     files |= {"noisy": speech + noise, "plus": speech + noise, "minus": speech - noise, "speech": speech}
-    for name, samples in (files | {"pair": np.c_[speech + noise, speech + noise]}).items():
+    files |= {"pair": np.c_[speech + noise, speech + noise], "clean_pair": np.c_[speech, speech]}
+    for name, samples in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         soundfile.write(folder / f"{name}.wav", samples, rate_hz, "FLOAT")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 @pytest.mark.parametrize("page", SCRIPTS)
-def test_the_commands_of_a_page_run(page, tmp_path):
+def test_the_examples_of_a_page_run(page, tmp_path):
+    if "pesq_" in SCRIPTS[page]:
+        require("pesq")
     write_the_readers_files(tmp_path)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         ["sh", "-ec", SCRIPTS[page]],
         cwd=tmp_path,
-        env=os.environ | {"PATH": path},
+        env=os.environ | {"PATH": path, "MPLBACKEND": "agg"},
         capture_output=True,
         text=True,
     )
@@ -72,14 +88,26 @@ def test_every_command_and_option_that_is_named_exists():
     assert all(re.search(f"`{name}[ `]", TEXTS["docs/reference/commands.md"]) for name in commands)
 
 
-def test_every_link_leads_somewhere():
-    for name, text in TEXTS.items():
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-            file = PAGES[name].parent / (target or PAGES[name].name)
-            assert file.exists(), (name, target)
-            if anchor:
-                headings = re.findall(r"(?m)^#+ (.*)", file.read_text(encoding="utf-8"))
-                assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}, (
-                    name,
-                    anchor,
-                )
+def test_the_readmes_links_lead_somewhere():
+    targets = re.findall(r"\]\((?!http)([^)#]+)", TEXTS["README.md"])
+    assert targets and [target for target in targets if not (ROOT / target).exists()] == []
+
+
+def test_the_python_reference_lists_every_public_name():
+    listed = re.findall(r"(?m)^::: earbench\.(\w+)$", TEXTS["docs/reference/python.md"])
+    assert sorted(listed) == sorted(earbench.__all__)
+
+
+def test_the_citation_names_this_version():
+    assert f"\nversion: {earbench.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
+
+
+def test_the_site_builds_without_a_warning_and_loads_nothing_from_elsewhere(tmp_path):
+    require("mkdocs")
+    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    page = BeautifulSoup((tmp_path / "reference/python.html").read_text(encoding="utf-8"), "html.parser")
+    assert "full_scale_db_spl" in page.find(id="earbench.score").parent.get_text()
+    loaded = [tag.get("src") or tag["href"] for tag in page.select("[src], link[href]")]
+    assert loaded and [address for address in loaded if "//" in address] == []

@@ -1,4 +1,7 @@
-"""The ten small networks that Kates and Arehart (2021) fitted to listeners' sentence scores."""
+"""The ten small networks that Kates and Arehart (2021) fitted to listeners' sentence scores.
+
+The weights are Kates's, as pyclarity publishes them under the MIT licence. See stimuli/data/CREDITS.md.
+"""
 
 from collections.abc import Sequence
 
