@@ -1,9 +1,11 @@
 # The public names. Editors and type checkers read this file, and __init__.py loads each name on first use.
 
+from . import metrics as metrics
 from .analysis.analyze import analyze as analyze
 from .errors import EarbenchError as EarbenchError
 from .evaluation.inversion.invert import invert as invert
 from .evaluation.metrics import Metric as Metric
+from .evaluation.scoring.ready_metric import metric as metric
 from .evaluation.scoring.score import score as score
 from .listening.calibration.calibrate import calibrate as calibrate
 from .listening.calibration.calibrate import check_rig as check_rig
@@ -16,6 +18,7 @@ from .stimuli.audiogram import Hearing as Hearing
 from .stimuli.audiogram_input import read_hearing as read_hearing
 from .stimuli.process import process as process
 from .stimuli.processors.base import Processor as Processor
+from .stimuli.ready_processor import processor as processor
 from .stimuli.signal import Signal as Signal
 from .study.definition.checking import check as check
 from .study.definition.demo import demo as demo

@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from earbench.errors import EarbenchError, suggest
 
 _Plugin = TypeVar("_Plugin")
+
+
+class InFile(NamedTuple):
+    """A name in a user's file that is not imported here, as it runs in a process of its own."""
+
+    file: Path
+    name: str
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Plugins(Generic[_Plugin]):
     kind, group
         What one is called in messages, and the group of entry points through which a package adds one.
     built_in
-        Ours by name, each as `module:attribute`. They load on first use, and no package can take their names.
+        Ours by name, each itself or as `module:attribute`, which loads on first use. No package can take their names.
     must_be, fits
         What an entry point must name, in words and as a check.
     from_file
@@ -30,7 +37,7 @@ class Plugins(Generic[_Plugin]):
 
     kind: str
     group: str
-    built_in: Mapping[str, str]
+    built_in: Mapping[str, _Plugin | str]
     must_be: str
     fits: Callable[[Any], bool]
     from_file: Callable[[Path, str], _Plugin]
@@ -49,8 +56,9 @@ class Plugins(Generic[_Plugin]):
     def find(self, name: str, folder: Path = Path()) -> _Plugin:
         """The file of a `file.py:name` counts from `folder`."""
         if name in self.built_in:
-            return EntryPoint(name, self.built_in[name], self.group).load()
-        if ":" in name or name.endswith(".py"):
+            ours = self.built_in[name]
+            return EntryPoint(name, ours, self.group).load() if isinstance(ours, str) else ours
+        if is_in_file(name):
             return self.from_file(*file_and_name(name, folder))
         if name not in self.added:
             raise EarbenchError(f"There is no {self.kind} '{name}'. {suggest(name, self.names)}")
@@ -69,6 +77,10 @@ class Plugins(Generic[_Plugin]):
         """The name and version of the package that adds it; empty for any other."""
         package = None if name in self.built_in or name not in self.added else self.added[name].dist
         return f"{package.name} {package.version}" if package else ""
+
+
+def is_in_file(name: str) -> bool:
+    return ":" in name or name.endswith(".py")
 
 
 def file_and_name(given: str, folder: Path) -> tuple[Path, str]:

@@ -8,7 +8,8 @@ import typer
 import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.cli.flags import tell
-from earbench.cli.process import AudiogramOption, ListenerOption, SettingsOption, key_and_value
+from earbench.cli.process import AudiogramOption, ListenerOption, SettingsOption, settings_of
+from earbench.plugins import is_in_file
 
 
 def measure(
@@ -16,7 +17,9 @@ def measure(
         Path | None, typer.Argument(metavar="[STUDY]", help="The study file, or its folder.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The folder; by default 'measurements'.")] = None,
-    processor: Annotated[str | None, typer.Option(help="A processor's name, in place of a study.")] = None,
+    processor: Annotated[
+        str | None, typer.Option(help="A processor's name or FILE.py:FUNCTION, in place of a study.")
+    ] = None,
     settings: SettingsOption = None,
     audiogram: AudiogramOption = None,
     listener: ListenerOption = None,
@@ -30,7 +33,7 @@ def measure(
         study,
         out,
         processor=processor,
-        settings=dict(map(key_and_value, settings or [])),
+        settings=settings_of(settings or [], typed=is_in_file(processor or "")),
         audiogram=audiogram,
         listener=listener,
         rate_hz=rate_hz,

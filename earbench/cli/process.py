@@ -1,8 +1,11 @@
 """The command that processes files without a study."""
 
+import tomllib
 import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,6 +13,7 @@ import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.cli.flags import tell
 from earbench.errors import EarbenchError
+from earbench.plugins import is_in_file
 
 SettingsOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter.")]
 AudiogramOption = Annotated[
@@ -23,7 +27,7 @@ ListenerOption = Annotated[
 def process(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A file or a folder.")],
     target: Annotated[Path, typer.Argument(metavar="OUT", help="A file or a folder.")],
-    processor: Annotated[str, typer.Option(help="A processor's name, such as wiener.")],
+    processor: Annotated[str, typer.Option(help="A processor's name, such as wiener, or FILE.py:FUNCTION.")],
     settings: SettingsOption = None,
     audiogram: AudiogramOption = None,
     listener: ListenerOption = None,
@@ -38,7 +42,7 @@ def process(
             source,
             target,
             processor,
-            dict(map(key_and_value, settings or [])),
+            settings_of(settings or [], typed=is_in_file(processor)),
             audiogram=audiogram,
             listener=listener,
             full_scale_db_spl=full_scale_db_spl,
@@ -52,8 +56,20 @@ def process(
         raise typer.Exit(EXIT_ROWS_FAILED)
 
 
-def key_and_value(setting: str) -> tuple[str, str]:
-    key, equals, value = setting.partition("=")
-    if not equals:
-        raise EarbenchError(f"--set {setting} has no value. Write --set KEY=VALUE.")
-    return key.strip(), value.strip()
+def settings_of(given: Iterable[str], *, typed: bool) -> dict[str, Any]:
+    """Our own settings know their types. A user's function does not, so its values are read as in a study file."""
+    settings = {}
+    for setting in given:
+        key, equals, value = map(str.strip, setting.partition("="))
+        if not equals:
+            raise EarbenchError(f"--set {setting} has no value. Write --set KEY=VALUE.")
+        settings[key] = _value_of(value) if typed else value
+    return settings
+
+
+def _value_of(text: str) -> Any:
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
+    with suppress(ValueError):
+        return text if text.isdecimal() else float(text)  # .5 is a number, and 007 a name
+    return text

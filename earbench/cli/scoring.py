@@ -1,11 +1,13 @@
 """The commands that score audio files without a study."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from earbench.cli.batch_summary import finish_scoring
+from earbench.cli.process import settings_of
+from earbench.errors import EarbenchError
 
 Audiograms = Annotated[
     list[str] | None,
@@ -25,7 +27,9 @@ Scheduler = Annotated[
 
 def score(
     *,
-    reference: Annotated[Path | None, typer.Option(help="The clean speech: a file or a folder.")] = None,
+    reference: Annotated[
+        Path | None, typer.Option(help="The clean speech, if a metric needs it: a file or a folder.")
+    ] = None,
     processed: Annotated[
         list[Path] | None,
         typer.Option(
@@ -38,10 +42,17 @@ def score(
         list[str],
         typer.Option(
             metavar="A,B",
-            help="With commas between them: snr, si_sdr, stoi, estoi, pesq_wb, pesq_nb, haspi, hasqi, mbstoi.",
+            help="With commas between them: snr, si_sdr, stoi, estoi, pesq_wb, pesq_nb, haspi, hasqi, mbstoi, "
+            "or FILE.py:FUNCTION.",
         ),
     ],
     out: Annotated[Path, typer.Option(help="The CSV file to write, or to resume.")],
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="METRIC.KEY=VALUE", help="A metric's setting. It can be given several times."
+        ),
+    ] = None,
     # An option takes one value, so the paths after the first of --processed arrive here.
     more_processed: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="PATH")] = None,
     audiogram: Audiograms = None,
@@ -61,7 +72,7 @@ def score(
         reference=reference,
         processed=[*(processed or []), *(more_processed or [])],
         manifest=manifest,
-        metrics=metrics,
+        metrics=_with_settings(",".join(metrics), settings_of(settings or [], typed=True)),
         out=out,
         audiogram=audiogram,
         listener=listener,
@@ -71,6 +82,22 @@ def score(
         scheduler=scheduler,
     )
     finish_scoring(table, out)
+
+
+def _with_settings(text: str, settings: dict[str, Any]) -> list[dict[str, Any]]:
+    """A function goes by its own name. The only metric needs no name before its keys."""
+    from earbench.evaluation.metrics.registry import entry_with, metric_names
+
+    own: dict[str, dict[str, Any]] = {name: {} for name in metric_names(text)}
+    for setting, value in settings.items():
+        called, _, key = setting.rpartition(".")
+        owners = [name for name in own if called in ("", name, name.rpartition(":")[2])]
+        if len(owners) != 1:
+            raise EarbenchError(
+                f"--set {setting} must belong to exactly one of the --metrics. Write --set METRIC.{key}=VALUE."
+            )
+        own[owners[0]][key] = value
+    return [entry_with(name, given) for name, given in own.items()]
 
 
 def invert(

@@ -24,11 +24,15 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True)
 class Reading:
-    """One value, for the row named `row`, with anything that its reader should know."""
+    """One value, for the row named `row`, with anything that its reader should know.
+
+    A later run computes it again unless it `may_be_kept`.
+    """
 
     row: str
     value: float
     note: str = ""
+    may_be_kept: bool = True
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from earbench.errors import EarbenchError
+from earbench.stimuli.alignment import find_delay
 from earbench.stimuli.delay_course import Course
 from earbench.stimuli.finished import REFERENCE, FinishedScene, own_file
 from earbench.stimuli.levels import loudness_db
@@ -124,7 +125,9 @@ def present_condition(
 def through_fitting(clean: Signal, fitting: Sequence[Processor]) -> Signal:
     """Clean speech as a listener's hearing aid gives it, in time with the input."""
     aided, _ = run_chain(fitting, clean, Context())
-    delay = Condition("", tuple(fitting)).declared_delay_samples(clean.rate_hz) or 0
+    delay = Condition("", tuple(fitting)).declared_delay_samples(clean.rate_hz)
+    if delay is None:
+        delay = find_delay(reference=clean, processed=aided)
     return aided.excerpt(delay, delay + clean.sample_count)
 
 

@@ -17,6 +17,7 @@ UNIT_FULL_SCALE_DB_SPL = db_spl_of(1.0)
 """The calibration at which a sample of 1 is 1 Pa, for work that does not depend on level."""
 
 AUDIO_SUFFIXES = frozenset({".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff"})
+_FULL_SCALE_RANGE_DB_SPL = (0, 200)
 MAX_DURATION_S = 3600
 MAX_SAMPLES = 400_000_000  # of all channels together: 3.2 GB in memory
 # Float WAV holds any level; the other formats end at full scale.
@@ -44,6 +45,23 @@ class _Stream(soundfile.SoundFile):
 
     def seekable(self) -> bool:
         return False
+
+
+def calibration_db_spl(full_scale_db_spl: float | None, needed_for: str = "") -> float:
+    """Refuse a level that cannot be one, and refuse to assume one where something depends on it."""
+    lowest, highest = _FULL_SCALE_RANGE_DB_SPL
+    if full_scale_db_spl is None:
+        if needed_for:
+            raise EarbenchError(
+                f"The level in dB SPL matters to {needed_for}, and a file or an array does not hold it. "
+                "Give `full_scale_db_spl`: the level of a signal whose RMS is 1."
+            )
+        return UNIT_FULL_SCALE_DB_SPL
+    if not lowest <= full_scale_db_spl <= highest:
+        raise EarbenchError(
+            f"`full_scale_db_spl` is {full_scale_db_spl:g}. Give a level in dB SPL, from {lowest} to {highest}."
+        )
+    return full_scale_db_spl
 
 
 @contextmanager
@@ -77,11 +95,24 @@ def duration_s(path: Path) -> float:
         return frame_count / audio.samplerate
 
 
-def read_audio(path: Path, full_scale_db_spl: float, longest_s: float = MAX_DURATION_S) -> Signal:
-    """Read a file at its own rate, with all its channels.
+def read_audio(path: str | Path, full_scale_db_spl: float, longest_s: float = MAX_DURATION_S) -> Signal:
+    """Read an audio file at its own rate, with all its channels.
 
-    `full_scale_db_spl` is the level of a signal whose RMS is 1. A longer file than `longest_s` is refused unread.
+    Parameters
+    ----------
+    path
+        A WAV, FLAC, Ogg, MP3 or AIFF file.
+    full_scale_db_spl
+        The level of a signal whose RMS is 1 in the file.
+    longest_s
+        A longer file is refused unread.
+
+    Returns
+    -------
+    Signal
+        The sound in pascals.
     """
+    path, pascals = Path(path), pascals_at(calibration_db_spl(full_scale_db_spl, "a Signal"))
     with open_audio(path) as audio:
         rate_hz, frame_count = audio.samplerate, audio.frames
         if frame_count == _UNKNOWN_FRAMES:
@@ -95,7 +126,7 @@ def read_audio(path: Path, full_scale_db_spl: float, longest_s: float = MAX_DURA
         samples = audio.read(frame_count, "float64", always_2d=True)
         if len(samples) < frame_count and (audio.format != "MP3" or _mp3_states_length(path)):
             raise _cut_short(path)
-        samples *= pascals_at(full_scale_db_spl)
+        samples *= pascals
         return Signal(samples.T, rate_hz, default_channels(audio.channels))
 
 
@@ -143,12 +174,25 @@ def _check_wav_was_closed(stream: BinaryIO, path: Path) -> None:
             return
 
 
-def write_audio(path: Path, signal: Signal, full_scale_db_spl: float) -> None:
-    """Write a file with its level kept: never normalised, and refused if it would clip."""
+def write_audio(path: str | Path, signal: Signal, full_scale_db_spl: float) -> None:
+    """Write an audio file with its level kept: never normalised, and refused if it would clip.
+
+    Parameters
+    ----------
+    path
+        A `.wav` file, which is written as floats and holds any level, or a `.flac`, `.ogg` or `.mp3` file.
+    signal
+        The sound in pascals.
+    full_scale_db_spl
+        The level of a signal whose RMS is 1 in the file.
+    """
+    path = Path(path)
+    if not isinstance(signal, Signal):
+        raise EarbenchError(f"{path} was not written: `signal` must be a Signal(pascals, rate_hz).")
     if path.suffix.lower() not in _WRITTEN_AS:
         raise EarbenchError(f"{path}: audio is written as {', '.join(_WRITTEN_AS)}. Change the extension.")
     container, encoding = _WRITTEN_AS[path.suffix.lower()]
-    samples = signal.pascals.T / pascals_at(full_scale_db_spl)
+    samples = signal.pascals.T / pascals_at(calibration_db_spl(full_scale_db_spl, "a Signal"))
     peak = np.max(np.abs(samples), initial=0.0)
     if not np.isfinite(peak):
         raise EarbenchError(f"{path} was not written: the signal holds NaN or infinity.")

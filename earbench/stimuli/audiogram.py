@@ -52,10 +52,15 @@ class Audiogram:
         )
         return np.interp(np.log(np.maximum(frequencies_hz, 1)), np.log(tested_hz), values)
 
+    def as_rows(self, *, no_response_db_hl: float | None = None) -> Samples:
+        """A row of all tested frequencies, and a row of their thresholds as `at` gives them."""
+        tested_hz = sorted((*self.frequencies_hz, *self.no_response_hz))
+        return np.array([tested_hz, self.at(tested_hz, no_response_db_hl=no_response_db_hl)])
+
 
 @dataclass(frozen=True)
 class Hearing:
-    """A listener's two ears."""
+    """A listener's two ears, `left` and `right`. `read_hearing` makes one."""
 
     left: Audiogram
     right: Audiogram

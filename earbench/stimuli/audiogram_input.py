@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from earbench.errors import EarbenchError, listing
-from earbench.stimuli.audiogram import Hearing
+from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.audiogram_notation import EAR_WORDS, EARS, Entry, hearing_from
 from earbench.stimuli.audiogram_table import table_entries
 from earbench.tables import MOST_BYTES
@@ -33,12 +33,33 @@ _FILE_NAME = re.compile(r".*\.[a-z]{3,4}", re.IGNORECASE)
 _CLARITY_KEYS = ("audiogram_cfs", "audiogram_levels_l", "audiogram_levels_r")
 
 
-def read_hearing(given: str | Path, *, listener: str | None = None) -> Hearing:
-    """Read both ears from a name (`N3`), typed thresholds (`250:20 500:25 1k:NR`) or a file.
+GivenHearing = str | Path | Hearing | Audiogram
+"""A name such as `N3`, typed thresholds, a file, or thresholds that have been read already."""
 
-    A `Path` is always a file. Where a file names its listeners, `listener` picks one; it may be left out
-    if there is only one. docs/reference/audiograms.md lists the forms.
+
+def read_hearing(given: GivenHearing, *, listener: str | None = None) -> Hearing:
+    """Read the thresholds of both ears.
+
+    Parameters
+    ----------
+    given
+        A standard name (``"N3"``), typed thresholds (``"250:20 500:25 1k:NR"``) or a file. A `Path` is always a
+        file. An `Audiogram` stands for both ears.
+    listener
+        Whose thresholds to take, from a file that holds several.
+
+    Returns
+    -------
+    Hearing
+        An `Audiogram` for the `left` ear and one for the `right`.
     """
+    if isinstance(given, Hearing | Audiogram):
+        return given if isinstance(given, Hearing) else Hearing(given, given)
+    if not isinstance(given, str | Path):
+        raise EarbenchError(
+            f"An audiogram cannot be of the type {type(given).__name__}. Give a name such as N3, thresholds "
+            "such as '250:20 500:25', a file, or an Audiogram."
+        )
     if isinstance(given, str) and not _names_file(given.strip()):
         return hearing_from(_typed_entries(given.strip()), f"The audiogram '{given}'")
     path = Path(given).expanduser()

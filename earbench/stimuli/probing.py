@@ -1,57 +1,52 @@
-"""Tries a user's algorithm on one scene, to learn what it is."""
+"""Tries a user's algorithm or metric, to learn what it is."""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.stimuli.pipeline import Condition, cache_file, render
-from earbench.stimuli.processors.user import UsersCode
+from earbench.stimuli.pipeline import Condition, cache_file, render, run_chain
+from earbench.stimuli.processors.base import Context
+from earbench.stimuli.processors.user import PythonFunction
 from earbench.stimuli.scene import Scene
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.stimulus_cache import keep, kept
-from earbench.stimuli.users_code.host import TimeLimitError
+from earbench.stimuli.users_code.host import Host, TimeLimitError
 from earbench.stimuli.users_code.identity import Identity, digests, package_digests, users_own
 from earbench.stimuli.users_code.mentions import mentioned_files
 
 _NEARLY_THE_SAME = 1e-4  # Dither, or the rounding of a graphics card, stays below this share of the output.
 _CHANGED = 1e-3
+_LONGEST_TRY_S = 3
+
+_Result = TypeVar("_Result", Signal, float)
+
+
+class Hosted(Protocol):
+    """A user's code that runs in a process of its own."""
+
+    @property
+    def host(self) -> Host: ...
+
+    def named(self) -> tuple[list[Path], list[str]]: ...
 
 
 def identify(
     condition: Condition, scene: Scene, folder: Path, cache: Path, is_ours: Callable[[Path], bool]
 ) -> Identity:
     """Run the condition twice. `folder` is the study's, and `is_ours` tells earbench's own files in it."""
-    steps = condition.users_code
-
-    def files(written: set[Path]) -> dict[Path, int]:
-        found = (file for step in steps for file in _files(step, folder, is_ours, written))
-        return {file: file.stat().st_mtime_ns for file in found}
-
     try:
-        first, before = _output(condition, scene), files(set())
-        second, after = _output(condition, scene), files(set())
-        if first and steps and _distance(first, second) > _NEARLY_THE_SAME:
-            # If a new process repeats the first output, the function is not random but keeps a state.
-            _start_afresh(steps, True)
-            second = _output(condition, scene)
-            _start_afresh(steps, _distance(first, second) <= _NEARLY_THE_SAME)
+        identity, first, second = tried(
+            condition.users_code, lambda: render(scene, condition).signal, folder, is_ours
+        )
     except TimeLimitError as error:
         return Identity(refusal=str(error))
-    # What it writes when it runs, such as a log, is no part of it.
-    written = {file for file, time_ns in after.items() if before.get(file) != time_ns}
-    written |= {Path(path).resolve() for step in steps for path in step.host.files_written()}
-    tools = digests(file for step in steps for file in step.named()[0] if _is_installed(file))
-    identity = Identity(
-        files=digests(files(written) if written else after),
-        packages=package_digests({path for step in steps for path in step.host.files_read()})
-        | {Path(path).name: digest for path, digest in tools.items()},
-    )
     if first is None or second is None:
         return replace(identity, output="failed")
     if (distance := _distance(first, second)) > _NEARLY_THE_SAME:
@@ -61,23 +56,61 @@ def identify(
     return replace(identity, output=first.content_hash())
 
 
-def _output(condition: Condition, scene: Scene) -> Signal | None:
-    """A failure is no refusal, as other scenes may not meet it."""
+def try_alone(step: PythonFunction, signal: Signal) -> Identity:
+    """Outside a study, on the middle of a signal."""
+    count = min(signal.sample_count, _LONGEST_TRY_S * signal.rate_hz)
+    middle = signal.excerpt(start := (signal.sample_count - count) // 2, start + count)
+    return tried([step], lambda: run_chain([step], middle, Context())[0], step.folder, lambda path: False)[0]
+
+
+def tried(
+    steps: Sequence[Hosted], run: Callable[[], _Result], folder: Path, is_ours: Callable[[Path], bool]
+) -> tuple[Identity, _Result | None, _Result | None]:
+    """What the steps load, and two results of `run`. Steps that keep a state start afresh from now on."""
+
+    def files(written: set[Path]) -> dict[Path, int]:
+        found = (file for step in steps for file in _files(step, folder, is_ours, written))
+        return {file: file.stat().st_mtime_ns for file in found}
+
+    first, before = _output(run), files(set())
+    second, after = _output(run), files(set())
+    if first is not None and steps and _distance(first, second) > _NEARLY_THE_SAME:
+        # If a new process repeats the first output, the function is not random but keeps a state.
+        _start_afresh(steps, True)
+        second = _output(run)
+        _start_afresh(steps, _distance(first, second) <= _NEARLY_THE_SAME)
+    # What it writes when it runs, such as a log, is no part of it.
+    written = {file for file, time_ns in after.items() if before.get(file) != time_ns}
+    written |= {Path(path).resolve() for step in steps for path in step.host.files_written()}
+    tools = digests(file for step in steps for file in step.named()[0] if _is_installed(file))
+    identity = Identity(
+        files=digests(files(written) if written else after),
+        packages=package_digests({path for step in steps for path in step.host.files_read()})
+        | {Path(path).name: digest for path, digest in tools.items()},
+    )
+    return identity, first, second
+
+
+def _output(run: Callable[[], _Result]) -> _Result | None:
+    """A failure is no refusal, as other sounds may not meet it."""
     try:
-        return render(scene, condition).signal
+        return run()
+    except TimeLimitError:
+        raise
     except EarbenchError as error:
         if isinstance(error.__cause__, TimeLimitError):
             raise error.__cause__ from None
         return None
 
 
-def _distance(one: Signal, other: Signal | None) -> float:
-    if other is None or one.pascals.shape != other.pascals.shape:
+def _distance(one: Signal | float, other: Signal | float | None) -> float:
+    ours, theirs = (np.asarray(each.pascals if isinstance(each, Signal) else each) for each in (one, other))
+    if other is None or ours.shape != theirs.shape:
         return np.inf
-    return float(np.linalg.norm(one.pascals - other.pascals) / (np.linalg.norm(one.pascals) or 1))
+    return float(np.linalg.norm(ours - theirs) / (np.linalg.norm(ours) or 1))
 
 
-def _start_afresh(steps: list[UsersCode], always: bool) -> None:
+def _start_afresh(steps: Sequence[Hosted], always: bool) -> None:
     for step in steps:
         step.host.starts_afresh = always
 
@@ -91,7 +124,7 @@ def _as_before(output: Signal, file: Path) -> Signal:
     return output
 
 
-def _files(step: UsersCode, folder: Path, is_ours: Callable[[Path], bool], written: set[Path]) -> list[Path]:
+def _files(step: Hosted, folder: Path, is_ours: Callable[[Path], bool], written: set[Path]) -> list[Path]:
     starts, texts = step.named()
     starts = [file.resolve() for file in starts if not _is_installed(file)]
     read = [Path(path).resolve() for path in users_own(step.host.files_read())]

@@ -10,19 +10,15 @@ from earbench.errors import EarbenchError, listing
 from earbench.progress import with_progress
 from earbench.stimuli.audio_files import (
     AUDIO_SUFFIXES,
-    UNIT_FULL_SCALE_DB_SPL,
     find_audio,
     only_file,
     read_audio,
     write_audio,
 )
-from earbench.stimuli.audiogram_input import read_hearing
-from earbench.stimuli.pipeline import Condition, run_chain
-from earbench.stimuli.processors.base import BandProcessor, Context, Processor, speech_needed
-from earbench.stimuli.processors.registry import SET_HINT, make_processor, processor_class
+from earbench.stimuli.audiogram_input import GivenHearing
+from earbench.stimuli.processors.registry import SET_HINT
+from earbench.stimuli.ready_processor import ReadyProcessor
 from earbench.stimuli.signal import db_spl_of
-
-_FULL_SCALE_RANGE_DB_SPL = (0, 200)
 
 
 class AboveFullScaleWarning(UserWarning):
@@ -35,7 +31,7 @@ def process(
     processor: str,
     settings: Mapping[str, object] | None = None,
     *,
-    audiogram: str | Path | None = None,
+    audiogram: GivenHearing | None = None,
     listener: str | None = None,
     full_scale_db_spl: float | None = None,
     overwrite: bool = False,
@@ -50,7 +46,7 @@ def process(
     source, target
         Two files or two folders.
     processor, settings
-        A processor's name and parameters.
+        A processor's name, or your own function as ``"mine.py:enhance"``, and its parameters.
     audiogram
         A name such as `N3`, typed thresholds or a file, for a processor that is fitted. One channel becomes
         two where the ears differ.
@@ -63,24 +59,12 @@ def process(
 
     Returns
     -------
-    The problem of each item that failed; empty if all were written.
+    dict
+        The problem of each item that failed; empty if all were written.
     """
     source, target = Path(source), Path(target)
-    for key, field in processor_class(processor).model_fields.items():
-        if field.is_required() and key not in (settings or {}):
-            raise EarbenchError(
-                f"'{processor}' needs its parameter '{key}'. Add `settings={{'{key}': 'VALUE'}}`."
-            )
-    step = make_processor(processor, settings, hint=SET_HINT)
-    if isinstance(step, BandProcessor) and step.needs_speech:
-        raise speech_needed(step.name)
-    condition = Condition(processor, (step,))
-    if condition.needs_hearing and audiogram is None and "listener" not in type(step).model_fields:
-        raise EarbenchError(
-            f"'{processor}' is prescribed from an audiogram. Give `audiogram` with a name such as N3, or a file."
-        )
-    condition = condition.fitted_to(read_hearing(audiogram or "normal", listener=listener), listener or None)
-    calibration_db_spl = _calibration_db_spl(step, full_scale_db_spl)
+    ready = ReadyProcessor(processor, settings or {}, audiogram, listener, SET_HINT)
+    step, calibration_db_spl = ready.fitted(), ready.calibration_db_spl(full_scale_db_spl)
     items = find_audio(source)
     outputs = _output_files(source, target, items)
     if not overwrite and (existing := [file for file in outputs.values() if file.exists()]):
@@ -96,7 +80,7 @@ def process(
                 raise EarbenchError(f"{file} holds no samples. Check what produced it.")
             if not np.isfinite(signal.pascals).all():
                 raise EarbenchError(f"{file} holds NaN or infinity. Check what produced it.")
-            output = run_chain(condition.chain, signal, Context())[0]
+            output = ready.run(step, signal, is_calibrated=full_scale_db_spl is not None)
             write_audio(outputs[item], output, calibration_db_spl)
             peak_pascals = np.max(np.abs(output.pascals), initial=peak_pascals)
         except EarbenchError as error:
@@ -111,22 +95,6 @@ def process(
             stacklevel=2,
         )
     return problems
-
-
-def _calibration_db_spl(step: Processor, full_scale_db_spl: float | None) -> float:
-    if full_scale_db_spl is None:
-        if step.needs_level:
-            raise EarbenchError(
-                f"What '{step.name}' does depends on the level in dB SPL, which a file does not hold. "
-                "Give `full_scale_db_spl`: the level of a signal whose RMS is 1."
-            )
-        return UNIT_FULL_SCALE_DB_SPL
-    lowest, highest = _FULL_SCALE_RANGE_DB_SPL
-    if not lowest <= full_scale_db_spl <= highest:
-        raise EarbenchError(
-            f"`full_scale_db_spl` is {full_scale_db_spl:g}. Give a level in dB SPL, from {lowest} to {highest}."
-        )
-    return full_scale_db_spl
 
 
 def _output_files(source: Path, target: Path, items: dict[str, list[Path]]) -> dict[str, Path]:

@@ -70,12 +70,20 @@ class Signal:
         # Through the constructor, so that a signal sent to a worker stays read-only.
         return Signal, (self.pascals, self.rate_hz, self.channels)
 
+    def __repr__(self) -> str:
+        return (
+            f"<Signal: {self.duration_s:.2f} s at {self.rate_hz} Hz, {', '.join(self.channels)}, "
+            f"{self.level_db_spl:.1f} dB SPL>"
+        )
+
     @property
     def sample_count(self) -> int:
+        """The number of samples in each channel."""
         return self.pascals.shape[1]
 
     @property
     def duration_s(self) -> float:
+        """The length in seconds."""
         return self.sample_count / self.rate_hz
 
     @property

@@ -15,7 +15,7 @@ from earbench.analysis.sections.mushra import MushraResults
 from earbench.analysis.sections.objective import objective_sections
 from earbench.analysis.sections.score_limits import LIMIT_DB, LIMITED_METRICS, scene_values
 from earbench.analysis.study_report import write_study_report
-from earbench.evaluation.metrics import METRICS
+from earbench.evaluation.metrics import METRICS, ratios
 
 SI_SDR = {
     ("cafe", "unprocessed"): 5,
@@ -137,4 +137,4 @@ def test_the_analysis_knows_each_metric_as_it_declares_itself():
         for name, row in metric.rows.items():
             assert measure_of(name, None).higher_is_better == row.higher_is_better
     assert {"snr", "si_sdr", "sii_snr", *METRICS["sii_snr"].rows} == set(LIMITED_METRICS)
-    assert METRICS["si_sdr"].range == (-LIMIT_DB, LIMIT_DB)
+    assert ratios.LIMIT_DB == LIMIT_DB

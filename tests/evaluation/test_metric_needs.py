@@ -1,5 +1,7 @@
 """Metrics that need an audiogram, a level or two ears, and those of other packages."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import earbench
 from earbench.errors import EarbenchError
 from earbench.evaluation import auditory
 from earbench.evaluation.metrics import METRICS, Metric, Needs, RowDescription
+from earbench.evaluation.metrics.registry import ALL_METRICS
 from earbench.evaluation.pairs import Reading
 from earbench.stimuli.audiogram_input import read_hearing
 
@@ -14,6 +17,7 @@ pytestmark = pytest.mark.usefixtures("in_process")
 X = 0.1 * np.random.default_rng(3).standard_normal(8000)
 PLUG_IN = """
 from earbench.evaluation.metrics import Metric, RowDescription
+from earbench.evaluation.metrics.registry import ALL_METRICS
 from earbench.evaluation.pairs import Reading
 
 def gain(pair):
@@ -42,8 +46,8 @@ def test_haspi_and_hasqi_equal_the_model_and_prepare_each_ear_once(run, write, s
     write("clean/a.wav", x)
     folders = [write(f"{name}/a.wav", 5 * (x + gain * n)).parent for name, gain in (("aid", 0.2), ("off", 1))]
     made, compared, real = [], [], auditory.Reference.compare
+    monkeypatch.setattr(auditory.Reference, "compare", lambda *a: compared.append(a) or real(*a))
     monkeypatch.setattr(auditory, "Reference", lambda *a, kind=auditory.Reference: made.append(a) or kind(*a))
-    monkeypatch.setattr(auditory.comparison.Reference, "compare", lambda *a: compared.append(a) or real(*a))
     table = run(processed=folders, metrics="haspi,hasqi", audiogram="left=N4; right=N2", full_scale_db_spl=90)
     assert (len(made), len(compared)) == (2, 4)
     values = table.set_index(["condition", "metric", "channel"])["value"]
@@ -136,9 +140,14 @@ def test_another_package_adds_a_metric(run, tmp_path, monkeypatch):
     )
     (tmp_path / "site/added_gains.py").write_text(PLUG_IN)
     monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setitem(vars(ALL_METRICS), "added", replace(ALL_METRICS).added)
     table = run(metrics="gain,snr")
     assert list(table["value"]) == pytest.approx([20 * np.log10(2), 0])
     assert table["version"][0] == "revision 1, gains 1.2"
+    sound = {"reference": X, "processed": 10 * X, "rate_hz": 16000}
+    assert earbench.metrics.gain(**sound) == pytest.approx(20) and "gain" in dir(earbench.metrics)
+    with pytest.raises(EarbenchError, match="no setting 'db'"):
+        earbench.metrics.gain(**sound, db=3)
     for name, words in (("bare", "must name a Metric"), ("lost", "failed to load"), ("gian", "mean 'gain'")):
         with pytest.raises(EarbenchError, match=words):
             run(metrics=name)

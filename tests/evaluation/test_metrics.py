@@ -8,7 +8,8 @@ from scipy.signal import resample_poly
 import earbench
 from earbench.errors import EarbenchError, MissingExtraError
 from earbench.evaluation import metrics
-from earbench.evaluation.metrics import METRICS, resolve_metrics
+from earbench.evaluation.metrics import METRICS
+from earbench.evaluation.metrics.registry import resolve_metrics
 from tests.conftest import require
 
 ALL = "snr,si_sdr,stoi,estoi,pesq_wb,pesq_nb"

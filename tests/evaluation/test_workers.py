@@ -26,7 +26,7 @@ def run(all_tasks, jobs):
             os.kill(os.getpid(), 9)
         yield task, tasks.run_task(task)
 
-batch.run_locally = run
+batch_run.run_locally = run
 earbench.score(reference="clean", processed="aid", metrics="snr", out="s.csv")
 """
 

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.pipeline import run_chain
 from earbench.stimuli.processors.base import Context
-from earbench.stimuli.processors.registry import make_processor, processor_class, processor_homes
+from earbench.stimuli.processors.registry import PROCESSORS, make_processor
 from earbench.stimuli.signal import Signal
 
 # A user's model is only as causal as its maker built it.
-CAUSAL = [name for name in processor_homes() if name != "onnx" and processor_class(name).causal]
+CAUSAL = [name for name in PROCESSORS.names if name != "onnx" and PROCESSORS.find(name).causal]
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from earbench.errors import EarbenchError
 @pytest.mark.parametrize(
     ("source", "processor", "message"),
     [
-        ("in/a.wav", "gain_table", "settings=.'file'"),
+        ("in/a.wav", "gain_table", "(?s)file: this key is required.*`settings="),
         ("in/a.wav", "wiener", r"a\.wav holds NaN"),
         ("in", "wiener", "two folders or two files"),
     ],

@@ -71,8 +71,7 @@ def test_a_setting_that_a_processor_gains_is_no_change_at_its_default(study, mon
     class Later(IdealWiener):
         depth: float = 1.0
 
-    found = registry.processor_class
-    monkeypatch.setattr(registry, "processor_class", lambda n: Later if n == Later.name else found(n))
+    monkeypatch.setitem(registry.PROCESSORS.built_in, Later.name, Later)
     assert earbench.check(study)[-1] == "The study is ready."
     file, line = study / "study.toml", 'processor = "ideal_wiener"\n'
     text = file.read_text()

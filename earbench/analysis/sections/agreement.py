@@ -37,7 +37,9 @@ def agreement_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     """None unless a listening test has results in at least two conditions that were scored."""
     scores = counted_scores(objective.scores.reset_index(drop=True), study).astype({"condition": str})
     scores["value"] = scores["value"].mask(is_at_limit(scores["value"], scores["metric"]))
-    usable = set(scores.dropna(subset="value")["metric"])
+    # Without a direction, there is no telling agreement from its opposite.
+    undirected = [name for name, measure in objective.measures.items() if measure.higher_is_better is None]
+    usable = set(scores.dropna(subset="value")["metric"]).difference(undirected)
     measures = {name: measure for name, measure in objective.measures.items() if name in usable}
     outcomes = [
         result
@@ -76,7 +78,11 @@ def agreement_section(objective: ObjectiveResults, study: StudyResults) -> Secti
             "items, each item’s mean is taken off first, so that only differences between conditions count."
         ),
         findings=list(map(_finding, predictions)),
-        cautions=_cautions(predictions, study),
+        cautions=_cautions(predictions, study)
+        + [
+            f"{name} is left out, as its entry in the study's metrics does not state higher_is_better."
+            for name in undirected
+        ],
         blocks=blocks,
         label=study.listener_label or study.speech_label,
         methods=[_METHODS],

@@ -56,6 +56,8 @@ class MetricAnalysis:
     @property
     def best(self) -> list[str]:
         """A condition without a mean is the best if it is always at the better limit; if not always, none is."""
+        if self.measure.higher_is_better is None:
+            return []
         sign = -1 if self.measure.lower_is_better else 1
         if bounded := [name for name, n in self.n_at_limit.items() if n and name not in self.means]:
             merits = (sign * self.scenes["value"]).groupby(self.scenes["condition"].astype(str))
@@ -73,10 +75,12 @@ class MetricAnalysis:
             self.comparison.by_condition, self.comparison.plan, self.own_measure, "condition"
         )[0]
 
-    def verdicts(self, baseline: str) -> dict[str, int]:
-        """1 for each condition that is reliably better than the baseline, -1 for worse, 0 for unclear."""
+    def verdicts(self, baseline: str) -> dict[str, str]:
+        """How each condition reliably differs from the baseline. Without a direction, it is higher or lower."""
         signs = self.comparison.by_condition.signs_against("condition", baseline) if self.comparison else {}
-        return {name: -sign if self.measure.lower_is_better else sign for name, sign in signs.items()}
+        words = {True: ("better", "worse"), False: ("worse", "better"), None: ("higher", "lower")}
+        above, below = words[self.measure.higher_is_better]
+        return {name: {1: above, -1: below, 0: "unclear"}[sign] for name, sign in signs.items()}
 
 
 def metric_analyses(

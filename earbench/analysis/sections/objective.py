@@ -33,6 +33,7 @@ _OF_SCENES = {
     "quiet": ", and so were scenes in quiet",
 }
 _OF_FILES = {"unit": "recording", "quiet": ""}
+_MARKS = {"better": " ▲", "worse": " ▼", "higher": " △", "lower": " ▽"}
 _MOST_PANELS = 12
 
 
@@ -127,13 +128,13 @@ def _findings(metrics: list[MetricAnalysis], conditions: list[str], baseline: st
         leaders = "; ".join(f"{name} on {which(leads[name])}" for name in ranked)
         findings.append(Finding(f"Best mean score: {leaders}."))
     verdicts = [(metric, metric.verdicts(baseline)) for metric in metrics]
-    phrases = {1: "better on", -1: "worse on", 0: "not clearly different on"}
+    phrases = {word: f"{word} on" for word in _MARKS} | {"unclear": "not clearly different on"}
     alike: dict[str, list[str]] = {}
     for name in conditions:
         judged = {
             phrase: chosen
-            for sign, phrase in phrases.items()
-            if (chosen := [metric for metric, verdict in verdicts if verdict.get(name) == sign])
+            for word, phrase in phrases.items()
+            if (chosen := [metric for metric, verdict in verdicts if verdict.get(name) == word])
         }
         parts = [f"{phrase} {which(chosen)}" for phrase, chosen in judged.items()]
         if len(judged) > 1 and sum(map(len, judged.values())) == len(metrics):
@@ -191,7 +192,7 @@ def _overview_table(
             is_bound = np.isnan(mean) and n_at_limit.get(name, 0)
             text = "at the limit" if is_bound else wording.number(mean, decimals)
             # The em space is as wide as a mark, so that the digits stay in line.
-            mark = {1: " ▲", -1: " ▼"}.get(verdicts.get(name, 0), " \u2003")
+            mark = _MARKS.get(verdicts.get(name, ""), " \u2003")
             texts.setdefault((metric.audiogram, name), {})[heading] = text + mark
             bold.setdefault((metric.audiogram, name), {})[heading] = name in best
             rows.append(
@@ -202,9 +203,7 @@ def _overview_table(
                     "n_recordings": len(cells.subjects) if cells and np.isfinite(mean) else 0,
                     "n_failed": failed.get(name, 0),
                     "baseline": baseline,
-                    "against_baseline": {1: "better", -1: "worse", 0: "unclear", None: ""}[
-                        verdicts.get(name)
-                    ],
+                    "against_baseline": verdicts.get(name, ""),
                     "n_at_limit": n_at_limit.get(name, 0),
                     "listener": metric.audiogram,
                 }
@@ -222,6 +221,12 @@ def _overview_table(
     note = f"▲ better and ▼ worse than {baseline} (p < .05).{adjusted} Bold: the best mean."
     if lower := labels_of([metric for metric in metrics if metric.measure.lower_is_better], metrics):
         note += f" Lower is better for {joined(lower)}."
+    if unstated := labels_of(
+        [metric for metric in metrics if metric.measure.higher_is_better is None], metrics
+    ):
+        note += (
+            f" △ higher and ▽ lower, for {joined(unstated)}, where the study does not say which is better."
+        )
     return Table("overview", pd.DataFrame(rows), "Mean scores", shown, 1 + has_audiograms, strong, note)
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -34,30 +34,31 @@ def run_batch(
     items: Sequence[Item],
     metrics: Sequence[Metric],
     options: Options,
-    out: Path,
+    out: Path | None,
     *,
     jobs: int | None,
     scheduler: str | None = None,
     extra_columns: Sequence[str] = (),
     borrow_from: Path | None = None,
 ) -> pd.DataFrame:
-    """Score every item's cases, write the table to `out` and return it. `Ledger` says what the table holds."""
+    """Score every item's cases, write the table to any `out` and return it. `Ledger` says what the table holds."""
     total = sum(len(metrics_of(case, metrics)) for item in items for case in item.cases)
     if total > MOST_SCORES:
         raise EarbenchError(
             f"Items, conditions, listeners and metrics make {total:,} scores, where the limit for one table is "
             f"{MOST_SCORES:,}. Split the work."
         )
-    with _workers(jobs, scheduler) as (workers, run), alone_with_table(out):
+    with _workers(jobs, scheduler) as (workers, run), alone_with_table(out) if out else nullcontext():
         ledger = Ledger(out, items, metrics, extra_columns, borrow_from)
-        if ledger.set_aside_count:
+        if out and ledger.set_aside_count:
             say(f"{ledger.set_aside_count} scores that were not asked for now are in {earlier_file(out)}.")
         try:
             with closing(run(_tasks(items, metrics, options, ledger, workers))) as results:
                 _collect(results, ledger, total)
         except BaseException:
-            ledger.save()
-            say(f"Stopped: {out} is not complete. The same command goes on from here.")
+            if out:
+                ledger.save()
+                say(f"Stopped: {out} is not complete. The same command goes on from here.")
             raise
         return ledger.save()
 

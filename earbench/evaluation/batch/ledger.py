@@ -35,11 +35,12 @@ class Ledger:
 
     Finished rows of other items, conditions, listeners or metrics move to `NAME.earlier.csv`, and come back
     from there when they are asked for again. `borrow_from` is another table, whose rows are used but left alone.
+    Without a `path`, nothing is read or written.
     """
 
     def __init__(
         self,
-        path: Path,
+        path: Path | None,
         items: Sequence[Item],
         metrics: Sequence[Metric],
         extra_columns: Sequence[str],
@@ -50,6 +51,12 @@ class Ledger:
         self._metric_of = {row: metric.name for metric in metrics for row in metric.rows}
         self._done: dict[str, list[_Cells]] = {}
         self._unchecked: dict[str, list[_Cells]] = {}
+        self.set_aside_count = 0
+        if path:
+            self._resume(path, extra_columns, borrow_from)
+
+    def _resume(self, path: Path, extra_columns: Sequence[str], borrow_from: Path | None) -> None:
+        items, metrics = self._items, self._metrics
         own = self._latest(
             read_finished(earlier_file(path), extra_columns),
             read_finished(path, extra_columns),
@@ -77,8 +84,9 @@ class Ledger:
 
     def add(self, item: Item, rows: list[Row]) -> None:
         """Take a task's rows. They are in the journal when this returns, so that a kill loses none."""
-        with journal_file(self._path).open("a", encoding="utf-8") as journal:
-            journal.write(json.dumps(rows) + "\n")
+        if self._path:
+            with journal_file(self._path).open("a", encoding="utf-8") as journal:
+                journal.write(json.dumps(rows) + "\n")
         added = list(map(self._packed, rows))
         self._done[item.name] = self._done.get(item.name, []) + added
         requests, earlier = self._by_request(added), self._by_request(self._unchecked.pop(item.name, ()))
@@ -88,7 +96,8 @@ class Ledger:
     def save(self) -> pd.DataFrame:
         """Write the whole table, with a row for all that is still missing."""
         table = write_scores(chain.from_iterable(map(self._rows, self._items)), self._path, self._columns)
-        journal_file(self._path).unlink(missing_ok=True)
+        if self._path:
+            journal_file(self._path).unlink(missing_ok=True)
         return table
 
     def _rows(self, item: Item) -> Iterator[_Cells]:

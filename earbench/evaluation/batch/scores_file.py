@@ -99,8 +99,8 @@ def _journal_rows(line: bytes) -> list[Row]:
     return []
 
 
-def write_scores(rows: Iterable[Sequence[object]], path: Path, columns: Sequence[str]) -> pd.DataFrame:
-    """Write rows, and return them as a table in which missing numbers are NaN and missing text is ''."""
+def write_scores(rows: Iterable[Sequence[object]], path: Path | None, columns: Sequence[str]) -> pd.DataFrame:
+    """Write rows to any path, and return them as a table in which missing numbers are NaN and missing text is ''."""
     table = pd.DataFrame(list(rows), columns=list(columns))
     for column in table:
         if column in NUMERIC:
@@ -109,7 +109,8 @@ def write_scores(rows: Iterable[Sequence[object]], path: Path, columns: Sequence
             table[column] = table[column].astype(object).fillna("").infer_objects()
     if table["listener"].eq("").all():  # `analyze` would take it for the subjects
         del table["listener"]
-    write_table(table, path)
+    if path:
+        write_table(table, path)
     return table
 
 

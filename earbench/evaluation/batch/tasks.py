@@ -67,10 +67,7 @@ class Task:
 
 def run_task(task: Task) -> list[Row]:
     """Score a task. Whatever goes wrong becomes the problem of the rows that it concerns."""
-    try:
-        work = ReferenceWork(task.item.reference(), task.options, task.finished)
-    except Exception as error:
-        return task.failed(problem_of(error))
+    work = ReferenceWork(task.item.reference, task.options, task.finished)
     # One audiogram after the other, as the work on a reference is for one; an output is kept until its last use.
     ranks = {hearing: rank for rank, hearing in enumerate(dict.fromkeys(c.hearing for c in task.cases))}
     requests = sorted(task.requests(), key=lambda request: ranks[request[0].hearing])
@@ -79,9 +76,12 @@ def run_task(task: Task) -> list[Row]:
     rows: list[Row] = []
     for case, metric in requests:
         key = case.condition, case.version
+        uses[key] -= 1
+        if Needs.NO_REFERENCE not in metric.needs and isinstance(work.loaded, str):
+            rows += rows_of(task.item, case, {"": failure(metric, work.loaded)})
+            continue
         if key not in scorers:
             scorers[key] = _scorer(task.item, case, work)
-        uses[key] -= 1
         rows += _rows(task.item, case, metric, work, scorers[key] if uses[key] else scorers.pop(key))
     return rows
 
@@ -105,5 +105,5 @@ def _rows(
             return rows_of(item, case, scorer.results(metric, case.hearing), **scorer.output.columns)
         except Exception as error:
             problem = problem_of(error)
-    channels = metric.channels(work.reference.channels)
+    channels = metric.channels(("",) if isinstance(work.loaded, str) else work.loaded.channels)
     return rows_of(item, case, dict.fromkeys(channels, failure(metric, problem)))

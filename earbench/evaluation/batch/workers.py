@@ -38,6 +38,11 @@ def worker_count(jobs: int | None) -> int:
     return jobs or cpu_count()
 
 
+def start_workers(count: int) -> ProcessPoolExecutor:
+    """Processes of one thread each, which end when this one does."""
+    return ProcessPoolExecutor(count, initializer=_end_with_parent, initargs=(os.getpid(),), env=_ONE_THREAD)
+
+
 def run_locally(tasks: Iterable[Task], jobs: int) -> Generator[tuple[Task, list[Row]], None, None]:
     """Yield each task with its rows, as they finish."""
     idle: list[ProcessPoolExecutor] = []
@@ -66,7 +71,7 @@ def run_with(
                 task = retries.popleft() if is_retry else next(fresh, None)
                 if task is None:
                     break
-                worker = idle.pop() if idle else _start_worker()
+                worker = idle.pop() if idle else start_workers(1)
                 running[_submit(worker, task)] = worker, task, is_retry
             if not running:
                 return
@@ -84,10 +89,6 @@ def run_with(
     finally:
         for worker, _, _ in running.values():
             worker.shutdown(kill_workers=True)
-
-
-def _start_worker() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, initializer=_end_with_parent, initargs=(os.getpid(),), env=_ONE_THREAD)
 
 
 def _submit(worker: ProcessPoolExecutor, task: Task) -> Future:

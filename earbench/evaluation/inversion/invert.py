@@ -11,7 +11,7 @@ from earbench.evaluation.inversion.phase_inversion import error_db, hilbert_tran
 from earbench.evaluation.inversion.take_alignment import MovedTake, in_time_with
 from earbench.evaluation.metrics import BETTER_EAR, EARS, METRICS
 from earbench.evaluation.pairs import check_duration, check_sound, split_channels
-from earbench.evaluation.scoring.score import check_level
+from earbench.evaluation.scoring.requirements import check_level
 from earbench.evaluation.sii import DEFAULT_PROCEDURE, bandwidth_note, sii_from_takes
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, read_audio
 from earbench.stimuli.audiogram import Hearing

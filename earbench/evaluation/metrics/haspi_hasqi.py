@@ -15,7 +15,10 @@ _HARMLESS_LOSS_S = 0.25
 
 
 def haspi(pair: Pair) -> list[Reading]:
-    """The hearing-aid speech perception index, version 2 (Kates and Arehart 2021)."""
+    """The hearing-aid speech perception index, version 2 (Kates and Arehart 2021).
+
+    As in the original, its network's output is not clipped, and reaches 1.052.
+    """
     return [Reading("haspi", _comparison(pair).haspi().value)]
 
 

@@ -1,4 +1,4 @@
-"""Items whose audio lies in files."""
+"""Items whose audio lies in files, or in memory."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ from earbench.evaluation.scoring.items import Case, Output
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, only_file, read_audio
 from earbench.stimuli.signal import Signal
 
-Source = str | EarbenchError
-"""A file's absolute path, which a worker in any folder finds, or why there is no file."""
+Source = str | Signal | EarbenchError
+"""A file's absolute path, which a worker in any folder finds; the sound itself; or why there is neither."""
 
 
-def missing(role: str, name: str, folder: Path) -> Source:
+def missing(role: str, name: str, place: object) -> Source:
     return EarbenchError(
-        f"The {role} is missing: {folder} has no partner named '{name}'. "
-        "Files pair by relative name, whatever the extension."
+        f"The {role} is missing: {place} has no partner named '{name}'. "
+        "Files pair by relative name, whatever the extension, and the sounds of a dict by key."
     )
 
 
@@ -52,4 +52,6 @@ class FileItem:
 def _read(source: Source) -> Signal:
     if isinstance(source, EarbenchError):
         raise source
-    return read_audio(Path(source), UNIT_FULL_SCALE_DB_SPL, LONGEST_S)
+    return (
+        source if isinstance(source, Signal) else read_audio(Path(source), UNIT_FULL_SCALE_DB_SPL, LONGEST_S)
+    )

@@ -1,7 +1,7 @@
 """A manifest: a table that says which files to score, as which item and condition, and for whom."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -53,14 +53,14 @@ class Manifest:
         return alike[0]
 
 
-def read_manifest(path: str | Path, *, needs_files: bool = True) -> Manifest:
-    """Read a CSV, TSV or xlsx manifest. Its paths count from its own folder."""
+def read_manifest(path: str | Path, needed: Sequence[str] = ("reference", "processed")) -> Manifest:
+    """Read a CSV, TSV or xlsx manifest. Its paths count from its own folder. `needed` are columns of files."""
     path = Path(path)
     table = read_table(
         path, expect=[name for column, others in _COLUMNS.items() for name in (column, *others)]
     )
-    required = ["item", "condition"]
-    if needs_files or optional_column(table, "reference", *_COLUMNS["reference"]):
+    required = ["item", "condition", *needed]
+    if not needed and optional_column(table, "reference", *_COLUMNS["reference"]):
         required += ["reference", "processed"]
     found = {
         column: (find_column if column in required else optional_column)(table, column, *others)

@@ -1,30 +1,35 @@
 """The audiograms that a command is to score for, by the name that their rows bear."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.scoring.output_scorer import storable
-from earbench.stimuli.audiogram import Hearing
-from earbench.stimuli.audiogram_input import read_all_hearing, read_hearing
+from earbench.stimuli.audiogram import Audiogram, Hearing
+from earbench.stimuli.audiogram_input import GivenHearing, read_all_hearing, read_hearing
 
-Audiograms = str | Path | Iterable[str | Path]
-"""One or more of: a name such as `N3`, typed thresholds, or a file of one or more listeners."""
-
-
-def each_of(given: Audiograms | None) -> list[str | Path]:
-    return [] if given is None else [given] if isinstance(given, str | Path) else list(given)
+Audiograms = GivenHearing | Iterable[GivenHearing] | Mapping[str, GivenHearing]
+"""One or more of: a name such as `N3`, typed thresholds, a file of one or more listeners, or a `Hearing`."""
 
 
-def is_file(given: str | Path) -> bool:
-    return isinstance(given, Path) or Path(given.strip()).suffix[1:].isalpha()
+def each_of(given: Audiograms | None) -> list[GivenHearing]:
+    if given is None or isinstance(given, str | Path | Hearing | Audiogram):
+        return [] if given is None else [given]
+    return list(given.values() if isinstance(given, Mapping) else given)
+
+
+def is_file(given: GivenHearing) -> bool:
+    return isinstance(given, Path) or (isinstance(given, str) and Path(given.strip()).suffix[1:].isalpha())
 
 
 def named_hearings(given: Audiograms | None) -> dict[str, Hearing]:
-    """A file gives all its listeners by ID; any other audiogram is called as it was typed."""
+    """A file gives all its listeners by ID; any other audiogram is called by its key, or as it was typed."""
+    if isinstance(given, Mapping):
+        return {storable(str(name)): read_hearing(one, listener=str(name)) for name, one in given.items()}
     hearings: dict[str, Hearing] = {}
-    for one in each_of(given):
-        found = read_all_hearing(one) if is_file(one) else {_label(str(one)): read_hearing(one)}
+    for place, one in enumerate(each_of(given)):
+        label = _label(one) if isinstance(one, str) else f"audiogram {place}"
+        found = read_all_hearing(str(one)) if is_file(one) else {label: read_hearing(one)}
         for name, hearing in found.items():
             if hearings.setdefault(storable(name), hearing) != hearing:
                 raise EarbenchError(f"Two different audiograms are called '{name}'. Rename one.")

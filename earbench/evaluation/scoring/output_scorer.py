@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,7 @@ from earbench.errors import EarbenchError
 from earbench.evaluation.metrics import BETTER_EAR, BINAURAL, EARS, Metric, Needs
 from earbench.evaluation.pairs import Reading, Takes, check_reference, check_sound, once_per_signal
 from earbench.evaluation.scoring.items import Inversion, Output
-from earbench.evaluation.scoring.pairing import Pairing, channel_names
+from earbench.evaluation.scoring.pairing import Pairing, channel_names, unpaired
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL
 from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.signal import Signal
@@ -26,6 +26,7 @@ Result = dict[str, Row]
 
 # Raise this with any change to alignment or pairing that moves scores, so that stored ones are redone.
 _PAIRING_REVISION = 3
+_AT_LEVEL = Needs.LEVEL | Needs.LEVEL_IF_KNOWN
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Options:
 class ReferenceWork:
     """What all outputs of one item share: the reference, and every result so far, by its fingerprint."""
 
-    def __init__(self, reference: Signal, options: Options, finished: Iterable[Row]) -> None:
-        self.reference, self.hash, self.options = reference, reference.content_hash(), options
+    def __init__(self, load: Callable[[], Signal], options: Options, finished: Iterable[Row]) -> None:
+        self._load, self.options = load, options
         self.results: dict[str, Result] = {}
         self.earlier: dict[str, Result] = {}
         for row in finished:
@@ -52,26 +53,46 @@ class ReferenceWork:
         gain_db = (options.full_scale_db_spl or 0) - UNIT_FULL_SCALE_DB_SPL
         self.calibrated = once_per_signal(lambda signal: signal.amplified(gain_db))
 
+    @cached_property
+    def loaded(self) -> Signal | str:
+        """The reference, or why there is none. It is read only if a metric needs it."""
+        try:
+            return self._load()
+        except Exception as error:
+            return problem_of(error)
+
+    @property
+    def reference(self) -> Signal:
+        if isinstance(self.loaded, str):
+            raise EarbenchError(self.loaded)
+        return self.loaded
+
+    @cached_property
+    def hash(self) -> str:
+        return self.reference.content_hash()
+
 
 class OutputScorer:
     """Prepares only what the results that are not yet known need."""
 
     def __init__(self, work: ReferenceWork, output: Output) -> None:
         self._work, self.output = work, output
-        self._channels = channel_names(work.reference, output.signal)
         self._takes: dict[int, list[Takes]] = {}
 
     def results(self, metric: Metric, hearing: Hearing | None) -> dict[str, Result]:
         """Return the result for each channel of the table. A failure is a result with a `problem`."""
+        signal = self.output.signal
+        reference = signal if Needs.NO_REFERENCE in metric.needs else self._work.reference
+        channels = channel_names(reference, signal)
         if not metric.needs & (Needs.AUDIOGRAM | Needs.TWO_EARS):
-            return {name: self._result(metric, index) for index, name in enumerate(self._channels)}
-        if len(self._channels) > len(EARS):
+            return {name: self._result(metric, index) for index, name in enumerate(channels)}
+        if len(channels) > len(EARS):
             raise EarbenchError(
-                f"{metric.name} cannot tell which ear each of {len(self._channels)} channels belongs to. "
+                f"{metric.name} cannot tell which ear each of {len(channels)} channels belongs to. "
                 "Give one channel, or two (left, right)."
             )
-        for what, signal in (("reference", self._work.reference), ("processed signal", self.output.signal)):
-            if Needs.STEREO in metric.needs and len(signal.channels) == 1:
+        for what, side in (("reference", reference), ("processed signal", signal)):
+            if Needs.STEREO in metric.needs and len(side.channels) == 1:
                 raise EarbenchError(
                     f"{metric.name} needs two channels, left and right, and the {what} has one. "
                     "Give the sound at both ears (in a study, add a [layout]), or use stoi."
@@ -86,10 +107,10 @@ class OutputScorer:
         if Needs.TWO_EARS in metric.needs:
             return {BINAURAL: self._result(metric, None, audiograms)}
         ears = {
-            ear: self._result(metric, index % len(self._channels), (audiograms[index],))
+            ear: self._result(metric, index % len(channels), (audiograms[index],))
             for index, ear in enumerate(EARS)
         }
-        return ears | {BETTER_EAR: _better_ear(metric, ears)}
+        return ears | {BETTER_EAR: _better_ear(metric, ears)} if BETTER_EAR in metric.channels(()) else ears
 
     def _result(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...] = ()) -> Result:
         """A fingerprint names no listener or condition, so all that hear the same share one computation."""
@@ -107,12 +128,13 @@ class OutputScorer:
         except (Exception, SystemExit) as error:
             return failure(metric, problem_of(error))
         provenance = {"version": metric.version, "fingerprint": fingerprint}
-        return {name: cells | provenance for name, cells in work.results[fingerprint].items()}
+        return {name: provenance | cells for name, cells in work.results[fingerprint].items()}
 
     def _fingerprint(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...]) -> str:
         options = self._work.options
-        level = options.full_scale_db_spl if Needs.LEVEL in metric.needs else None
+        level = options.full_scale_db_spl if metric.needs & _AT_LEVEL else None
         parts = [
+            None if self._is_alone(metric) else self._work.hash,
             *self._audio,
             self._inversion.hashes if Needs.SPEECH_AND_NOISE in metric.needs else (),
             channel,
@@ -125,17 +147,23 @@ class OutputScorer:
         return hashlib.sha256(json.dumps([_PAIRING_REVISION, *parts]).encode()).hexdigest()[:24]
 
     def _computed(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...]) -> Result:
-        paired = self._pairing.paired(channel, metric.needs)
+        if self._is_alone(metric):
+            paired = unpaired(self.output, channel)
+        else:
+            paired = self._pairing.paired(channel, metric.needs)
         pair, delay = paired.pair, paired.delay_samples
-        check_reference(pair.reference)
-        check_sound(pair.processed, "The processed signal")
-        check_reference(pair.overlap[0])
+        if Needs.NO_REFERENCE in metric.needs:
+            check_sound(pair.processed, "The processed signal")
+        else:
+            check_reference(pair.reference)
+            check_sound(pair.processed, "The processed signal")
+            check_reference(pair.overlap[0])
         if Needs.NOISE in metric.needs and self._inversion.in_quiet:
             raise EarbenchError("A scene in quiet has no noise, and so no SNR.")
         if Needs.SPEECH_AND_NOISE in metric.needs:
             takes = self._takes_at(delay or 0)
             pair = replace(pair, takes=takes[(channel or 0) % len(takes)])
-        if Needs.LEVEL in metric.needs and self._work.options.full_scale_db_spl is not None:
+        if metric.needs & _AT_LEVEL and self._work.options.full_scale_db_spl is not None:
             at_level = self._work.calibrated
             pair = replace(pair, reference=at_level(pair.reference), processed=at_level(pair.processed))
         readings = metric.compute(replace(pair, audiograms=audiograms) if audiograms else pair)
@@ -145,12 +173,15 @@ class OutputScorer:
         delay_ms = None if delay is None else 1000 * delay / self.output.signal.rate_hz
         return {reading.row: _cells(reading, delay_ms, paired.notes) for reading in readings}
 
+    def _is_alone(self, metric: Metric) -> bool:
+        """A file is then scored whole. A scene still has its speech found, to leave out the lead-in."""
+        return Needs.NO_REFERENCE in metric.needs and self.output.fed is None
+
     @cached_property
     def _audio(self) -> list[object]:
         output = self.output
         fed = output.fed and output.fed.content_hash()
         return [
-            self._work.hash,
             output.signal.content_hash(),
             fed,
             output.start,
@@ -209,4 +240,6 @@ def _cells(reading: Reading, delay_ms: float | None, notes: list[str]) -> Row:
     if not math.isfinite(reading.value):
         raise EarbenchError(f"{reading.row} came out as {reading.value}. Listen to both signals.")
     note = " ".join([*notes, reading.note]).strip()
-    return {"value": float(reading.value), "delay_ms": delay_ms, "note": note}
+    return {"value": float(reading.value), "delay_ms": delay_ms, "note": note} | (
+        {} if reading.may_be_kept else {"fingerprint": ""}
+    )

@@ -1,6 +1,6 @@
 """A reference and a condition's output brought to one rate, time and length, channel by channel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,18 @@ def channel_names(reference: Signal, processed: Signal) -> tuple[str, ...]:
     return max(processed.channels, reference.channels, key=len)
 
 
+def unpaired(output: Output, channel: int | None) -> AlignedPair:
+    """One channel, or for `None` both ears, for a metric that needs no reference."""
+    signal = output.signal
+    check_duration(signal, "The processed signal")
+    heard = _in_both_ears(signal) if channel is None else split_channels(signal)[channel]
+    return AlignedPair(_alone(heard), None, list(output.notes))
+
+
+def _alone(processed: Signal) -> Pair:
+    return Pair(processed.excerpt(0, 0), processed, (0, 0))
+
+
 class Pairing:
     """One output against its reference. Without `align`, delay and drift are left in."""
 
@@ -53,6 +65,9 @@ class Pairing:
     def paired(self, channel: int | None, needs: Needs) -> AlignedPair:
         """Return one channel at its own time, or for `None` both ears at a common one."""
         course = self.timing.common if channel is None else self.timing.channels[channel]
+        if Needs.NO_REFERENCE in needs:
+            whole = self._whole(channel, course)
+            return replace(whole, pair=_alone(whole.pair.processed))
         if Needs.WHOLE_SIGNALS in needs:
             return self._whole(channel, course)
         if abs(course.change_s) > (0 if Needs.WAVEFORM in needs else _HARMLESS_CHANGE_S):

@@ -12,7 +12,8 @@ from earbench.errors import EarbenchError, listing
 from earbench.evaluation.batch.batch_run import run_batch
 from earbench.evaluation.inversion.phase_inversion import hilbert_transform
 from earbench.evaluation.inversion.take_alignment import in_time_with
-from earbench.evaluation.metrics import Metric, Needs, resolve_metrics
+from earbench.evaluation.metrics import Metric, Needs
+from earbench.evaluation.metrics.registry import resolve_metrics
 from earbench.evaluation.pairs import Takes, split_channels
 from earbench.evaluation.scoring.items import Case, Inversion, Output, common_cases
 from earbench.evaluation.scoring.output_scorer import Options, storable
@@ -66,7 +67,7 @@ class Rendering:
 def score_scenes(
     recipes: Iterable[SceneRecipe],
     conditions: Iterable[Condition],
-    metric_names: Iterable[str],
+    asked: Iterable[str | Metric],
     out: Path,
     *,
     cache: Path | None,
@@ -80,7 +81,7 @@ def score_scenes(
 
     The table is that of `earbench.score`, with each recipe's labels and `stimulus_hash` as further columns.
     """
-    metrics = resolve_metrics(metric_names)
+    metrics = resolve_metrics(asked)
     if not listeners and (names := [m.name for m in metrics if Needs.AUDIOGRAM in m.needs]):
         raise EarbenchError(f"{listing(names)} cannot be scored without a listener's audiogram.")
     renderings = renderings_for(conditions, listeners, cache)

@@ -95,12 +95,7 @@ class Prescribed(PerEar):
         return fitted
 
     def fingerprint(self) -> str:
-        ears = [
-            np.array(values, dtype=float).tolist()
-            for ear in (EARS if self._hearing else ())
-            for values in vars(self._audiogram(ear)).values()
-        ]
-        return f"{super().fingerprint()} {hashlib.sha256(repr(ears).encode()).hexdigest()}"
+        return f"{super().fingerprint()} {digest_of_hearing(self._hearing)}"
 
     def ears_alike(self) -> bool:
         return self._audiogram("left") == self._audiogram("right")
@@ -109,22 +104,32 @@ class Prescribed(PerEar):
         measured = self._audiogram(ear)
         if not measured.thresholds_db_hl:
             return lambda spectra: np.ones_like(bank.frequencies_hz)[None]
-        return self.start_aided(bank, _without_no_response(measured))
+        return self.start_aided(bank, Audiogram(*map(tuple, rows_to_fit(measured).tolist())))
 
     def _audiogram(self, ear: Ear) -> Audiogram:
         if self._hearing is None:
-            raise EarbenchError(
-                f"'{self.name}' is prescribed from an audiogram, and has none. "
-                "Give `audiogram` with a name such as N3, or with a file."
-            )
+            raise audiogram_needed(self.name)
         return self._hearing.left if ear == "left" else self._hearing.right
 
 
-def _without_no_response(ear: Audiogram) -> Audiogram:
-    """No response counts as the ear's worst measured threshold, so that no gain rests on a guess."""
-    tested_hz = sorted((*ear.frequencies_hz, *ear.no_response_hz))
-    thresholds = ear.at(tested_hz, no_response_db_hl=max(ear.thresholds_db_hl))
-    return Audiogram(tuple(tested_hz), tuple(thresholds.tolist()))
+def audiogram_needed(name: str) -> EarbenchError:
+    return EarbenchError(
+        f"'{name}' is prescribed from an audiogram. Give `audiogram` with a name such as N3, or with a file."
+    )
+
+
+def digest_of_hearing(hearing: Hearing | None) -> str:
+    ears = (hearing.left, hearing.right) if hearing else ()
+    values = [np.array(values, dtype=float).tolist() for ear in ears for values in vars(ear).values()]
+    return hashlib.sha256(repr(values).encode()).hexdigest()
+
+
+def rows_to_fit(ear: Audiogram) -> Samples:
+    """No response counts as the ear's worst measured threshold, so that no gain rests on a guess.
+
+    An ear with no threshold at all counts as 0 dB HL.
+    """
+    return ear.as_rows(no_response_db_hl=max(ear.thresholds_db_hl, default=0))
 
 
 def on_log_frequency(frequencies_hz: ArrayLike, known_hz: ArrayLike, values: ArrayLike) -> Samples:

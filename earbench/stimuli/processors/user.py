@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -15,9 +16,11 @@ from pydantic import Field, PrivateAttr
 from earbench.errors import EarbenchError
 from earbench.files import digest_of_all
 from earbench.stimuli.audio_files import AUDIO_SUFFIXES, only_file, read_audio, write_audio
+from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.processors.base import Context, Processor
-from earbench.stimuli.signal import Signal, pascals_at
-from earbench.stimuli.users_code.host import Host, ending
+from earbench.stimuli.processors.fitted import EARS, audiogram_needed, digest_of_hearing, rows_to_fit
+from earbench.stimuli.signal import Samples, Signal, pascals_at
+from earbench.stimuli.users_code.host import Host, asks_for_audiogram, ending, texts_among
 from earbench.stimuli.written_scenes import written_before
 
 EXCHANGE_FULL_SCALE_DB_SPL = 100.0
@@ -71,7 +74,8 @@ class UsersCode(_UserProcessor):
 class PythonFunction(UsersCode):
     """`function(pascals, rate_hz, **settings)` in a user's file. It runs in `folder`.
 
-    `pascals` has the shape (samples,) for one channel, else (channels, samples).
+    `pascals` has the shape (samples,) for one channel, else (channels, samples). A function with a parameter
+    `audiogram` is a fitting, and is called for each ear with that ear's channels and thresholds.
     """
 
     name = "function"
@@ -81,16 +85,63 @@ class PythonFunction(UsersCode):
     folder: Path = Path()
     settings: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
 
+    _is_fitting: bool = PrivateAttr(False)
+    _hearing: Hearing | None = PrivateAttr(None)
+
+    def model_post_init(self, context: Any) -> None:
+        with suppress(EarbenchError):  # Each call will say why the function does not load.
+            parameters = self.host.parameters(
+                self.file.absolute(), self.function, folder=self.folder, timeout_s=self.timeout_s
+            )
+            self._is_fitting = asks_for_audiogram(parameters, self.settings)
+
+    @property
+    def needs_hearing(self) -> bool:  # type: ignore[override]
+        return self._is_fitting
+
+    def fitted_to(self, hearing: Hearing, listener: str | None = None) -> Self:
+        fitted = self.model_copy()
+        fitted._hearing = hearing if self._is_fitting else None
+        return fitted
+
     def apply(self, signal: Signal, context: Context) -> Signal:
-        given = (signal.pascals[0] if len(signal.channels) == 1 else signal.pascals).copy()
+        if not self._is_fitting:
+            return signal.with_pascals(self._call(signal.pascals, signal.rate_hz))
+        if self._hearing is None:
+            raise audiogram_needed(self.function)
+        ears = [self._call(rows, signal.rate_hz, ear) for rows, ear in self._by_ear(signal, self._hearing)]
+        if ears[0].shape != ears[-1].shape:
+            raise EarbenchError(
+                f"{self.function} returned the shape {ears[0].shape} for the left ear and {ears[-1].shape} for "
+                "the right. Return the same for both."
+            )
+        return signal.with_pascals(np.vstack(ears))
+
+    def _by_ear(self, signal: Signal, hearing: Hearing) -> list[tuple[Samples, Audiogram]]:
+        """As in our own fittings, one channel becomes two where the ears differ."""
+        sides = [[name.startswith(ear) for name in signal.channels] for ear in EARS]
+        if np.any(sides, axis=0).all():
+            ears = zip(sides, (hearing.left, hearing.right), strict=True)
+            return [(signal.pascals[side], ear) for side, ear in ears if any(side)]
+        if hearing.left == hearing.right:
+            return [(row[None], hearing.left) for row in signal.pascals]
+        if len(signal.channels) > 1:
+            raise EarbenchError(
+                f"{self.function} cannot tell which ear each of {len(signal.channels)} channels belongs to. "
+                "Give it one channel or two (left, right)."
+            )
+        return [(signal.pascals, hearing.left), (signal.pascals, hearing.right)]
+
+    def _call(self, pascals: Samples, rate_hz: int, ear: Audiogram | None = None) -> np.ndarray:
         returned = self.host.call(
             self.file.absolute(),
             self.function,
-            (given, signal.rate_hz),
+            ((pascals[0] if len(pascals) == 1 else pascals).copy(), rate_hz),
             self.settings,
             called=self.function,
             folder=self.folder,
             timeout_s=self.timeout_s,
+            audiogram=None if ear is None else rows_to_fit(ear),
         )
         if (
             returned.dtype.kind != "f"
@@ -101,7 +152,7 @@ class PythonFunction(UsersCode):
                 f"{self.function} returned {returned.dtype} of shape {returned.shape}. It must return real "
                 "floating-point samples, of shape (samples,) or (channels, samples)."
             )
-        return signal.with_pascals(returned)
+        return returned
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -111,11 +162,12 @@ class PythonFunction(UsersCode):
         return self.model_copy(update={"settings": self.settings | dict(changes)})
 
     def named(self) -> tuple[list[Path], list[str]]:
-        return [self.file], list(_texts(self.settings))
+        return [self.file], list(texts_among(self.settings))
 
     def fingerprint(self) -> str:
         settings, code = json.dumps(self.settings, sort_keys=True, default=str), digest_of_all([self.file])
-        return f"function {self.function} {settings} {self.delay_ms} {code}{self._at_rate()}"
+        fit = f" {digest_of_hearing(self._hearing)}" if self._is_fitting else ""
+        return f"function {self.function} {settings} {self.delay_ms} {code}{self._at_rate()}{fit}"
 
     def describe(self) -> str:
         settings = ", ".join(f"{key} = {value}" for key, value in self.settings.items())
@@ -255,11 +307,3 @@ def _unclipped(output: Signal, full_scale_db_spl: float) -> Signal:
             f"Raise full_scale_db_spl from {full_scale_db_spl:g}."
         )
     return output
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)

@@ -6,6 +6,8 @@ It imports nothing of earbench, so that it starts quickly and leaves the user's 
 import faulthandler
 import importlib.machinery
 import importlib.util
+import inspect
+import json
 import os
 import pickle
 import queue
@@ -22,7 +24,7 @@ from difflib import get_close_matches
 from itertools import takewhile
 from pathlib import Path
 from types import FrameType, ModuleType
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -34,6 +36,18 @@ _GRACE_S = 2
 
 _read: set[str] = set()
 _written: set[str] = set()
+
+
+class Audiogram(NamedTuple):
+    """One ear's thresholds, as a user's function gets them."""
+
+    frequencies_hz: np.ndarray
+    thresholds_db_hl: np.ndarray
+
+    def at(self, frequencies_hz: Any) -> np.ndarray:
+        """Interpolate on a logarithmic frequency axis; beyond its ends the audiogram is flat."""
+        wanted = np.log(np.maximum(frequencies_hz, 1))
+        return np.interp(wanted, np.log(self.frequencies_hz), self.thresholds_db_hl)
 
 
 def main(file: str) -> None:
@@ -51,14 +65,20 @@ def main(file: str) -> None:
     sys.addaudithook(_note_opening)
 
     module, known_modules, reported = None, set(sys.modules), set[str]()
+    has_run = False
     while call := calls.get():
-        name, arguments, keywords = call
+        name, arguments, keywords, audiogram = call
+        if audiogram is not None:
+            keywords["audiogram"] = Audiogram(*audiogram)
         reply: dict[str, Any] = {}
         try:
-            if module is None:
+            if not has_run:
                 sys.settrace(_note_named_files)
-                module = _load(file)
-            reply["value"] = _plain(_function(module, name)(*arguments, **keywords))
+            module = module or _load(file)
+            function, has_run = _function(module, name), has_run or arguments is not None
+            reply["value"] = _plain(
+                _parameters(function) if arguments is None else function(*arguments, **keywords)
+            )
         except BaseException as error:
             reply["error"] = _explained(error)
         sys.settrace(None)
@@ -150,10 +170,22 @@ def _function(module: ModuleType, name: str) -> Any:
     return found
 
 
+def _parameters(function: Any) -> str:
+    """In JSON, for each parameter: "required", "none" or "default" by its default, or "any" for **keywords."""
+    found = {}
+    for name, each in inspect.signature(function).parameters.items():
+        default = "required" if each.default is each.empty else "none" if each.default is None else "default"
+        if each.kind is not each.VAR_POSITIONAL:
+            found[name] = "any" if each.kind is each.VAR_KEYWORD else default
+    return json.dumps(found)
+
+
 def _plain(value: object) -> np.ndarray:
     """Only arrays travel back, as earbench could not unpack an object of the user's own class."""
     if value is None or (isinstance(value, tuple) and np.isscalar(value[-1])):
-        raise TypeError(f"it returned {'None' if value is None else 'a tuple'}. Return the samples alone.")
+        raise TypeError(
+            f"it returned {'None' if value is None else 'a tuple'}. Return the samples, or the score, alone."
+        )
     array = np.asarray(value)
     return np.full(array.shape, None) if array.dtype.hasobject else array
 

@@ -1,5 +1,6 @@
 """Starts, watches and ends the processes of users' code."""
 
+import json
 import os
 import pickle
 import signal
@@ -73,14 +74,18 @@ class Host:
         self,
         file: Path,
         function: str,
-        arguments: Sequence[object],
+        arguments: Sequence[object] | None,
         keywords: Mapping[str, object],
         *,
         called: str,
         folder: Path,
         timeout_s: float,
+        audiogram: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Call a function of a Python file, which runs in `folder`. `called` names it in messages."""
+        """Call a function of a Python file, which runs in `folder`. `called` names it in messages.
+
+        `audiogram` has a row of frequencies and a row of thresholds.
+        """
         with (state := self._state).lock:
             if self.starts_afresh:
                 _close(state.process)
@@ -88,7 +93,7 @@ class Host:
                 command = [sys.executable, "-P", guest.__file__, str(file)]
                 state.process = _start(command, folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             with self._watching(state.process, called, timeout_s):
-                reply = _exchange(state.process, (function, arguments, dict(keywords)), called)
+                reply = _exchange(state.process, (function, arguments, dict(keywords), audiogram), called)
             state.read |= reply["read"]
             state.written = reply["written"] | state.written
         if "error" in reply:
@@ -97,6 +102,12 @@ class Host:
             error.text = text
             raise error
         return reply["value"]
+
+    def parameters(self, file: Path, function: str, *, folder: Path, timeout_s: float) -> dict[str, str]:
+        """Load a function without calling it. `guest` says how its parameters are described."""
+        return json.loads(
+            self.call(file, function, None, {}, called=function, folder=folder, timeout_s=timeout_s).item()
+        )
 
     def run(
         self, command: Sequence[str | Path], log: Any, *, called: str, folder: Path, timeout_s: float
@@ -141,6 +152,20 @@ class Host:
             ) from None
         finally:
             timer.cancel()
+
+
+def asks_for_audiogram(parameters: Mapping[str, str], settings: Mapping[str, object]) -> bool:
+    """A parameter that has a value already, as a setting or by default, is the function's own affair."""
+    return parameters.get("audiogram") in ("required", "none") and "audiogram" not in settings
+
+
+def texts_among(value: object) -> Iterator[str]:
+    """The texts in a function's settings, which may name files."""
+    if isinstance(value, str | Path):
+        yield str(value)
+    elif isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from texts_among(part)
 
 
 def ending(status: int) -> str:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from earbench.errors import EarbenchError, listing
 from earbench.evaluation.metrics import Metric, Needs
-from earbench.evaluation.scoring.score import _paired
+from earbench.evaluation.scoring.given_sounds import paired_files
+from earbench.evaluation.scoring.requirements import comparing
 from earbench.stimuli.audio_files import duration_s, open_audio
 from earbench.stimuli.finished import RAMP_S, REFERENCE, FileSet, FinishedRecipe
 from earbench.stimuli.material import Recording
@@ -31,12 +32,15 @@ class FinishedAudio:
     def __init__(self, section: FinishedSection, reference: Path | None, places: Mapping[str, Path]) -> None:
         self.section, self.has_reference = section, reference is not None
         self.sets: dict[str, FileSet] = {}
-        for item in _paired(reference or next(iter(places.values())), dict(places), {}):
+        for item in paired_files(reference or next(iter(places.values())), places):
             sources = {REFERENCE: item.reference_file} if reference else {}
             sources |= {
                 case.condition: file for case, file in zip(item.cases, item.processed_files, strict=True)
             }
-            files = {name: Path(file) if isinstance(file, str) else file for name, file in sources.items()}
+            files = {
+                name: file if isinstance(file, EarbenchError) else Path(str(file))
+                for name, file in sources.items()
+            }
             self.sets[item.name] = FileSet(item.name, files, section.full_scale_db_spl)
         self._names = [REFERENCE] * self.has_reference + list(places)
 
@@ -94,25 +98,25 @@ class FinishedAudio:
             )
 
     def check_metrics(self, metrics: Sequence[Metric]) -> None:
-        for need, is_met, lack in (
+        for needy, is_met, lack in (
             (
-                Needs.SPEECH_AND_NOISE,
+                [metric for metric in metrics if Needs.SPEECH_AND_NOISE in metric.needs],
                 False,
                 "the speech and the noise apart, and a finished file holds them mixed.",
             ),
             (
-                Needs.REFERENCE,
+                comparing(metrics),
                 self.has_reference,
                 "a reference, and the study has none. Give one in [finished].",
             ),
             (
-                Needs.LEVEL,
+                [metric for metric in metrics if Needs.LEVEL in metric.needs],
                 self.section.full_scale_db_spl is not None,
                 f"the level in dB SPL, which a file does not hold. {_CALIBRATE}",
             ),
         ):
-            if not is_met and (names := [metric.name for metric in metrics if need in metric.needs]):
-                raise EarbenchError(f"for {listing(names)}, earbench needs {lack}")
+            if needy and not is_met:
+                raise EarbenchError(f"for {listing(metric.name for metric in needy)}, earbench needs {lack}")
 
     def check_steps(self, chain: Sequence[Processor]) -> None:
         for step in chain if self.section.full_scale_db_spl is None else ():

@@ -11,7 +11,8 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.batch.batch_run import say
-from earbench.evaluation.scoring.score import _named, check_level
+from earbench.evaluation.scoring.given_sounds import named_paths
+from earbench.evaluation.scoring.requirements import check_level
 from earbench.listening.test_types.mushra import MOST_SIGNALS, PASS_EDGES_HZ
 from earbench.stimuli.anchors import lowest_rate_hz
 from earbench.stimuli.finished import REFERENCE
@@ -33,7 +34,7 @@ def finished_study(
             "There is nothing to compare with the reference. Give `processed` files or folders."
         )
     places: dict[str, Path] = {}
-    for name, path in _named(list(processed)).items():
+    for name, path in named_paths(list(processed)).items():
         taken = {other.casefold() for other in (*RESERVED_CONDITIONS, *places)}
         free = name.strip()
         while not free or free.casefold() in taken:

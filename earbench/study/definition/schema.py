@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from earbench.errors import listing, suggest
+from earbench.evaluation.metrics.registry import MetricEntry
 from earbench.listening.orders import OrderRule
 from earbench.listening.playback.level_policy import DEFAULT_CEILING_DB_SPL, HIGHEST_CEILING_DB_SPL
 from earbench.listening.test_types.interludes import Question
@@ -18,7 +19,6 @@ from earbench.stimuli.settings import Distinct, OneOrMore, Settings, distinct
 from earbench.stimuli.spatial.heads import DEFAULT_SPACING_MM
 from earbench.stimuli.spatial.room import Reverberation
 from earbench.study.definition.analysis_plan import AnalysisSection
-from earbench.study.definition.metric_keys import MetricEntries
 
 BUILT_IN = "builtin"
 FINISHED_METRICS = ("stoi", "estoi", "si_sdr")
@@ -187,7 +187,7 @@ class StudyFile(Settings):
     format: Literal[1] = 1
     title: str = "Untitled study"
     seed: int = 1
-    metrics: MetricEntries = ("sii_snr", "stoi", "estoi", "si_sdr")
+    metrics: OneOrMore[MetricEntry] = Field(("sii_snr", "stoi", "estoi", "si_sdr"), validate_default=True)
     align: bool = True
     material: MaterialSection = MaterialSection()
     scenes: ScenesSection = ScenesSection()

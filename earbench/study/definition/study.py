@@ -10,6 +10,7 @@ from pathlib import Path
 
 from earbench.errors import EarbenchError, listing, suggest
 from earbench.evaluation.metrics import Metric
+from earbench.evaluation.metrics.registry import resolve_metrics
 from earbench.listening.own_conditions import as_tried
 from earbench.listening.texts import Texts, texts_for
 from earbench.plugins import file_and_name
@@ -28,7 +29,6 @@ from earbench.stimuli.spatial.heads import Head, Sphere
 from earbench.stimuli.spatial.layout import Layout
 from earbench.stimuli.spatial.sofa import MeasuredHead
 from earbench.study.definition.finished_audio import FinishedAudio
-from earbench.study.definition.metric_keys import metrics_named
 from earbench.study.definition.schema import BUILT_IN, StepSection
 from earbench.study.definition.study_file import place, read_study_file
 
@@ -181,7 +181,9 @@ class Study:
     def metrics(self) -> list[Metric]:
         finished = self.finished
         with self.at("metrics"):
-            metrics = metrics_named(self.file.metrics, self.folder)
+            metrics = (
+                resolve_metrics(self.file.metrics, self.folder, self._is_ours) if self.file.metrics else []
+            )
             if finished:
                 finished.check_metrics(metrics)
         return metrics

@@ -4,10 +4,9 @@ import uuid
 from functools import lru_cache
 from pathlib import Path
 
-from loky import cpu_count, get_reusable_executor
-
 from earbench import __version__
 from earbench.errors import EarbenchError
+from earbench.evaluation.batch.workers import start_workers, worker_count
 from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
 from earbench.listening.listener import Listener
 from earbench.listening.session.panel import Panel
@@ -22,7 +21,6 @@ from earbench.study.listeners.protocol import protocol_of
 
 MOST_LISTENERS = 1000
 _FEWEST_FOR_WORKERS = 5
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def simulate(study: str | Path, listeners: int, *, seed: int | None = None) -> list[str]:
@@ -50,7 +48,7 @@ def simulate(study: str | Path, listeners: int, *, seed: int | None = None) -> l
         for job in with_progress(work, "Simulated listeners"):
             _sit(*job)
     else:
-        workers = get_reusable_executor(min(cpu_count(), listeners), env=_ONE_THREAD)
+        workers = start_workers(min(worker_count(None), listeners))
         try:
             for sitting in with_progress([workers.submit(_sit, *job) for job in work], "Simulated listeners"):
                 sitting.result()

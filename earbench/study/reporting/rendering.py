@@ -13,7 +13,7 @@ import pandas as pd
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.batch.batch_run import say
-from earbench.evaluation.scoring.score import check_level
+from earbench.evaluation.scoring.requirements import check_level
 from earbench.files import digest_of
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.test_types.interludes import WithInterludes

@@ -11,8 +11,8 @@ from earbench.evaluation.metrics import Metric, Needs
 from earbench.evaluation.scoring.items import Case, common_cases
 from earbench.evaluation.scoring.manifest import Manifest, ManifestRow, file_items, read_manifest
 from earbench.evaluation.scoring.output_scorer import Options
+from earbench.evaluation.scoring.requirements import check_level, refuse_inversion
 from earbench.evaluation.scoring.scene_items import Rendering, SceneItem, renderings_for, score_scene_items
-from earbench.evaluation.scoring.score import check_level, refuse_inversion
 from earbench.stimuli.pipeline import Condition
 from earbench.stimuli.processors.user import ProcessedFolder
 from earbench.study.definition.study import Study
@@ -34,11 +34,11 @@ def score_manifest(
     scheduler: str | None,
 ) -> pd.DataFrame:
     manifest, out = (
-        _with_marks(read_manifest(path, needs_files=False), audience),
+        _with_marks(read_manifest(path, needed=()), audience),
         manifest_scores_file(study, path),
     )
     if manifest.entries[0].reference:
-        refuse_inversion([metric.name for metric in metrics if Needs.SPEECH_AND_NOISE in metric.needs])
+        refuse_inversion(metrics)
         check_level(metrics, full_scale_db_spl)
         hearings = {name: one.hearing for name, one in audience.listeners.items() if one.hearing}
         needed = any(Needs.AUDIOGRAM in metric.needs for metric in metrics)

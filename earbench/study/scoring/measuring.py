@@ -14,12 +14,16 @@ from earbench.errors import EarbenchError
 from earbench.evaluation.measurement.bench import Bench, why_unmeasurable
 from earbench.evaluation.measurement.suite import measure_all
 from earbench.evaluation.scoring.named_audiograms import is_file, named_hearings
-from earbench.listening.own_conditions import TRIAL_AUDIOGRAM
+from earbench.listening.own_conditions import TRIAL_AUDIOGRAM, as_tried
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.pipeline import Condition
+from earbench.stimuli.probing import try_alone
 from earbench.stimuli.processors.base import STAND_IN
 from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.processors.registry import SET_HINT, make_processor
+from earbench.stimuli.processors.user import PythonFunction
+from earbench.stimuli.seeds import generator_for
+from earbench.stimuli.signal import Signal, pascals_at
 from earbench.study.definition.study import Study
 from earbench.study.listeners.in_use import using_listeners
 from earbench.study.reporting.outputs import has_measured, note_measured, writing_output
@@ -46,7 +50,7 @@ def measure(
     out
         The folder; by default `measurements`, beside the study file or else in the current folder.
     processor, settings
-        A processor's name and parameters, in place of a study.
+        A processor's name, or your own function as ``"mine.py:enhance"``, and its parameters, in place of a study.
     audiogram, listener
         What prescriptions are fitted to; by default N3. `listener` picks from a file that holds several.
     rate_hz
@@ -54,7 +58,8 @@ def measure(
 
     Returns
     -------
-    The tables by name. `timing` has a row for each condition, with any `problem`.
+    dict
+        The tables by name. `timing` has a row for each condition, with any `problem`.
     """
     if (study is None) == (processor is None) or (settings and processor is None):
         raise EarbenchError("Give either a study, or a `processor` with any `settings`.")
@@ -85,7 +90,9 @@ def measure(
 def _measure_processor(
     condition: Condition, out: Path, audiogram: str | Path | None, listener: str | None, rate_hz: int | None
 ) -> dict[str, pd.DataFrame]:
-    benches = [Bench(condition, rate_hz or _DEFAULT_RATE_HZ)]
+    benches = [Bench(condition, rate_hz := rate_hz or _DEFAULT_RATE_HZ)]
+    if isinstance(function := as_tried(condition).chain[0], PythonFunction):  # It may keep a state.
+        try_alone(function, Signal(generator_for("state").normal(0, pascals_at(65), rate_hz), rate_hz))
     measured = _measured(benches, audiogram, listener, responses=True, cache=None)
     timing = measured.tables["timing"]
     if timing["delay_ms"].isna().all():

@@ -1,6 +1,7 @@
 """Whom a study's scores are for: its listeners, audiograms that stand in for them, or those that were given."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -52,13 +53,22 @@ def _audience(
     study: Study, enrolled: dict[str, Listener], audiograms: Audiograms | None, needs_hearing: bool
 ) -> Audience:
     if not needs_hearing:
-        named_hearings(audiograms)  # Nothing will use them, but a mistake is still one.
+        named_hearings(_by_name(audiograms))  # Nothing will use them, but a mistake is still one.
         return Audience(enrolled if any(listener.learned for listener in enrolled.values()) else {})
-    given = _given(study, each_of(audiograms), enrolled)
+    given = _given(study, _by_name(audiograms), enrolled)
     if given.listeners:
         return given
     usual = _enrolled_or_stand_ins(study, enrolled)
     return replace(usual, notices=(*given.notices, *usual.notices))
+
+
+def _by_name(audiograms: Audiograms | None) -> list[str | Path]:
+    named = [one for one in each_of(audiograms) if isinstance(one, str | Path)]
+    if isinstance(audiograms, Mapping) or len(named) < len(each_of(audiograms)):
+        raise EarbenchError(
+            "The report must find these audiograms again. Give `audiogram` as names, typed thresholds or files."
+        )
+    return named
 
 
 def _enrolled_or_stand_ins(study: Study, enrolled: dict[str, Listener]) -> Audience:
@@ -116,7 +126,7 @@ def with_own_conditions(
 
 def remember_audiograms(study: Study, audiograms: Audiograms | None) -> None:
     """Note what `evaluate` was given, so that the report is about the same audiograms."""
-    given = [_lasting_name(study, Path(one)) if is_file(one) else str(one) for one in each_of(audiograms)]
+    given = [_lasting_name(study, Path(one)) if is_file(one) else str(one) for one in _by_name(audiograms)]
     _note(study, given)
 
 
