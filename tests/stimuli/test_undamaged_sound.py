@@ -90,6 +90,6 @@ def test_syllables_from_the_first_sample_keep_their_level(name, silence):
 
 @pytest.mark.parametrize("tracker", [noise_tracking.PresenceTracker, noise_tracking.MinimumTracker])
 def test_steady_noise_is_known_in_full_after_the_start(tracker):
-    estimate = tracker(0.004)(np.ones((1, 250, 8)))[0]
+    estimate = tracker(0.004, opens_with_noise=False)(np.ones((1, 250, 8)))[0]
     assert estimate[:50].max() < 0.003
     assert estimate[150:].min() > 0.99

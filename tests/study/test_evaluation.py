@@ -83,7 +83,7 @@ def test_what_was_learned_is_scored_and_cached_apart(study, monkeypatch):
     monkeypatch.setattr(Member, "listener", property(as_known))
     own = earbench.evaluate(study).query("condition == 'own' and channel == 'left'")
     assert own["value"].iloc[0] - own["value"].iloc[1] == pytest.approx(6)
-    assert [len(list(Study(study).cache_of(name).glob("*.npz"))) for name in "AB"] == [1, 0]
+    assert [len(list(Study(study).cache_of(name).rglob("*.npz"))) for name in "AB"] == [1, 0]
 
 
 def test_only_the_real_report_holds_people(study):
