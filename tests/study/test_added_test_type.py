@@ -86,6 +86,7 @@ def test_without_its_package_the_export_loses_nothing_and_the_report_says_why(pa
     plans, played, answers = (
         pd.json_normalize(stored[c].map(json.loads)) for c in ("plan", "played", "answer")
     )
+    played = played.rename(columns=lambda name: name.partition(".")[2])
     rebuilt = pd.concat([stored, plans, played], axis=1).assign(ease=answers["ratings"].str[0])
     pd.testing.assert_frame_equal(rebuilt[tidy.columns], tidy, check_dtype=False)
     with pytest.raises(EarbenchError, match=r"tests\.listening\.type: There is no test type 'ease'"):

@@ -51,7 +51,7 @@ class Ease(SceneTest):
 
     def prepare(self, trial, listener):
         """The page of one trial, and the facts that are stored with its answer."""
-        item, trials = trial.plan["item"], self.trials(listener)
+        item, trials = trial.plan["item"], self.known_trials(listener)
         clean, sounds = self.sounds(item, listener)
         sound = sounds[trial.condition]
         page = RatePage(
@@ -62,7 +62,7 @@ class Ease(SceneTest):
             count=len(trials),
             key=Key(clean),  # Only simulated listeners get this.
         )
-        return Prepared(page, {**self.items[item].labels, **sound.facts()})
+        return Prepared(page, {"scene": self.items[item].labels, "sound": sound.facts()})
 
     @staticmethod
     def tables(histories):
@@ -73,7 +73,8 @@ class Ease(SceneTest):
                 "condition": record.trial.condition,
                 **record.trial.plan,
                 "ease": record.answer.values["ratings"][0],
-                **record.played,
+                **record.played["scene"],
+                **record.played["sound"],
             }
             for listener, history in histories.items()
             for record in history.tasks

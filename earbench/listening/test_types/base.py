@@ -98,6 +98,10 @@ class TestType(Procedure):
         """What the report analyses: usually one `Outcome`. It is asked for once a table has a row."""
         return []
 
+    def known_trials(self, listener: Listener) -> list[Trial]:
+        """Every trial of a listener, where none depends on their answers; otherwise none."""
+        return []
+
     def trial_s(self, trial: Trial) -> float:
         """How long a trial takes at a usual pace. Messages are counted for it."""
         return TRIAL_S

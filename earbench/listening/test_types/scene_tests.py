@@ -52,7 +52,7 @@ class SceneTest(TestType):
     def plan(self, listener: Listener) -> Iterator[Trial]:
         """Every trial of a listener, in order."""
 
-    def trials(self, listener: Listener) -> list[Trial]:
+    def known_trials(self, listener: Listener) -> list[Trial]:
         if listener.seat not in self._plans:
             trials = list(self.plan(listener))
             if twice := [key for key, count in Counter(trial.key for trial in trials).items() if count > 1]:
@@ -64,10 +64,10 @@ class SceneTest(TestType):
 
     def next_trial(self, listener: Listener, history: History) -> Trial | None:
         answered = history.answered
-        return next((trial for trial in self.trials(listener) if trial.key not in answered), None)
+        return next((trial for trial in self.known_trials(listener) if trial.key not in answered), None)
 
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:
-        keys = {trial.key for trial in self.trials(listener) if trial.kind == Kind.TASK}
+        keys = {trial.key for trial in self.known_trials(listener) if trial.kind == Kind.TASK}
         return len(keys & history.answered.keys()), len(keys)
 
     def conditions_in_order(self, listener: Listener) -> list[str]:

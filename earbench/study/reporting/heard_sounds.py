@@ -15,8 +15,7 @@ from earbench.listening.presentation import Facts
 from earbench.listening.session.panel import Member
 from earbench.listening.session.store import as_known_from
 from earbench.listening.test_types.interludes import WithInterludes
-from earbench.listening.test_types.scene_tests import SceneTest
-from earbench.listening.trials import History, Prepared, Record, Trial
+from earbench.listening.trials import History, Kind, Prepared, Record, Trial
 from earbench.progress import with_progress
 from earbench.stimuli.signal import Signal
 from earbench.study.definition.study import Study
@@ -30,7 +29,7 @@ _Shown = tuple[WithInterludes, Listener, Trial, Prepared]
 
 def is_personal(test: WithInterludes, listener: Listener) -> bool:
     """Whether its sounds rest on a listener's hearing or answers."""
-    return not isinstance(test.core, SceneTest) or test.staging.stand_in_for(listener) is listener
+    return not test.core.known_trials(listener) or test.staging.stand_in_for(listener) is listener
 
 
 def heard_sounds(study: Study, tests: Sequence[WithInterludes], members: Sequence[Member]) -> Iterator[Sound]:
@@ -71,11 +70,10 @@ def _of_member(tests: Sequence[WithInterludes], member: Member) -> Iterator[_Sho
     for test in tests:
         if test.learns and test.next_trial(member.listener, member.history(test.name)):
             return
-        if isinstance(test.core, SceneTest):
-            answered = member.history(test.name).answered
-            for trial in test.core.trials(member.listener):
-                if trial.key not in answered:
-                    yield test, member.listener, trial, test.prepare(trial, member.listener)
+        answered = member.history(test.name).answered
+        for trial in test.core.known_trials(member.listener):
+            if trial.key not in answered:
+                yield test, member.listener, trial, test.prepare(trial, member.listener)
 
 
 def _simulated(study: Study, tests: Sequence[WithInterludes], listener: Listener) -> Iterator[_Shown]:
@@ -87,7 +85,8 @@ def _simulated(study: Study, tests: Sequence[WithInterludes], listener: Listener
             prepared = test.prepare(trial, listener)
             yield test, listener, trial, prepared
             history = history.plus(Record(trial, prepared.played, model.present(prepared.page)))
-            plans.append(trial.plan)
+            if trial.kind == Kind.RESULT:
+                plans.append(trial.plan)
 
 
 def _on_page(test: str, listeners: Sequence[str], trial: Trial, prepared: Prepared) -> Iterator[Sound]:
