@@ -5,21 +5,28 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from earbench.analysis.report.plots.figure_style import (
     COLOURS,
     INK,
     MARKERS,
     MUTED,
-    STRIPE,
     figure_style,
+    look,
     new_figure,
     side_legend,
     wrapped,
 )
-from earbench.analysis.report.wording import sentence_case, with_unit
+from earbench.analysis.report.plots.plot_axes import (
+    grid_shape,
+    panel_axes,
+    round_ticks,
+    stripe,
+    value_label,
+)
+from earbench.analysis.report.wording import with_unit
 from earbench.analysis.results import Measure
 
 _MOST_PANELS_ACROSS = 3
@@ -49,12 +56,7 @@ def agreement_plot(
             rows = own[own["condition"] == condition]
             if rows.empty:
                 continue
-            style = index * is_named
-            # Past the last colour, the markers shift by one, so that no two conditions look alike.
-            colour, marker = (
-                COLOURS[style % len(COLOURS)],
-                MARKERS[(style + style // len(COLOURS)) % len(MARKERS)],
-            )
+            colour, marker, _ = look(index * is_named)
             items, mean = (
                 rows.loc[keep, ["metric_value", "listener_value"]].T
                 for keep in (rows["item"] != "", rows["item"] == "")
@@ -66,13 +68,12 @@ def agreement_plot(
         x, y = own.loc[own["item"] == "", ["metric_value", "listener_value"]].to_numpy(dtype=float).T
         axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=MUTED, lw=0.7, zorder=1)
         axes.set_title(titles[metric], fontweight="normal")
-        axes.set_xlabel(wrapped(with_unit(measure) + ", better to the right" * (measure.lower_is_better), 28))
+        axes.set_xlabel(wrapped(with_unit(measure) + ", better to the right" * measure.lower_is_better, 28))
         axes.xaxis.set_inverted(measure.lower_is_better)
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        if axes.get_subplotspec().is_first_col():
-            label = sentence_case(with_unit(heard)) + ", better upward" * (heard.lower_is_better)
-            axes.set_ylabel(wrapped(label, 26))
+        round_ticks(axes.xaxis, 4)
+        round_ticks(axes.yaxis, 5)
+        if (place := axes.get_subplotspec()) and place.is_first_col():
+            axes.set_ylabel(wrapped(value_label(heard, "upward"), 26))
     grid[0].yaxis.set_inverted(heard.lower_is_better)
     side_legend(figure, handles if is_named else {}, "Condition")
     return figure
@@ -85,8 +86,7 @@ def correlation_plot(tests: Mapping[str, pd.DataFrame], levels: Mapping[str, str
     figure, grid = _panels(len(tests), 0.7 + 0.3 * len(labels))
     handles = {}
     for axes, (test, table) in zip(grid, tests.items(), strict=True):
-        for row in range(0, len(labels), 2):
-            axes.axhspan(row - 0.5, row + 0.5, color=STRIPE, lw=0, zorder=0)
+        stripe(axes.axhspan, len(labels))
         axes.axvline(0, color=INK, lw=0.6)
         for index, (level, name) in enumerate(levels.items()):
             if len(own := table[table["level"] == level]):
@@ -106,11 +106,7 @@ def correlation_plot(tests: Mapping[str, pd.DataFrame], levels: Mapping[str, str
     return figure
 
 
-def _panels(n_panels: int, row_in: float) -> tuple[Figure, np.ndarray]:
-    n_rows = math.ceil(n_panels / _MOST_PANELS_ACROSS)
-    n_columns = math.ceil(n_panels / n_rows)
+def _panels(n_panels: int, row_in: float) -> tuple[Figure, list[Axes]]:
+    n_rows, n_columns = shape = grid_shape(n_panels, _MOST_PANELS_ACROSS)
     figure = new_figure(0.3 + n_rows * row_in, 2.5 + 2 * n_columns)
-    grid = figure.subplots(n_rows, n_columns, squeeze=False, sharey=True).ravel()
-    for axes in grid[n_panels:]:
-        axes.remove()
-    return figure, grid[:n_panels]
+    return figure, panel_axes(figure, shape, n_panels, sharey=True)

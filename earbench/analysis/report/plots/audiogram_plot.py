@@ -6,9 +6,8 @@ from matplotlib.figure import Figure
 
 from earbench.analysis.report.plots.figure_style import (
     COLOURS,
-    DASHES,
-    MARKERS,
     figure_style,
+    look,
     new_figure,
     side_legend,
 )
@@ -26,26 +25,20 @@ def audiogram_plot(audiograms: pd.DataFrame, groups: list[str]) -> Figure:
     handles, unheard = {}, {}
     for (ear, group), rows in audiograms.groupby(["ear", "group"]):
         axes, index = grid[ears.index(ear)], groups.index(group) % len(COLOURS)
-        colour = COLOURS[index]
+        colour, marker, dashes = look(index)
         for _, own in rows.sort_values("frequency_hz").groupby("listener"):
-            axes.plot(
-                np.log2(own["frequency_hz"]),
-                own["threshold_db_hl"],
-                color=colour,
-                lw=0.6,
-                alpha=0.3,
-                ls=DASHES[index],
-            )
+            octaves, levels_db_hl = np.log2(own["frequency_hz"]), own["threshold_db_hl"]
+            axes.plot(octaves, levels_db_hl, color=colour, lw=0.6, alpha=0.3, ls=dashes)
         # No response is worse than any threshold, which a median can use and a mean cannot.
         thresholds = rows["threshold_db_hl"].fillna(np.inf).groupby(rows["frequency_hz"])
         medians = thresholds.median()[thresholds.size() >= rows["listener"].nunique() / 2]
         (handles[group],) = axes.plot(
             np.log2(medians.index),
             medians,
-            marker=MARKERS[index],
+            marker=marker,
             color=colour,
             lw=1.5,
-            ls=DASHES[index],
+            ls=dashes,
             ms=4.5,
             mew=0,
             zorder=3,

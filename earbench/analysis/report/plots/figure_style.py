@@ -7,7 +7,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import matplotlib.style
@@ -21,6 +21,8 @@ DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (2, 1.
 INK = "#15202b"
 MUTED = "#6b7480"
 STRIPE = "#f4f6f8"
+DOTS: dict[str, Any] = {"marker": "o", "linestyle": "none", "ms": 2.6, "mew": 0, "alpha": 0.35}
+"""Individual values, behind their means."""
 # One, one and a half, and two columns of a journal: 85, 130 and 175 mm.
 COLUMN_WIDTHS_IN = (85 / 25.4, 130 / 25.4, 175 / 25.4)
 PAGE_WIDTH_IN = COLUMN_WIDTHS_IN[-1]
@@ -73,6 +75,18 @@ def column_width_in(needed_in: float) -> float:
 
 def new_figure(height_in: float, width_in: float = PAGE_WIDTH_IN) -> Figure:
     return Figure(figsize=(column_width_in(width_in), height_in), layout="constrained")
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str
+    dashes: Any
+
+
+def look(index: int) -> Look:
+    """Past the last colour, the markers shift by one, so that no two series look alike."""
+    turn, place = divmod(index, len(COLOURS))
+    return Look(COLOURS[place], MARKERS[(place + turn) % len(MARKERS)], DASHES[place])
 
 
 def wrapped(label: str, width: int, most_lines: int = 4) -> str:

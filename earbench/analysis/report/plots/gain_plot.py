@@ -6,10 +6,18 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, PowerNorm
-from matplotlib.ticker import MaxNLocator
 
 from earbench.analysis.report.parts import Figure
-from earbench.analysis.report.plots.figure_style import PAGE_WIDTH_IN, figure_style, new_figure, wrapped
+from earbench.analysis.report.plots.figure_style import (
+    PAGE_WIDTH_IN,
+    figure_style,
+    new_figure,
+    wrapped,
+)
+from earbench.analysis.report.plots.plot_axes import (
+    panel_axes,
+    round_ticks,
+)
 from earbench.analysis.results import Spectrograms
 
 _MOST_CONDITIONS = 10
@@ -40,31 +48,19 @@ def gain_figure(scene: Spectrograms) -> Figure:
     n_columns = {3: 3, 4: 2, 5: 3, 6: 3, 9: 3}.get(len(panels), 4)
     n_rows = math.ceil(len(panels) / n_columns)
     figure = new_figure(0.7 + 1.35 * n_rows, PAGE_WIDTH_IN)
-    grid = figure.add_gridspec(n_rows, n_columns)
-    for index, (title, colours) in enumerate(panels):
-        axes = figure.add_subplot(grid[divmod(index, n_columns)])
-        axes.imshow(
-            (255 * colours).astype(np.uint8),
-            origin="lower",
-            aspect="auto",
-            interpolation="none",
-            extent=(0, scene.duration_s, 0, scene.top_hz / 1000),
-        )
+    grid = panel_axes(figure, (n_rows, n_columns), len(panels))
+    extent = (0, scene.duration_s, 0, scene.top_hz / 1000)
+    for index, (axes, (title, colours)) in enumerate(zip(grid, panels, strict=True)):
+        image = (255 * colours).astype(np.uint8)
+        axes.imshow(image, origin="lower", aspect="auto", interpolation="none", extent=extent)
         axes.set_title(wrapped(title, 84 // n_columns), pad=3, fontsize=7.5)
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        round_ticks(axes.xaxis, 4)
+        round_ticks(axes.yaxis, 4)
         is_lowest, is_leftmost = index + n_columns >= len(panels), index % n_columns == 0
         axes.tick_params(labelbottom=is_lowest, labelleft=is_leftmost, length=2)
         axes.set(xlabel="Time (s)" * is_lowest, ylabel="Frequency (kHz)" * is_leftmost)
-    figure.colorbar(
-        ScalarMappable(gain_scale, _GAIN_COLOURS),
-        ax=figure.axes,
-        label="Gain (dB)",
-        extend="both",
-        aspect=12 * n_rows,
-        shrink=0.8,
-        pad=0.02,
-    )
+    key = ScalarMappable(gain_scale, _GAIN_COLOURS)
+    figure.colorbar(key, ax=grid, label="Gain (dB)", extend="both", aspect=12 * n_rows, shrink=0.8, pad=0.02)
     caption = (
         f"What the conditions did to one scene ({scene.item}; first channel). Brightness is the level of the "
         f"input, over {_RANGE_DB} dB. Colour is the gain: the level of a condition’s output, with its delay "

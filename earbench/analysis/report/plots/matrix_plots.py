@@ -1,22 +1,22 @@
 """The adaptive tracks of a matrix test, and the psychometric functions behind them."""
 
-import math
-
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from earbench.analysis.report.plots.figure_style import (
-    COLOURS,
-    DASHES,
-    MARKERS,
     figure_style,
+    look,
     new_figure,
     side_legend,
     wrapped,
+)
+from earbench.analysis.report.plots.plot_axes import (
+    grid_shape,
+    panel_axes,
+    round_ticks,
 )
 from earbench.analysis.statistics.psychometric import WORDS_PER_SENTENCE, intelligibility, pooled_slope_per_db
 
@@ -31,33 +31,25 @@ def track_plot(trials: pd.DataFrame, conditions: list[str], groups: list[str]) -
     panels = [("Training", trials[trials["training"]])]
     panels += [(name, trials[~trials["training"] & (trials["condition"] == name)]) for name in conditions]
     panels = [(title, rows) for title, rows in panels if len(rows)]
-    n_rows = math.ceil(len(panels) / _MOST_PANELS_ACROSS)
-    n_columns = math.ceil(len(panels) / n_rows)
+    n_rows, n_columns = shape = grid_shape(len(panels), _MOST_PANELS_ACROSS)
     figure = new_figure(0.6 + 1.6 * n_rows, 0.8 + 2.1 * n_columns)
-    grid = figure.add_gridspec(n_rows, n_columns)
+    grid = panel_axes(figure, shape, len(panels))
     limits = (trials["snr_db"].min() - 1, trials["snr_db"].max() + 1)
     longest = trials.groupby(TRACK).size().max()
     handles = {}
-    for index, (title, rows) in enumerate(panels):
-        axes = figure.add_subplot(grid[divmod(index, n_columns)])
+    for index, (axes, (title, rows)) in enumerate(zip(grid, panels, strict=True)):
         for (flagged, group), tracks in rows.sort_values("trial").groupby(["flagged", "group"]):
             lines = [
                 np.column_stack([np.arange(len(snr)) + 1, snr]) for _, snr in tracks.groupby(TRACK)["snr_db"]
             ]
-            style = groups.index(group) % len(COLOURS)
-            colour, dashes = ("black", ":") if flagged else (COLOURS[style], DASHES[style])
-            drawn = LineCollection(
-                lines,
-                colors=colour,
-                lw=1 if flagged else 0.7,
-                alpha=1 if flagged else 0.55,
-                linestyles=[dashes],
-            )
+            colour, _, dashes = ("black", "", ":") if flagged else look(groups.index(group))
+            width, alpha = (1.0, 1.0) if flagged else (0.7, 0.55)
+            drawn = LineCollection(lines, colors=colour, lw=width, alpha=alpha, linestyles=[dashes])
             handles["flagged" if flagged else group] = axes.add_collection(drawn, autolim=False)
         axes.set(xlim=(0.5, longest + 0.5), ylim=limits)
         axes.set_title(wrapped(title, 80 // n_columns), y=1)
-        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10], integer=True))
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        round_ticks(axes.xaxis, 3, integer=True)
+        round_ticks(axes.yaxis, 5)
         axes.grid(axis="y")
         if index % n_columns:
             axes.tick_params(labelleft=False)
@@ -86,26 +78,20 @@ def psychometric_plot(
     trials["distance_db"] = trials["snr_db"] - trials["srt_db"]
     handles = {}
     for (group, condition), own in trials.groupby(["group", "condition"]):
-        axes, index = grid[groups.index(group)], conditions.index(condition)
-        colour, marker = (
-            COLOURS[index % len(COLOURS)],
-            MARKERS[(index + index // len(COLOURS)) % len(MARKERS)],
-        )
+        axes, (colour, marker, dashes) = grid[groups.index(group)], look(conditions.index(condition))
         srt_db = own.drop_duplicates(TRACK).groupby("listener")["srt_db"].mean().mean()
         distance_db, target = np.linspace(-7, 7, 60), own["target"].iloc[0]
         curve = intelligibility(distance_db, pooled_slope_per_db(own, target), target)
-        axes.plot(srt_db + distance_db, 100 * curve, color=colour, lw=1.1, ls=DASHES[index % len(DASHES)])
+        axes.plot(srt_db + distance_db, 100 * curve, color=colour, lw=1.1, ls=dashes)
         steps = own.groupby(own["distance_db"].round())
         points = steps[["distance_db", "percent"]].mean()[steps.size() >= LEAST_SENTENCES_PER_POINT]
         points = points[points["distance_db"].abs() <= distance_db[-1]]
         axes.plot(srt_db + points["distance_db"], points["percent"], marker, color=colour, ms=4, mew=0)
-        handles[condition] = Line2D(
-            [], [], color=colour, lw=1.1, ls=DASHES[index % len(DASHES)], marker=marker, ms=4, mew=0
-        )
+        handles[condition] = Line2D([], [], color=colour, lw=1.1, ls=dashes, marker=marker, ms=4, mew=0)
     for axes, group in zip(grid, groups, strict=True):
         axes.set(xlabel="SNR (dB)", yticks=range(0, 101, 25))
         axes.set_title(wrapped(group, 30), y=1)
-        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        round_ticks(axes.xaxis, 6)
         axes.grid(axis="y")
     grid[0].set_ylabel("Words understood (%)")
     side_legend(figure, {name: handles[name] for name in conditions if name in handles}, "Condition")

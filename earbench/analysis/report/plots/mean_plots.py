@@ -7,24 +7,29 @@ from itertools import product
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from earbench.analysis.report.plots.figure_style import (
     COLOURS,
     DASHES,
+    DOTS,
     INK,
     LETTERS_PER_INCH,
     MARKERS,
     MUTED,
-    STRIPE,
     column_width_in,
     figure_style,
     side_legend,
     wrapped,
 )
 from earbench.analysis.report.plots.plot_axes import (
+    grid_shape,
     level_labels,
     longest_word,
+    name_rows,
+    panel_axes,
+    round_ticks,
+    row_labels,
+    stripe,
     value_axis,
     value_label,
     word_scale,
@@ -77,40 +82,25 @@ def level_plot(
     Where the model has a `group`, each has its colour. The levels in `controls` are drawn open, and with
     ordinary intervals, since they do not move with a listener's other ratings.
     """
-    n_rows = math.ceil(len(panels) / _MOST_PANELS_ACROSS)
-    n_columns = math.ceil(len(panels) / n_rows)
-    labels = [wrapped(level, 28) for level in levels]
-    row_in = (0.3 if len(panels) == 1 else 0.2) + 0.08 * max(label.count("\n") for label in labels)
+    n_rows, n_columns = shape = grid_shape(len(panels), _MOST_PANELS_ACROSS)
+    labels, extra_in = row_labels(levels)
+    row_in = (0.3 if len(panels) == 1 else 0.2) + extra_in
     groups = panels[0][0].cells.levels.get("group", []) if factor != "group" else []
     row_in = max(row_in, 0.17 * len(groups))
     handles = {}
     width_in = column_width_in(4 * n_columns + len(groups))
     figure = MeansFigure(figsize=(width_in, n_rows * (0.55 + row_in * len(levels)) + 0.25))
-    grid = figure.subplots(n_rows, n_columns, squeeze=False)
-    for index, axes in enumerate(grid.flat):
-        if index >= len(panels):
-            axes.remove()
-            continue
+    for index, axes in enumerate(panel_axes(figure, shape, len(panels))):
         model, measure = panels[index]
         for source in filter(None, [controls, model]):
-            for (level, *group), mean in marginal_means(
-                source, (factor, "group") if groups else (factor,)
-            ).items():
+            means = marginal_means(source, (factor, "group") if groups else (factor,))
+            for (level, *group), mean in means.items():
                 place, height = groups.index(group[0]) if groups else 0, 0.8 / max(len(groups), 1)
                 row = levels.index(level) + height * (place + 0.5) - 0.4
                 style = place % len(COLOURS)
                 colour = MUTED if level in muted and not groups else COLOURS[style]
                 dots, spread = _dots(mean.individuals)
-                axes.plot(
-                    dots,
-                    row + 0.32 * height * spread,
-                    "o",
-                    ms=2.6,
-                    mew=0,
-                    alpha=0.35,
-                    color=colour,
-                    clip_on=False,
-                )
+                axes.plot(dots, row + 0.32 * height * spread, **DOTS, color=colour, clip_on=False)
                 half_width = (ordinary_half_width if source is controls else within_half_width)(source, mean)
                 axes.plot(mean.mean + np.array([-1, 1]) * half_width, [row, row], color=INK, lw=1.1, zorder=3)
                 (mark,) = axes.plot(
@@ -122,19 +112,12 @@ def level_plot(
         rows = {level: float(row) for row, level in enumerate(levels)}
         scope = ", averaged over groups" if groups else ""
         figure.families.append(Family(axes, factor, *_placed(model, factor, rows), in_rows=True, scope=scope))
-        first = index % n_columns == 0
-        axes.set_yticks(range(len(levels)) if first else [], labels if first else [])
-        axes.set(
-            ylim=(len(levels) - 0.4, -0.6),
-            xlabel=wrapped(value_label(measure, "to the right"), 80 // n_columns),
-        )
+        name_rows(axes, labels, shown=index % n_columns == 0)
+        axes.set_xlabel(wrapped(value_label(measure, "to the right"), 80 // n_columns))
         axes.xaxis.set_inverted(measure.lower_is_better)
-        axes.tick_params(axis="y", length=0)
-        axes.xaxis.set_major_locator(MaxNLocator(8 if n_columns == 1 else 5, steps=[1, 2, 5, 10]))
-        axes.grid(axis="x")
+        round_ticks(axes.xaxis, 8 if n_columns == 1 else 5)
         if len(panels) > 1 or groups:
-            for row in range(0, len(levels), 2):
-                axes.axhspan(row - 0.5, row + 0.5, color=STRIPE, lw=0, zorder=0)
+            stripe(axes.axhspan, len(levels))
         if factor != "condition":
             axes.set_ylabel(wrapped(sentence_case(factor_name(factor)), 8 + 4 * len(levels)))
         if scale_words:
@@ -179,8 +162,7 @@ def interaction_plot(
     handles = {}
     for axes, (row, panel) in zip(grid.flat, product(rows, panels), strict=True):
         if not is_joined and colour_by:
-            for position in range(0, len(row), 2):
-                axes.axvspan(position - 0.5, position + 0.5, color=STRIPE, lw=0, zorder=0)
+            stripe(axes.axvspan, len(row))
         for index, line in enumerate(lines):
             rest = [level for level, name in ((line, colour_by), (panel, panel_by)) if name]
             points, x = [means[(level, *rest)] for level in row], np.arange(len(row)) + shifts[line]
@@ -227,7 +209,7 @@ def _draw_series(
     dot_x = x[:, None] + 0.28 * step * spread
     if is_alone and len(model.cells.subjects) <= _MOST_LINES:
         axes.plot(dot_x, dots, color=MUTED, lw=0.4, alpha=0.25)
-    axes.plot(dot_x.ravel(), dots.ravel(), "o", ms=2.6, mew=0, alpha=0.35, color=colour)
+    axes.plot(dot_x.ravel(), dots.ravel(), **DOTS, color=colour)
     y = np.array([point.mean for point in points])
     half_widths = np.array([within_half_width(model, point) for point in points])
     axes.vlines(x, y - half_widths, y + half_widths, color=colour, lw=1.1, zorder=3)

@@ -13,13 +13,15 @@ from matplotlib.ticker import MaxNLocator, MultipleLocator, NullLocator
 
 from earbench.analysis.report.plots.figure_style import (
     COLOURS,
-    DASHES,
-    MARKERS,
     MUTED,
     figure_style,
+    look,
     new_figure,
     side_legend,
     wrapped,
+)
+from earbench.analysis.report.plots.plot_axes import (
+    panel_axes,
 )
 
 _POLAR_FLOOR_DB = -30
@@ -88,11 +90,7 @@ def modulation_plot(modulation: pd.DataFrame) -> Figure:
     axes = figure.subplots()
     handles: dict[str, Artist] = {}
     for index, (series, rows) in enumerate(_by(modulation, "series")):
-        marks: dict[str, Any] = {
-            "marker": MARKERS[(index + index // len(MARKERS)) % len(MARKERS)],
-            "ms": 4,
-            "mfc": "none",
-        }
+        marks: dict[str, Any] = {"marker": look(index).marker, "ms": 4, "mfc": "none"}
         (handles[series],) = axes.plot(rows["modulation_hz"], rows["transfer_db"], **_line(index), **marks)
     _log_axis(axes, sorted(modulation["modulation_hz"].unique()))
     _at_least(axes, -3, 1)
@@ -134,27 +132,18 @@ def _panels(
     figure = new_figure(
         0.5 + (1.9 if polar or n_columns < 3 else 1.45) * n_rows, 1.2 + 1.9 * n_columns + (n_columns == 1)
     )
-    grid = figure.subplots(
-        n_rows,
-        n_columns,
-        sharex=not polar,
-        sharey=sharey and not polar,
-        squeeze=False,
-        subplot_kw={"polar": polar},
-    ).ravel()
+    shared = {"sharex": not polar, "sharey": sharey and not polar}
+    grid = panel_axes(figure, (n_rows, n_columns), len(series), subplot_kw={"polar": polar}, **shared)
     for index, axes in enumerate(grid):
-        if index >= len(series):
-            axes.remove()
-            continue
         name = wrapped(series[index][0], 76 // max(n_columns, 2))
-        axes.set_title(name, **{"loc": "center", "pad": 16} if polar else {})
+        axes.set_title(name, loc="center" if polar else None, pad=16 if polar else None)
         axes.grid(True)
         if not polar and index + n_columns >= len(series):
             axes.tick_params(labelbottom=True)
     if not polar:
         figure.supxlabel(xlabel, fontsize=8)
         figure.supylabel(ylabel, fontsize=8)
-    return figure, [(axes, rows) for axes, (_, rows) in zip(grid, series, strict=False)]
+    return figure, [(axes, rows) for axes, (_, rows) in zip(grid, series, strict=True)]
 
 
 def _by(table: pd.DataFrame, column: str) -> Iterator[tuple[Any, pd.DataFrame]]:
@@ -162,7 +151,7 @@ def _by(table: pd.DataFrame, column: str) -> Iterator[tuple[Any, pd.DataFrame]]:
 
 
 def _line(index: int, width: float = 1.2) -> dict[str, Any]:
-    return {"color": COLOURS[index % len(COLOURS)], "ls": DASHES[index % len(DASHES)], "lw": width}
+    return {"color": look(index).colour, "ls": look(index).dashes, "lw": width}
 
 
 def _log_axis(axes: Axes, ticks: list[float]) -> None:

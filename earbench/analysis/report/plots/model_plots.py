@@ -9,11 +9,18 @@ from scipy import special
 
 from earbench.analysis.report.plots.figure_style import (
     COLOURS,
+    DOTS,
     INK,
     MUTED,
     column_width_in,
     figure_style,
+    new_figure,
     wrapped,
+)
+from earbench.analysis.report.plots.plot_axes import (
+    name_rows,
+    row_labels,
+    value_label,
 )
 from earbench.analysis.report.plots.significance_marks import Family, MeansFigure
 from earbench.analysis.report.wording import factor_name, sentence_case, with_unit
@@ -22,22 +29,14 @@ from earbench.analysis.statistics.mixed_model import MixedModel
 
 MOST_DOTS_PER_LEVEL = 100
 MOST_RESIDUALS_DRAWN = 1000
-_DOTS: dict[str, Any] = {
-    "marker": "o",
-    "linestyle": "none",
-    "ms": 2.6,
-    "mew": 0,
-    "alpha": 0.35,
-    "color": COLOURS[0],
-}
+_DOTS: dict[str, Any] = DOTS | {"color": COLOURS[0]}
 
 
 @figure_style()
 def estimate_plot(means: pd.DataFrame, individuals: pd.Series, measure: Measure) -> MeansFigure:
     """One factor's rows of the table of means, in front of `individuals`, whose index has their levels."""
-    factor, labels = means["factor"].iloc[0], [wrapped(level, 28) for level in means["level"]]
-    row_in = 0.3 + 0.08 * max(label.count("\n") for label in labels)
-    figure = MeansFigure(figsize=(column_width_in(4), 0.8 + row_in * len(means)))
+    factor, (labels, extra_in) = means["factor"].iloc[0], row_labels(means["level"])
+    figure = MeansFigure(figsize=(column_width_in(4), 0.8 + (0.3 + extra_in) * len(means)))
     axes, rows = figure.subplots(), np.arange(len(means))
     for row, level in enumerate(means["level"]):
         values = np.sort(individuals[individuals.index == level].to_numpy())
@@ -45,16 +44,10 @@ def estimate_plot(means: pd.DataFrame, individuals: pd.Series, measure: Measure)
         axes.plot(values, row + 0.5 * (np.arange(len(values)) * 0.618 % 1 - 0.5), **_DOTS)
     axes.hlines(rows, means["ci_low"], means["ci_high"], color=INK, lw=1.1, zorder=3)
     axes.plot(means["mean"], rows, "o", ms=5, color=COLOURS[0])
-    axes.set_yticks(rows, labels)
-    better = "" if not measure.lower_is_better else ", better to the right"
-    axes.set(
-        ylim=(len(means) - 0.4, -0.6),
-        xlabel=wrapped(sentence_case(with_unit(measure)) + better, 80),
-        ylabel=wrapped(sentence_case(factor_name(factor)), 8 + 4 * len(means)),
-    )
+    name_rows(axes, labels)
+    axes.set_xlabel(wrapped(value_label(measure, "to the right"), 80))
+    axes.set_ylabel(wrapped(sentence_case(factor_name(factor)), 8 + 4 * len(means)))
     axes.xaxis.set_inverted(measure.lower_is_better)
-    axes.tick_params(axis="y", length=0)
-    axes.grid(axis="x")
     drawn, places = (dict(zip(means["level"], each, strict=True)) for each in (means["mean"], rows))
     figure.families.append(Family(axes, factor, drawn, places, in_rows=True))
     return figure
@@ -67,7 +60,7 @@ def residual_plot(model: MixedModel, measure: Measure) -> Figure:
     residuals = model.fit.residuals[order[ranks]]
     fitted = model.rows[model.formula.response].to_numpy(dtype=float)[order[ranks]] - residuals
     quantiles = special.ndtri((ranks + 0.5) / len(order))
-    figure = Figure(figsize=(column_width_in(6), 2.6), layout="constrained")
+    figure = new_figure(2.6, 6)
     spread, normal = figure.subplots(1, 2, sharey=True)
     spread.axhline(0, color=MUTED, lw=0.6)
     spread.plot(fitted, residuals, **_DOTS)

@@ -1,18 +1,58 @@
-"""The axes of a plot of means: names that stay legible, units, and the direction that is better."""
+"""Panels and axes: names that stay legible, units, and the direction that is better."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from earbench.analysis.report.plots.figure_style import LETTERS_PER_INCH, LINE_IN, MUTED, wrapped
+from earbench.analysis.report.plots.figure_style import LETTERS_PER_INCH, LINE_IN, MUTED, STRIPE, wrapped
 from earbench.analysis.report.wording import sentence_case, with_unit
 from earbench.analysis.results import Measure
 
 _LONGEST_SLANTED = 24
+
+
+def grid_shape(n_panels: int, most_across: int) -> tuple[int, int]:
+    n_rows = math.ceil(n_panels / most_across)
+    return n_rows, math.ceil(n_panels / n_rows)
+
+
+def panel_axes(figure: Figure, shape: tuple[int, int], n_panels: int, **options: Any) -> list[Axes]:
+    """The first `n_panels` of a grid, row by row."""
+    grid = list(figure.subplots(*shape, squeeze=False, **options).flat)
+    for axes in grid[n_panels:]:
+        axes.remove()
+    return grid[:n_panels]
+
+
+def row_labels(names: Iterable[str]) -> tuple[list[str], float]:
+    """Labels for a y axis, and the inches that each row needs for their further lines."""
+    labels = [wrapped(name, 28) for name in names]
+    return labels, 0.08 * max(label.count("\n") for label in labels)
+
+
+def name_rows(axes: Axes, labels: Sequence[str], *, shown: bool = True) -> None:
+    """A row for each label, the first on top."""
+    axes.set_yticks(range(len(labels)) if shown else [], labels if shown else [])
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+
+
+def stripe(span: Callable[..., object], count: int) -> None:
+    """Shade every other row or column. `span` is an `axhspan` or `axvspan`."""
+    for place in range(0, count, 2):
+        span(place - 0.5, place + 0.5, color=STRIPE, lw=0, zorder=0)
+
+
+def round_ticks(axis: Axis, most: int, *, integer: bool = False) -> None:
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer))
 
 
 def longest_word(levels: list[str]) -> int:
