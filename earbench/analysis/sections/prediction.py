@@ -8,6 +8,7 @@ import pandas as pd
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.panel_results import PanelResult, metric_grid
 from earbench.analysis.statistics import agreement
+from earbench.analysis.statistics.adjustment import adjusted_p
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def _points(metric: str, scored: pd.DataFrame, heard: pd.DataFrame) -> pd.DataFr
 
 def _ranked(table: pd.DataFrame, merits: dict[str, pd.Series], y: np.ndarray) -> pd.DataFrame:
     """Sort the metrics, allow for their number, and test the closest against each other one."""
-    table["p_holm"] = table.groupby("level")["p"].transform(lambda p: agreement.holm(p.to_numpy()))
+    table["p_holm"] = table.groupby("level")["p"].transform(adjusted_p)
     is_overall = table["level"] == "condition"
     # A metric that lacks conditions has an easier task, so it cannot lead.
     ranked = table[is_overall].assign(n=table["n"].where(table["r"].notna()))
@@ -102,7 +103,7 @@ def _ranked(table: pd.DataFrame, merits: dict[str, pd.Series], y: np.ndarray) ->
     p = np.array(
         [agreement.williams_p(y, merits[best].to_numpy(), merits[name].to_numpy()) for name in others]
     )
-    against = dict(zip(others, agreement.holm(p), strict=True))
+    against = dict(zip(others, adjusted_p(p), strict=True))
     table["p_against_closest"] = table["metric"].map(against).where(is_overall).astype(float)
     return table.sort_values(
         "metric", key=lambda names: names.map(order.index), kind="stable", ignore_index=True

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import interpolate, optimize, special
 from statsmodels.stats.multitest import multipletests
 
@@ -27,16 +28,18 @@ def adjustment_named(name: str) -> str:
     return name.casefold()
 
 
-def adjusted_p(
-    p: np.ndarray, t: np.ndarray, *, n_means: int, df: float | np.ndarray, method: str
-) -> np.ndarray:
-    """Adjust one family: all pairs of `n_means` means. A pair without a p still counts in its size."""
-    if method == "none" or len(p) == 1:
+def tukey_p(p: np.ndarray, t: np.ndarray, n_means: int, df: np.ndarray) -> np.ndarray:
+    """Adjust all pairs of `n_means` means."""
+    # The bounds hold exactly, and keep the far tail right, where the integral runs out of digits.
+    tail = studentized_range_sf(np.abs(t) * 2**0.5, n_means, df)
+    return np.fmin(np.maximum(tail, p), np.minimum(p * len(p), 1))
+
+
+def adjusted_p(family: ArrayLike, method: str = "holm") -> np.ndarray:
+    """Adjust by any method but Tukey's. A test without a p still counts in the family's size."""
+    p = np.asarray(family, dtype=float)
+    if method == "none" or len(p) <= 1:
         return p
-    if method == "tukey":
-        # The bounds hold exactly, and keep the far tail right, where the integral runs out of digits.
-        tail = studentized_range_sf(np.abs(t) * 2**0.5, n_means, df)
-        return np.fmin(np.maximum(tail, p), np.minimum(p * len(p), 1))
     if method == "holm":
         # statsmodels runs the garbage collector in each call of this method, which takes seconds in all.
         order = np.argsort(p)

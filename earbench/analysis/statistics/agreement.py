@@ -131,12 +131,8 @@ def clear_pairs(by_listener: pd.DataFrame) -> list[tuple[str, str]]:
     p = np.where((se <= 1e-9) & (np.abs(mean) > 1e-9), 0.5 ** (n - 1), p)
     return [
         (names[first[i]], names[second[i]]) if mean[i] > 0 else (names[second[i]], names[first[i]])
-        for i in np.flatnonzero(holm(p) < ALPHA)
+        for i in np.flatnonzero(adjusted_p(p) < ALPHA)
     ]
-
-
-def holm(p: np.ndarray) -> np.ndarray:
-    return adjusted_p(p, p, n_means=len(p), df=0, method="holm")
 
 
 def _spearman(x: np.ndarray, y: np.ndarray) -> float:

@@ -11,13 +11,13 @@ from scipy import linalg, special
 
 from earbench.analysis.statistics.decomposition import svd
 from earbench.analysis.statistics.linear_model import LinearModel
-from earbench.analysis.statistics.sphericity import HUYNH_FELDT, corrected_test, sphericity
+from earbench.analysis.statistics.sphericity import HUYNH_FELDT, REPORTED, corrected_test, sphericity
 
 MULTIVARIATE = "multivariate"
 ALWAYS_WRITTEN = ("effect", "df1", "df2", "F", "p", "pes", "ges", "eps_gg", "eps_hf", "p_gg", "p_hf")
 COLUMNS = (
     *ALWAYS_WRITTEN,
-    *("reported_test", "reported_F", "reported_df1", "reported_df2", "p_reported"),
+    *REPORTED,
     *("ss", "ss_error", "mauchly_w", "mauchly_p", "pillai", "mv_F", "mv_df1", "mv_df2", "mv_p"),
 )
 # ITU-R BS.1534-3, Attachment 4.

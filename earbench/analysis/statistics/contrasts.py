@@ -7,24 +7,15 @@ import pandas as pd
 from scipy import special
 
 from earbench.analysis.plan import PlannedContrast
-from earbench.analysis.statistics.adjustment import adjusted_p, critical_t
+from earbench.analysis.statistics.adjustment import adjusted_p, critical_t, tukey_p
 from earbench.analysis.statistics.linear_model import CONFIDENCE
 from earbench.analysis.statistics.mean_sets import MeanSet
+from earbench.analysis.statistics.sphericity import REPORTED
 
 MOST_LEVELS_COMPARED = 40
 _PLACE = ("factor", "by", "by_level")
 _T_TEST = ("estimate", "se", "df", "t", "p", "p_adjusted", "adjustment")
-_F_TEST = (
-    "df1",
-    "df2",
-    "F",
-    "p",
-    "reported_test",
-    "reported_F",
-    "reported_df1",
-    "reported_df2",
-    "p_reported",
-)
+_F_TEST = ("df1", "df2", "F", "p", *REPORTED)
 
 
 def means_table(sets: Iterable[MeanSet]) -> pd.DataFrame:
@@ -62,10 +53,7 @@ def simple_effects_table(sets: Iterable[MeanSet]) -> pd.DataFrame:
         if each.by
     ]
     table = pd.DataFrame(rows, columns=[*_PLACE, *_F_TEST]).astype({"p_reported": float})
-    adjusted = table.groupby(["factor", "by"])["p_reported"].transform(
-        lambda p: adjusted_p(p.to_numpy(), p.to_numpy(), n_means=0, df=0, method="holm")
-    )
-    return table.assign(p_adjusted=adjusted)
+    return table.assign(p_adjusted=table.groupby(["factor", "by"])["p_reported"].transform(adjusted_p))
 
 
 def planned_table(
@@ -99,4 +87,5 @@ def _t_tests(estimates: np.ndarray, n_means: int, adjust: str) -> np.ndarray:
     estimate, se, df = estimates.T
     t = estimate / np.where(se > 0, se, np.nan)
     p = 2 * special.stdtr(df, -np.abs(t))
-    return np.column_stack([estimates, t, p, adjusted_p(p, t, n_means=n_means, df=df, method=adjust)])
+    adjusted = tukey_p(p, t, n_means, df) if adjust == "tukey" and len(p) > 1 else adjusted_p(p, adjust)
+    return np.column_stack([estimates, t, p, adjusted])

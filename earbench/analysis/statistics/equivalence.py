@@ -43,8 +43,7 @@ def equivalence_tests(
         }
     )
     for name in ("p_equivalent", "p_not_worse"):
-        p = table[name].to_numpy()
-        table[f"{name}_holm"] = adjusted_p(p, p, n_means=len(p) + 1, df=0, method="holm")
+        table[f"{name}_holm"] = adjusted_p(table[name])
     verdicts = {
         "not estimable": np.isnan(estimate),
         "untested": np.isnan(se),

@@ -12,20 +12,13 @@ from scipy import linalg
 from earbench.analysis.statistics.cells import levels_of
 from earbench.analysis.statistics.decomposition import svd
 from earbench.analysis.statistics.formula import Formula
-from earbench.analysis.statistics.model_matrix import (
-    CodedTerm,
-    code_terms,
-    independent_columns,
-    model_matrix,
-)
+from earbench.analysis.statistics.model_matrix import CodedTerm, code_terms, independent_columns, model_matrix
 from earbench.analysis.statistics.reml import RandomTerm, RemlFit, fit_reml
+from earbench.analysis.statistics.sphericity import REPORTED
 from earbench.errors import EarbenchError, listing, suggest
 
 SATTERTHWAITE = "Satterthwaite"
-_TEST_COLUMNS = (
-    *("effect", "df1", "df2", "F", "p"),
-    *("reported_test", "reported_F", "reported_df1", "reported_df2", "p_reported"),
-)
+_TEST_COLUMNS = ("effect", "df1", "df2", "F", "p", *REPORTED)
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,7 @@ def median_tests(ratings: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
             gaps = _median_gaps(pair[has_both], owners[has_both], swaps)
             rows.append((a, b, gaps[0], np.mean(np.abs(gaps) >= abs(gaps[0]) - 1e-9)))
     table = pd.DataFrame(rows, columns=["a", "b", "median_difference", "p"])
-    p = table["p"].to_numpy(dtype=float)
-    return table.assign(
-        p_adjusted=adjusted_p(p, p, n_means=len(conditions), df=0, method="hochberg") if rows else p
-    )
+    return table.assign(p_adjusted=adjusted_p(table["p"], "hochberg"))
 
 
 def _median_gaps(pair: np.ndarray, owners: np.ndarray, swaps: np.ndarray) -> np.ndarray:

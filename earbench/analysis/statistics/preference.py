@@ -84,10 +84,7 @@ def head_to_head(choices: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
             row |= {"listeners": len(leaning), "listeners_for_a": for_a, "listeners_for_b": for_b, "p": p}
         rows.append(row)
     table = pd.DataFrame(rows)
-    if "p" in table:
-        p = table["p"].to_numpy()
-        table["p_adjusted"] = adjusted_p(p, p, n_means=len(conditions), df=0, method="holm")
-    return table
+    return table.assign(p_adjusted=adjusted_p(table["p"])) if "p" in table else table
 
 
 def _linked_sets(a: np.ndarray, b: np.ndarray, n_conditions: int) -> tuple[int, np.ndarray]:

@@ -31,15 +31,10 @@ def pairwise_rank_tests(values: np.ndarray, levels: list[str], adjust: str) -> p
     table = pd.concat(blocks, ignore_index=True)
     table.insert(0, "a", [levels[a] for a in first])
     table.insert(1, "b", [levels[b] for b in second])
-
-    def adjusted(column: str, method: str) -> np.ndarray:
-        p = table[column].to_numpy()
-        return adjusted_p(p, p, n_means=len(levels), df=0, method=method)
-
     return table.assign(
-        p_holm=adjusted("p", "holm"),
-        p_adjusted=adjusted("p", adjust),
-        p_sign_adjusted=adjusted("p_sign", adjust),
+        p_holm=adjusted_p(table["p"]),
+        p_adjusted=adjusted_p(table["p"], adjust),
+        p_sign_adjusted=adjusted_p(table["p_sign"], adjust),
         adjustment=adjust,
     )
 

@@ -9,6 +9,8 @@ from scipy import linalg, special
 
 GREENHOUSE_GEISSER, HUYNH_FELDT, UNCORRECTED = "Greenhouse-Geisser", "Huynh-Feldt", "uncorrected"
 LEAST_DF_FOR_HUYNH_FELDT = 10
+REPORTED = ("reported_test", "reported_F", "reported_df1", "reported_df2", "p_reported")
+"""The columns of the test that a report gives."""
 
 
 def sphericity(residuals: np.ndarray, df: float) -> dict[str, Any]:
@@ -49,13 +51,7 @@ def corrected_test(
         found = {"p_gg": p_at(epsilons[GREENHOUSE_GEISSER]), "p_hf": p_at(epsilons[HUYNH_FELDT])}
         name = (correction or shape["correction"]) if epsilons[HUYNH_FELDT] > 0 else GREENHOUSE_GEISSER
         epsilon = epsilons[name]
-    return found | {
-        "reported_test": name,
-        "reported_F": f,
-        "reported_df1": df1 * epsilon,
-        "reported_df2": df2 * epsilon,
-        "p_reported": p_at(epsilon),
-    }
+    return found | dict(zip(REPORTED, (name, f, df1 * epsilon, df2 * epsilon, p_at(epsilon)), strict=True))
 
 
 def _mauchly_p(log_w: float, p: int, df: float) -> float:
