@@ -43,8 +43,9 @@ def analyze(
         str | None,
         _option("METHOD", "For pairs: tukey (default), holm, hochberg (for MUSHRA), bonferroni, none."),
     ] = None,
-    contrast: Annotated[
-        list[str] | None, _option("WEIGHTS", "A planned contrast, like a=1,b=-1/2,c=-1/2.")
+    contrasts: Annotated[
+        list[str] | None,
+        typer.Option("--contrast", metavar="WEIGHTS", help="A planned contrast, like a=1,b=-1/2,c=-1/2."),
     ] = None,
     baseline: Annotated[str | None, _option("LEVEL", "Test for equivalence to this level.")] = None,
     margin: Annotated[float | None, _option("X", "The largest difference that is negligible.")] = None,
@@ -73,34 +74,10 @@ def analyze(
     ] = None,
 ) -> None:
     """Write a statistical report for a table from anywhere."""
-    analysis = earbench.analyze(
-        table,
-        out,
-        dv=dv,
-        subject=subject,
-        within=",".join(within or ()),
-        between=",".join(between or ()),
-        columns=",".join(columns or ()),
-        sheet=sheet,
-        adjust=adjust,
-        contrasts=contrast or (),
-        baseline=baseline,
-        margin=margin,
-        lower_is_better=lower_is_better,
-        higher_is_better=higher_is_better,
-        missing=",".join(missing or ()),
-        no_practice=no_practice,
-        formula=formula,
-        paired=paired,
-        mushra=mushra,
-        hidden_reference=hidden_reference,
-        mid_anchor=mid_anchor,
-        low_anchor=low_anchor,
-        leave_out=",".join(leave_out or ()),
-        reference_below=reference_below,
-        mid_anchor_above=mid_anchor_above,
-        most_missed_percent=most_missed_percent,
-    )
+    options = {name: value for name, value in locals().items() if value is not None}
+    for name in options.keys() & {"within", "between", "columns", "missing", "leave_out"}:
+        options[name] = ",".join(options[name])
+    analysis = earbench.analyze(**options)
     for note in analysis.notes:
         tell(f"Note: {note}")
     for section in analysis.sections:

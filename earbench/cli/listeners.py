@@ -29,16 +29,7 @@ def enrol(
     pilot: Pilot = False,
 ) -> None:
     """Enrol a listener, with group and audiogram."""
-    entry = earbench.enrol(
-        study,
-        listener,
-        group=group,
-        audiogram=audiogram,
-        discomfort_db_spl=discomfort_db_spl,
-        replaces=replaces,
-        place=place,
-        pilot=pilot,
-    )
+    entry = earbench.enrol(**locals())
     typer.echo(
         f"Enrolled {entry.id} at place {entry.place}{f' of group {entry.group}' if entry.group else ''}."
     )
@@ -59,16 +50,7 @@ def run(
     ] = 0,
 ) -> None:
     """Run a listener's next visit; the same command resumes it."""
-    outcome = earbench.run(
-        study,
-        listener,
-        pilot=pilot,
-        rig=rig,
-        device=device,
-        windowed=windowed,
-        screen=screen,
-        view_port=view_port,
-    )
+    outcome = earbench.run(**locals())
     if outcome.next_visit is None:
         typer.echo(f"Listener {listener} has finished all tests.")
     elif outcome.next_visit == outcome.visit:

@@ -8,11 +8,12 @@ import typer
 import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.cli.flags import tell
+from earbench.cli.study import StudyPath
 from earbench.errors import EarbenchError, listing
 
 
 def manikin(
-    study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, or its folder.")],
+    study: StudyPath,
     export_to: Annotated[
         Path | None, typer.Option("--export", metavar="DIR", help="Only write the takes, for another player.")
     ] = None,
@@ -38,6 +39,7 @@ def manikin(
     ] = None,
 ) -> None:
     """Measure the SII-weighted SNR of real devices on a manikin."""
+    options = dict(locals())
     from earbench.study.definition.study import Study
     from earbench.study.manikin.recording import table_file
 
@@ -45,15 +47,7 @@ def manikin(
     if not all(number.isdecimal() for number in numbers):
         raise EarbenchError(f"--input-channels is '{input_channels}'. Give numbers, as in 1,2.")
     table = earbench.manikin(
-        study,
-        export_to=export_to,
-        import_from=import_from,
-        conditions=conditions or (),
-        again=again,
-        rig=rig,
-        input_device=input_device,
-        input_channels=list(map(int, numbers)),
-        full_scale_db_spl=full_scale_db_spl,
+        **options | {"conditions": conditions or (), "input_channels": list(map(int, numbers))}
     )
     if export_to:
         typer.echo(f"Wrote the takes. Follow {export_to / 'instructions.txt'}")

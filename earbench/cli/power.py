@@ -43,6 +43,7 @@ def power(
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Also write the table here.")] = None,
 ) -> None:
     """Estimate power and session length by number of listeners."""
+    options = {name: value for name, value in locals().items() if name != "out"}
     from earbench.tables import write_table
 
     sizes = " ".join(listeners or ()).replace(",", " ").split()
@@ -50,18 +51,7 @@ def power(
         raise EarbenchError("--listeners takes whole numbers, like 8,12,16.")
     if out and out.suffix.lower() != ".csv":
         raise EarbenchError(f"--out is {out}, but the table is CSV. Give a name that ends in .csv.")
-    result = earbench.power(
-        study,
-        test=test,
-        effect=effect,
-        effect_sd=effect_sd,
-        retest_sd=retest_sd,
-        condition=condition,
-        baseline=baseline,
-        listeners=list(map(int, sizes)),
-        runs=runs,
-        seed=seed,
-    )
+    result = earbench.power(**options | {"listeners": list(map(int, sizes))})
     typer.echo("\n".join(_lines(result)))
     if effect is None:
         typer.echo("\nThe effect is only an example. State the smallest that would matter with --effect.")

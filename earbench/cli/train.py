@@ -20,14 +20,5 @@ def train(
     ] = None,
 ) -> None:
     """Train the network of dnn and dnn_binary on your own recordings."""
-    earbench.train(
-        speech,
-        noise,
-        out,
-        steps=steps,
-        max_minutes=max_minutes,
-        seed=seed,
-        start_from=start_from,
-        say=typer.echo,
-    )
+    earbench.train(**locals(), say=typer.echo)
     typer.echo(f"Wrote {out}. Give it to dnn or dnn_binary as the setting 'weights'.")
