@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.files import digest_of, replacing
+from earbench.files import digest_of, write_whole
 from earbench.stimuli.signal import Signal
 
 _SAMPLES = 24
@@ -39,8 +39,7 @@ class WrittenScene(NamedTuple):
 
 def note_written(folder: Path, scenes: Mapping[str, WrittenScene]) -> None:
     """A file for each time, so that booths merge by copying."""
-    with replacing(folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}.json") as partial:
-        partial.write_text(json.dumps(scenes), encoding="utf-8")
+    write_whole(folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}.json", json.dumps(scenes))
 
 
 def written_before(processed: Path, stem: str, folder: Path) -> WrittenScene | None:

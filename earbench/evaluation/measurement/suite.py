@@ -18,7 +18,7 @@ from earbench.evaluation.measurement.dynamics import click_response, modulation_
 from earbench.evaluation.measurement.gains import gain_by_frequency, input_output
 from earbench.evaluation.measurement.polar import polar_pattern
 from earbench.evaluation.measurement.timing import timing
-from earbench.files import replacing
+from earbench.files import write_whole
 from earbench.progress import with_progress
 
 _VERSION = 2  # raised whenever a result changes, so that none that was kept is reused
@@ -98,6 +98,5 @@ def _kept(cache: Path | None, bench: Bench, kind: str, measure: Callable[[], pd.
     with suppress(FileNotFoundError, ValueError):  # What is missing or damaged is measured anew.
         return pd.DataFrame(json.loads(file.read_bytes()))
     text = json.dumps(measure().to_dict("list"))
-    with replacing(file) as unfinished:
-        unfinished.write_text(text, encoding="utf-8")
+    write_whole(file, text)
     return pd.DataFrame(json.loads(text))

@@ -11,6 +11,7 @@ from platformdirs import user_config_path
 from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
 from earbench.errors import EarbenchError
+from earbench.files import write_whole
 from earbench.listening.calibration.equaliser import Equaliser
 from earbench.stimuli.settings import Settings, explain
 
@@ -137,9 +138,4 @@ def _lock(rig: str) -> FileLock:
 
 
 def _write(rig: str, entries: tuple[Calibration, ...]) -> None:
-    partial = rig_file(rig).with_suffix(".partial")
-    with partial.open("w", encoding="utf-8") as stream:
-        stream.write(_RigFile(format=1, calibrations=entries).model_dump_json(indent=1))
-        stream.flush()
-        os.fsync(stream.fileno())
-    partial.replace(rig_file(rig))
+    write_whole(rig_file(rig), _RigFile(format=1, calibrations=entries).model_dump_json(indent=1))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from earbench.errors import EarbenchError
+from earbench.files import replacing
 from earbench.stimuli.processors.dnn_features import BAND_COUNT, BAND_FEATURES, FEATURES, VIEWS, Floats
 
 STRIDE = 4
@@ -39,9 +40,8 @@ _MAX_BYTES = 20_000_000
 
 def write_weights(file: Path, weights: Weights) -> None:
     """In half precision. The file is whole at every moment."""
-    partial = file.with_name(f".{file.name}.npz")
-    np.savez(partial, allow_pickle=False, **{name: weights[name].astype(np.float16) for name in SHAPES})
-    partial.replace(file)
+    with replacing(file) as partial, partial.open("wb") as stream:
+        np.savez(stream, allow_pickle=False, **{name: weights[name].astype(np.float16) for name in SHAPES})
 
 
 def read_weights(file: Path) -> Weights:

@@ -1,6 +1,5 @@
 """A measured head, from a SOFA file (AES69) with any number of receivers."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +9,7 @@ import numpy as np
 from scipy.fft import irfft, rfft, rfftfreq
 
 from earbench.errors import EarbenchError, MissingExtraError, listing, suggest
+from earbench.files import digest_of
 from earbench.stimuli.signal import Samples, Signal
 from earbench.stimuli.spatial.heads import lead_samples
 from earbench.stimuli.spatial.receivers import FRONT, MICROPHONES, OPEN_EARS, RECEIVERS
@@ -80,8 +80,7 @@ class MeasuredHead:
         return f"the measured head {self.path.name}"
 
     def fingerprint(self) -> str:
-        with self.path.open("rb") as stream:
-            return f"{hashlib.file_digest(stream, 'sha256').hexdigest()} {self.receivers} {self.rows}"
+        return f"{digest_of(self.path)} {self.receivers} {self.rows}"
 
     @property
     def _plane(self) -> "_Plane":

@@ -4,13 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
 
 import numpy as np
 
 from earbench.analysis.report.parts import folder_names
 from earbench.errors import EarbenchError
 from earbench.evaluation.inversion.take_series import LEAST_SETTLING_S, Series
+from earbench.files import digest_of
 from earbench.stimuli.material import Recording
 from earbench.stimuli.noises import RecordedNoise
 from earbench.stimuli.scene import SceneRecipe
@@ -135,8 +135,3 @@ def _tag(study: Study, recipe: SceneRecipe, speech: list[str]) -> str:
         else [(r.name, r.stamp[1]) for r in study.all_speech],
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:8]
-
-
-def digest_of(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -15,10 +15,11 @@ from earbench.analysis.report.wording import joined
 from earbench.analysis.results import ManikinResults
 from earbench.errors import EarbenchError
 from earbench.evaluation.inversion.series_snr import EarReading, measure_series
+from earbench.files import digest_of, write_whole
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, read_audio, write_audio
 from earbench.stimuli.signal import Signal
 from earbench.study.definition.study import Study
-from earbench.study.manikin.played_takes import PlayedTakes, devices_of, digest_of, file_name, takes_of
+from earbench.study.manikin.played_takes import PlayedTakes, devices_of, file_name, takes_of
 
 _READ = [field.name for field in fields(EarReading)]
 COLUMNS = (
@@ -59,9 +60,7 @@ class Slot:
             "measured": self._stamp(),
             "readings": list(map(asdict, readings)),
         }
-        partial = self.file.with_suffix(".partial")
-        partial.write_text(json.dumps(record, indent=1), encoding="utf-8")
-        partial.replace(self.file.with_suffix(".json"))
+        write_whole(self.file.with_suffix(".json"), json.dumps(record, indent=1))
         return readings
 
     def set_aside(self) -> None:

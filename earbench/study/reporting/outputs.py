@@ -16,7 +16,7 @@ from pydantic import BaseModel, TypeAdapter
 from earbench.errors import EarbenchError, listing
 from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.batch.scores_file import listeners_in
-from earbench.files import replacing
+from earbench.files import write_whole
 from earbench.listening.session.panel import code_for
 from earbench.study.definition.study import Study
 from earbench.study.listeners.in_use import taking_turns, unless_read_only, using_listeners
@@ -167,8 +167,7 @@ def _make_way(study: Study, folder: Path, kind: str, output: _Output) -> None:
     # A report and an export may share a folder, so only files of the same kind are stale.
     if stale := earlier[kind]:
         _remove(folder, kind, stale)
-    with replacing(_tag(folder, kind)) as partial:
-        partial.write_text(output.model_dump_json(exclude_defaults=True), encoding="utf-8")
+    write_whole(_tag(folder, kind), output.model_dump_json(exclude_defaults=True))
     key = (place.relative_to(workspace) if place.is_relative_to(workspace) else place).as_posix()
     beside = Path(os.path.relpath(place, workspace)).as_posix() if place.anchor == workspace.anchor else key
     register = {
@@ -247,8 +246,7 @@ def _read_register(study: Study) -> dict[str, _Output]:
 
 
 def _write_register(study: Study, register: dict[str, _Output]) -> None:
-    with replacing(_register_file(study)) as partial:
-        partial.write_bytes(_REGISTER.dump_json(register, indent=1))
+    write_whole(_register_file(study), _REGISTER.dump_json(register, indent=1))
 
 
 def _remove(folder: Path, kind: str, output: _Output) -> None:
