@@ -102,11 +102,19 @@ def line_of(source: object, number: object) -> str:
     return f"{source}, {'row' if source == _FRAME else 'line'} {number}"
 
 
-def find_column(table: pd.DataFrame, name: str, *aliases: str) -> str:
+def refuse_first(is_wrong: pd.Series, source: object, why: str) -> None:
+    """Refuse a table at the first row that is wrong, if there is one."""
+    if is_wrong.any():
+        raise EarbenchError(f"{line_of(source, is_wrong.idxmax())}: {why}")
+
+
+def find_column(table: pd.DataFrame, name: str, *aliases: str, advice: str = "") -> str:
     """Return the table's own spelling of the column `name`, or of the first alias that is there."""
     found = optional_column(table, name, *aliases)
     if found is None:
-        raise EarbenchError(f"{_source(table)} has no column '{name}'. {suggest(name, table.columns)}")
+        raise EarbenchError(
+            f"{_source(table)} has no column '{name}'. {suggest(name, table.columns)} {advice}".strip()
+        )
     return found
 
 
@@ -158,6 +166,11 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     values = given.str.replace(",", ".").map(float).astype(float)
     refuse(values.abs() == math.inf, "is too large to be a number. Correct it, or leave the cell empty.")
     return values.reindex(table.index)
+
+
+def filled_down(cells: pd.Series) -> pd.Series:
+    """Merged cells, and labels that are written once, hold for the rows below."""
+    return cells.mask(cells == "").ffill().fillna("")
 
 
 def summary_rows(names: pd.Series, holds_means: pd.Series | bool = False) -> pd.Series:

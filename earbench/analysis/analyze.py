@@ -7,8 +7,9 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from earbench.analysis.importing.column_names import TableLayout
 from earbench.analysis.importing.rating_table import Controls
-from earbench.analysis.importing.score_table import TableLayout, read_scores, without_items
+from earbench.analysis.importing.score_table import read_scores, without_items
 from earbench.analysis.importing.table_plan import Limit, screening_rule, table_plan
 from earbench.analysis.report.page import ReportPage
 from earbench.analysis.report.parts import Finding, Report, Section
@@ -138,15 +139,9 @@ def analyze(
     given = table if isinstance(table, pd.DataFrame) else Path(table)
     controls = Controls(hidden_reference, mid_anchor, low_anchor)
     codes = _names(str(missing) if isinstance(missing, str | int | float) else list(map(str, missing)))
-    reading = TableLayout(sheet=sheet, missing=codes, no_practice=no_practice)
-    layout = replace(
-        reading,
-        dv=dv,
-        subject=subject,
-        within=_names(within),
-        between=_names(between),
-        columns=_names(columns),
-    )
+    layout = TableLayout(dv, subject, _names(within), _names(between), _names(columns))
+    names_no_column = layout == TableLayout()
+    layout = replace(layout, sheet=sheet, missing=codes, no_practice=no_practice)
     if lower_is_better and higher_is_better:
         raise EarbenchError("`lower_is_better` and `higher_is_better` exclude each other. Keep one.")
     direction = higher_is_better if lower_is_better or higher_is_better else None
@@ -168,11 +163,9 @@ def analyze(
         sections, notes = mixed_sections(given, layout, formula, plan, direction)
     else:
         scores, leave_out = without_items(read_scores(given, layout), _names(leave_out))
-        is_as_saved = scores.is_webmushra and layout == reading and not lower_is_better
-        if (
-            is_as_saved
-            and not (hidden_reference or leave_out)
-            and "reference" not in set(scores.rows["condition"])
+        is_as_saved = scores.is_webmushra and names_no_column and not lower_is_better
+        if is_as_saved and not (
+            hidden_reference or leave_out or "reference" in set(scores.rows["condition"])
         ):
             sections, notes = unscreened_sections(scores, plan)
         elif mushra or leave_out or is_as_saved:

@@ -1,5 +1,6 @@
 """How people write ears, frequencies, thresholds and kinds of measurement."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -20,6 +21,7 @@ NOT_AIR_WORDS = {
 }
 NO_RESPONSE_WORDS = r"n\.?/?r\.?|no[ _]?response|keine antwort"
 
+_EXPONENT = r"[eE][+-]\d{1,2}(?!\d)"
 _NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?"
 _LEVEL = rf"({_NUMBER})\s*(?:db\s*(?:hl)?)?"
 _MARK = rf"(?:{NO_RESPONSE_WORDS}|[↓↘↙])"
@@ -39,7 +41,7 @@ class Entry(NamedTuple):
 
 def words(text: str) -> list[str]:
     """Split a label such as `LeftAC_500Hz` into its words, without numbers."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text)
+    spaced = re.sub(rf"(?<=[a-z]{{2}})(?=[A-Z])|(?<=\d){_EXPONENT}", " ", text)
     return re.findall(r"[^\W\d_]+", spaced.casefold())
 
 
@@ -54,8 +56,12 @@ def is_air(label: str) -> bool | None:
     return False if said & NOT_AIR_WORDS else True if said & AIR_WORDS else None
 
 
-def without_digit_gaps(text: str) -> str:
-    """Close the gap in `1 000` and `1'000`."""
+def numbers_in(label: str) -> list[str]:
+    """The numbers in a label such as `L_1 000Hz`, `R.5k` or `1.000E+03`, without signs."""
+    return re.findall(rf"(?:\d+(?:[.,]\d+)?|(?<![^\W\d])[.,]\d+)(?:{_EXPONENT})?", _without_digit_gaps(label))
+
+
+def _without_digit_gaps(text: str) -> str:
     return re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", text)
 
 
@@ -67,13 +73,15 @@ def not_tested(text: str) -> bool:
     return _plain(text) in _NOT_TESTED
 
 
-def _frequency_hz(entry: Entry) -> float:
-    match = re.fullmatch(rf"({_NUMBER}) ?(k|khz|hz)?", _plain(without_digit_gaps(entry.frequency)))
-    if not match:
-        raise EarbenchError(f"{entry.where}: '{entry.frequency}' is not a frequency. Write 1000 or 1k.")
-    value = float(match[1].replace(",", "."))
-    # No audiometer tests below 20 Hz, so this is right for "1,500" with either meaning of the comma.
-    return round(value * 1000, 3) if value <= _HIGHEST_KHZ or match[2] in ("k", "khz") else value
+def frequency_hz_of(text: str, where: str, least_hz: float = -math.inf, most_hz: float = math.inf) -> float:
+    match = re.fullmatch(rf"({_NUMBER}) ?(k|khz|hz)?", _plain(_without_digit_gaps(text)))
+    if match:
+        value = float(match[1].replace(",", "."))
+        # Nothing is measured below 20 Hz, so this is right for "1,500" with either meaning of the comma.
+        hz = round(value * 1000, 3) if value <= _HIGHEST_KHZ or match[2] in ("k", "khz") else value
+        if least_hz <= hz <= most_hz:
+            return hz
+    raise EarbenchError(f"{where}: '{text}' is not a frequency. Write 1000 or 1k.")
 
 
 def _threshold_db_hl(entry: Entry) -> float | None:
@@ -103,7 +111,7 @@ def hearing_from(entries: Iterable[Entry], source: str) -> Hearing:
     for entry in entries:
         if not_tested(entry.threshold):
             continue
-        frequency_hz, threshold = _frequency_hz(entry), _threshold_db_hl(entry)
+        frequency_hz, threshold = frequency_hz_of(entry.frequency, entry.where), _threshold_db_hl(entry)
         if ears[entry.ear].setdefault(frequency_hz, threshold) != threshold:
             raise EarbenchError(
                 f"{entry.where}: a second, different threshold at {frequency_hz:g} Hz. Keep one measurement "

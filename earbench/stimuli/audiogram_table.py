@@ -17,10 +17,10 @@ from earbench.stimuli.audiogram_notation import (
     ears_named,
     is_air,
     not_tested,
-    without_digit_gaps,
+    numbers_in,
     words,
 )
-from earbench.tables import NO, YES, optional_column, read_table, summary_rows
+from earbench.tables import NO, YES, filled_down, optional_column, read_table, refuse_first, summary_rows
 
 _PEOPLE = ("listener", "subject", "participant", "patient", "client", "proband", "subj", "vp")
 _LISTENER = (
@@ -68,7 +68,7 @@ def table_entries(path: Path) -> dict[str, list[Entry]]:
         )
     listener = optional_column(table, *_LISTENER) or next(filter(_is_listener_column, table), None)
     # Without IDs, a row of means is named in the first column.
-    table = table[~summary_rows(_filled_down(table[listener or table.columns[0]]))]
+    table = table[~summary_rows(filled_down(table[listener or table.columns[0]]))]
     labels = table.drop(columns=[listener, frequency, *(found.column for found in columns)], errors="ignore")
     ear = optional_column(labels, *_EAR) or _column_of(labels, lambda cell: bool(ears_named(cell)))
     if not ear and len({bool(found.ears) for found in columns}) > 1:
@@ -77,10 +77,9 @@ def table_entries(path: Path) -> dict[str, list[Entry]]:
     if spl := _column_of(labels, lambda cell: "spl" in words(cell)):
         raise EarbenchError(f"{path}: the column '{spl}' says dB SPL. Convert the thresholds to dB HL.")
     air, unheard = _air_rows(labels, path), _unheard_rows(labels, path)
-    if len(columns) > 1 and unheard.any():
-        raise EarbenchError(f"{path}, line {unheard.idxmax()}: write NR in the cell that had no response.")
+    refuse_first(unheard & (len(columns) > 1), path, "write NR in the cell that had no response.")
     for name in filter(None, (listener, ear)):
-        table[name] = _filled_down(table[name])
+        table[name] = filled_down(table[name])
 
     entries: dict[str, list[Entry]] = {}
     for line, row in table.to_dict("index").items():
@@ -114,7 +113,7 @@ def _is_frequency_column(name: str) -> bool:
 
 def _thresholds(name: str, path: Path, *, is_long: bool) -> _Thresholds | None:
     said = set(words(name))
-    numbers = re.findall(r"\d+(?:[.,]\d+)?|(?<![^\W\d])[.,]\d+", without_digit_gaps(name))
+    numbers = numbers_in(name)
     if is_air(name) is False:
         return None
     if is_long:
@@ -132,11 +131,6 @@ def _thresholds(name: str, path: Path, *, is_long: bool) -> _Thresholds | None:
             "name it like L500 or R_4k; if not, leave it out."
         )
     return None
-
-
-def _filled_down(cells: pd.Series) -> pd.Series:
-    """Merged cells, and labels that are written once, hold for the rows below."""
-    return cells.mask(cells == "").ffill().fillna("")
 
 
 def _column_of(labels: pd.DataFrame, fits: Callable[[str], bool]) -> str | None:
@@ -163,7 +157,7 @@ def _air_rows(labels: pd.DataFrame, path: Path) -> pd.Series:
                 f"{path}, line {(labels[name] == unclear[0]).idxmax()}: '{unclear[0]}' in the column '{name}' "
                 "is neither air nor bone conduction. Write AC or BC."
             )
-        cells = _filled_down(labels[name]) if has_both else labels[name]
+        cells = filled_down(labels[name]) if has_both else labels[name]
         air &= ~cells.isin([cell for cell, kind in kinds.items() if kind is False])
     return air
 
@@ -179,9 +173,6 @@ def _unheard_rows(labels: pd.DataFrame, path: Path) -> pd.Series:
             yes = cells.isin(YES)
             no = cells.isin(NO)
             unclear = ~(yes | no | unheard | cells.map(not_tested).astype(bool))
-            if is_negative and unclear.any():
-                raise EarbenchError(
-                    f"{path}, line {unclear.idxmax()}: write yes or no in the column '{name}'."
-                )
+            refuse_first(unclear & is_negative, path, f"write yes or no in the column '{name}'.")
             unheard |= yes if is_negative else no
     return unheard

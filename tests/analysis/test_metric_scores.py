@@ -3,7 +3,8 @@
 import pytest
 
 from earbench import analyze
-from earbench.analysis.importing.score_table import TableLayout, read_scores
+from earbench.analysis.importing.column_names import TableLayout
+from earbench.analysis.importing.score_table import read_scores
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from earbench import analyze
-from earbench.analysis.importing.score_table import TableLayout, read_scores
+from earbench.analysis.importing.column_names import TableLayout
+from earbench.analysis.importing.score_table import read_scores
 from earbench.errors import EarbenchError
 
 LONG = {

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from earbench import analyze
-from earbench.analysis.importing.score_table import TableLayout, read_scores
+from earbench.analysis.importing.column_names import TableLayout
+from earbench.analysis.importing.score_table import read_scores
 from earbench.errors import EarbenchError
 
 HEADER = "session_test_id,email,trial_id,rating_stimulus,rating_score,rating_time,rating_comment"

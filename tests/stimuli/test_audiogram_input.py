@@ -139,3 +139,10 @@ def test_real_audiograms(shared):
     for row in rows:
         ear = getattr(everyone[row["listener"]], row["ear"])
         assert ear.at(float(row["frequency_hz"])) == float(row["threshold_db_hl"])
+
+
+@pytest.mark.parametrize("header", ["5.000E+02,1.000E+03", "5e-01,1e+00", '"5,00E+02","1,00E+03"'])
+def test_a_frequency_may_be_headed_in_scientific_notation(tmp_path, header):
+    (tmp_path / "ears.csv").write_text(f"ear,{header}\nleft,10,20\nright,30,40")
+    (tmp_path / "plain.csv").write_text("ear,500,1000\nleft,10,20\nright,30,40")
+    assert read_hearing(tmp_path / "ears.csv") == read_hearing(tmp_path / "plain.csv")

@@ -94,3 +94,11 @@ def test_a_fingerprint_changes_only_with_the_listeners_own_rows(tmp_path):
     before = fingerprints(PANEL)
     assert fingerprints(PANEL + "P03,both,1000,5,5,5\n") == before
     assert fingerprints(PANEL.replace("10,8,6", "11,8,6"))[1] != before[1]
+
+
+@pytest.mark.parametrize(
+    "text", ["level,5.000E+02,1.000E+03\n65,10,20", "frequency_hz,6.5e+01\n5.000E+02,10\n1.000E+03,20"]
+)
+def test_numbers_in_scientific_notation_name_frequencies_and_levels(tmp_path, text):
+    (tmp_path / "gains.csv").write_text(text)
+    assert read_gain_table(tmp_path / "gains.csv")[""]["left"] == EarTable((500, 1000), (65,), ((10, 20),))

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from earbench.analysis.importing.column_names import LISTENER_NAMES
-from earbench.analysis.importing.long_table import check_groups
-from earbench.analysis.importing.score_table import data_label, open_sheet
+from earbench.analysis.importing.long_table import groups_of
+from earbench.analysis.importing.score_table import check_filled, data_label, open_sheet
 from earbench.errors import EarbenchError, listing
 from earbench.tables import find_column, line_of, optional_column
 
@@ -37,17 +37,10 @@ def read_choices(
     if group:
         columns |= {"listener": find_column(table, *listener_names), "group": find_column(table, group)}
     choices = pd.DataFrame({role: table[column] for role, column in columns.items()})
-    for role, column in columns.items():
-        if (is_empty := choices[role] == "").any():
-            raise EarbenchError(
-                f"{line_of(source, is_empty.idxmax())}: '{column}' is empty. Fill it in, or remove the row."
-            )
-    if group and (moved := choices.drop_duplicates(["listener", "group"])["listener"].duplicated()).any():
-        raise EarbenchError(
-            f"{line_of(source, moved.idxmax())}: this listener has another {group} further up. Give each one group."
-        )
+    for column in columns.values():
+        check_filled(table, column)
     if group:
-        check_groups(table, columns["group"], columns["listener"])
+        groups_of(table, columns["group"], columns["listener"])
     conditions = pd.concat([choices["a"], choices["b"]]).drop_duplicates()
     if len(conditions) > MOST_CONDITIONS:
         raise EarbenchError(f"{source} has {len(conditions)} conditions; the limit is {MOST_CONDITIONS}.")

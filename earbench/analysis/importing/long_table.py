@@ -5,12 +5,12 @@ from itertools import product
 
 import pandas as pd
 
-from earbench.analysis.importing.column_names import BOOKKEEPING
-from earbench.analysis.importing.score_table import ScoreTable, TableLayout, check_labels
+from earbench.analysis.importing.column_names import BOOKKEEPING, TableLayout, check_one_part_each
+from earbench.analysis.importing.score_table import ScoreTable, check_labels
 from earbench.analysis.importing.unequal_items import determines, is_item_name
 from earbench.analysis.statistics.cells import Design, is_crossed
 from earbench.errors import EarbenchError, listing
-from earbench.tables import find_column, line_of, share_of_numbers
+from earbench.tables import find_column, line_of, refuse_first, share_of_numbers
 
 LEAST_FILLED = 0.6
 _MOST_NUMBERED_GROUPS = 6
@@ -29,9 +29,7 @@ def design_of(scores: ScoreTable, layout: TableLayout) -> tuple[Design, list[str
     # The columns of a wide table are never averaged together.
     design = replace(design, within=(*design.within, *(n for n in scores.headed if n not in design.factors)))
     roles = [design.dv, design.subject, *design.factors]
-    for column in roles:
-        if roles.count(column) > 1:
-            raise EarbenchError(f"The column '{column}' is named twice. Give each column one part.")
+    check_one_part_each(roles)
     others = [name for name in table.columns if name not in roles]
     notes = []
     if not design.within:
@@ -100,6 +98,15 @@ def check_groups(table: pd.DataFrame, name: str, subject: str) -> None:
             "so it does not divide them into groups. Write a few named groups in a column, or make a number "
             f'a covariate, as in `formula="score ~ condition + {name} + (1|{subject})"`, with your own columns.'
         )
+
+
+def groups_of(table: pd.DataFrame, name: str, subject: str) -> pd.DataFrame:
+    """`listener, group`, from the column of groups and that of listeners."""
+    groups = pd.DataFrame({"listener": table[subject], "group": table[name]}).drop_duplicates()
+    why = f"this listener has another {name} further up. Give each one group."
+    refuse_first(groups["listener"].duplicated(), table.attrs["source"], why)
+    check_groups(table, name, subject)
+    return groups
 
 
 def check_shared(table: pd.DataFrame, name: str, design: Design) -> None:

@@ -17,10 +17,9 @@ def has_metric_scores(table: pd.DataFrame) -> bool:
     return {*_KEYS, "channel", "value", "problem"} <= set(table)
 
 
-def reduced_scores(rows: pd.DataFrame, named: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+def reduced_scores(rows: pd.DataFrame, named: Sequence[str], notes: list[str]) -> pd.DataFrame:
     """Combine the ears as a study's report does, unless their column is `named`. `value` holds numbers."""
     kept = [name for name in _OF_ONE_ROW if name in rows and name in map(folded, named)]
-    notes: list[str] = []
     # R and pandas number the rows, in a column without a name.
     rows = rows.drop(columns="column 1", errors="ignore")
     rows = _with_usable_listeners(rows if "listener" in rows else rows.assign(listener=""), kept, notes)
@@ -38,7 +37,7 @@ def reduced_scores(rows: pd.DataFrame, named: Sequence[str]) -> tuple[pd.DataFra
     counts = rows["value"].isna().groupby(rows["condition"], sort=False).agg(["sum", "size"])
     if failing := [f"{n} of {size} for {name}" for name, n, size in counts.itertuples() if n]:
         notes.append(f"Some scores failed: {listing(failing)}. The table’s column 'problem' says why.")
-    return rows, notes
+    return rows
 
 
 def _with_usable_listeners(rows: pd.DataFrame, kept: list[str], notes: list[str]) -> pd.DataFrame:

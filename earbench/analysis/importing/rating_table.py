@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from earbench.analysis.importing.long_table import check_groups, check_shared, unused_columns
-from earbench.analysis.importing.score_table import ScoreTable, TableLayout, check_labels
+from earbench.analysis.importing.column_names import TableLayout
+from earbench.analysis.importing.long_table import check_shared, groups_of, unused_columns
+from earbench.analysis.importing.score_table import ScoreTable, check_labels
 from earbench.analysis.sections.mushra import MushraResults
 from earbench.analysis.statistics.cells import Design
 from earbench.errors import EarbenchError, listing, suggest
-from earbench.tables import find_column, folded, line_of, numbers, optional_column
+from earbench.tables import find_column, folded, numbers, optional_column, refuse_first
 
 _CONDITION_NAMES = ("condition", "system", "stimulus", "rating_stimulus")
 _ITEM_NAMES = ("item", "trial_id", "excerpt", "sample", "speech", "page", "trial")
@@ -34,24 +35,21 @@ def ratings_of(
         raise EarbenchError("`mushra` takes one `between` column. Join the groups' names in one column.")
     if layout.between:
         columns["group"] = find_column(table, layout.between[0])
-    if len({*columns.values(), scores.dv}) <= len(columns):
+    used = [*columns.values(), scores.dv]
+    if len(set(used)) < len(used):
         raise EarbenchError(
             f"{scores.source}: MUSHRA needs a column each for listeners, conditions, items and ratings. "
             "Name them: `subject='LISTENER'`, `within='CONDITION,ITEM'` and `dv='RATING'`."
         )
     for column in columns.values():
         check_labels(table, column, scores.subject)
-    if "group" in columns:
-        check_groups(table, columns["group"], scores.subject)
+    groups = groups_of(table, columns.pop("group"), scores.subject) if layout.between else None
     check_shared(table, columns["condition"], Design(scores.dv, scores.subject))
     ratings = pd.DataFrame({role: table[column] for role, column in columns.items()})
     ratings["score"] = table[scores.dv]
-    if (is_outside := (ratings["score"] < 0) | (ratings["score"] > 100)).any():
-        raise EarbenchError(
-            f"{line_of(scores.source, is_outside.idxmax())}: a rating lies outside 0 to 100. "
-            "Correct it, or if it is a code for a missing value, name it with `missing`."
-        )
-    notes = unused_columns(table, [*columns.values(), scores.dv])
+    why = "a rating lies outside 0 to 100. Correct it, or if it is a code for a missing value, name it with `missing`."
+    refuse_first((ratings["score"] < 0) | (ratings["score"] > 100), scores.source, why)
+    notes = unused_columns(table, used)
     if "item" not in ratings:
         ratings.insert(1, "item", "all")
         notes.append("The table has no column of items, so all ratings count as being of one item.")
@@ -59,9 +57,8 @@ def ratings_of(
         ratings = ratings.assign(position=numbers(table, "position"), trial=table["trial"])
     if "underruns" in table:
         ratings = ratings.assign(**{name: table[name] for name in ("trial", "underruns") if name in table})
-    groups = _groups(ratings, scores.source) if "group" in ratings else None
     reference, mid, low = _controls(list(ratings["condition"].unique()), controls, scores.source)
-    ratings = ratings.drop(columns="group", errors="ignore").reset_index(drop=True)
+    ratings = ratings.reset_index(drop=True)
     return MushraResults("MUSHRA", ratings, "quality", reference, mid, low), groups, notes
 
 
@@ -78,26 +75,12 @@ def _condition_and_item(scores: ScoreTable, layout: TableLayout) -> dict[str, st
     if len(named) > 2:
         raise EarbenchError("With `mushra`, `within` names the column of conditions, then that of items.")
     named.sort(key=lambda name: folded(name) in _ITEM_NAMES)
-    try:
-        condition = named[0] if named else find_column(table, *_CONDITION_NAMES)
-    except EarbenchError as error:
-        raise EarbenchError(f"{error} Name the columns with `within='CONDITION,ITEM'`.") from None
+    advice = "Name the columns with `within='CONDITION,ITEM'`."
+    condition = named[0] if named else find_column(table, *_CONDITION_NAMES, advice=advice)
     item = named[1] if len(named) > 1 else optional_column(table, *_ITEM_NAMES)
     if item is None and table.duplicated([scores.subject, condition]).any():
-        raise EarbenchError(
-            f"{scores.source} has no column 'item', and screening counts items. "
-            "Name the columns with `within='CONDITION,ITEM'`."
-        )
+        raise EarbenchError(f"{scores.source} has no column 'item', and screening counts items. {advice}")
     return {"item": item, "condition": condition} if item else {"condition": condition}
-
-
-def _groups(ratings: pd.DataFrame, source: str) -> pd.DataFrame:
-    groups = ratings[["listener", "group"]].drop_duplicates()
-    if (moved := groups["listener"].duplicated()).any():
-        raise EarbenchError(
-            f"{line_of(source, moved.idxmax())}: this listener has another group further up. Give each one group."
-        )
-    return groups
 
 
 def _controls(signals: list[str], given: Controls, source: str) -> tuple[str, str | None, str | None]:

@@ -7,7 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from earbench.analysis.importing import webmushra
-from earbench.analysis.importing.column_names import ITEM_NAMES, LISTENER_NAMES, SCORE_NAMES
+from earbench.analysis.importing.column_names import (
+    ITEM_NAMES,
+    LISTENER_NAMES,
+    SCORE_NAMES,
+    TableLayout,
+    check_one_part_each,
+)
 from earbench.analysis.importing.metric_scores import has_metric_scores, reduced_scores
 from earbench.analysis.importing.missing_codes import numbers_without, refuse_codes
 from earbench.analysis.importing.practice_pages import practice_pages
@@ -23,30 +29,9 @@ from earbench.tables import (
     line_of,
     optional_column,
     read_sheet,
+    refuse_first,
     summary_rows,
 )
-
-
-@dataclass(frozen=True)
-class TableLayout:
-    """What the user said of a table. `others` are further columns that are named, as in a formula.
-
-    `missing` are codes for a missing value. With `no_practice`, every page of a webMUSHRA test is an item.
-    """
-
-    dv: str | None = None
-    subject: str | None = None
-    within: tuple[str, ...] = ()
-    between: tuple[str, ...] = ()
-    columns: tuple[str, ...] = ()
-    sheet: str | None = None
-    others: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
-    no_practice: bool = False
-
-    @property
-    def named(self) -> tuple[str, ...]:
-        return (*self.within, *self.between, *self.others)
 
 
 @dataclass(frozen=True)
@@ -85,40 +70,30 @@ def read_scores(given: Path | pd.DataFrame, layout: TableLayout) -> ScoreTable:
 
     advice = "Name the column of listeners with `subject`."
     if has_metric_scores(table) and optional_column(table, *score_names) == "value" and not layout.columns:
-        subject = _role_column(table, subject_names if layout.subject else ITEM_NAMES, advice)
+        subject = find_column(table, *(subject_names if layout.subject else ITEM_NAMES), advice=advice)
         values = numbers_without(table, "value", layout.missing)
-        rows, said = reduced_scores(table.assign(value=values), [subject, *layout.named])
+        rows = reduced_scores(table.assign(value=values), [subject, *layout.named], notes)
         if rows["value"].isna().all():
             raise EarbenchError(f"{sheet.source}: every score failed. Mend what its column 'problem' names.")
-        return ScoreTable(rows, "value", subject, notes=notes + said, has_audiograms=True)
+        return ScoreTable(rows, "value", subject, notes=notes, has_audiograms=True)
 
     # R, pandas and people leave the heading above a wide table's row names blank.
     has_row_names = table.columns[0] == "column 1" and table.iloc[:, 0].is_unique and not layout.subject
     is_wide = not optional_column(table, *score_names)
-    subject = _role_column(table, (*subject_names, *["column 1"] * (has_row_names and is_wide)), advice)
+    subject = find_column(table, *subject_names, *["column 1"] * (has_row_names and is_wide), advice=advice)
     table = _without_footnotes(_without_summary(table, subject, notes), subject, notes)
     table = _without_training(table, layout, notes)
-    is_long = optional_column(table, *score_names) and not layout.columns
-    if is_long or not (layout.columns or looks_wide(table, headings, subject, layout.named)):
+    headed: tuple[str, ...]
+    if not (layout.columns or (is_wide and looks_wide(table, headings, subject, layout.named))):
         advice = "Name the column of scores with `dv`, or a wide table's columns with `columns`."
-        dv = _role_column(table, score_names, advice)
-        if dv == subject:
-            raise EarbenchError(f"The column '{dv}' is named twice. Give each column one part.")
-        scores = ScoreTable(
-            table.assign(**{dv: numbers_without(table, dv, layout.missing)}), dv, subject, notes=notes
-        )
+        dv = find_column(table, *score_names, advice=advice)
+        check_one_part_each([dv, subject])
+        rows, headed = table.assign(**{dv: numbers_without(table, dv, layout.missing)}), ()
     else:
-        rows, dv, headed, said = from_wide(
-            table,
-            headings,
-            subject=subject,
-            dv=layout.dv,
-            columns=layout.columns,
-            within=row_names if set(layout.within) <= set(row_names) else layout.within,
-            named=layout.named,
-            missing=layout.missing,
-        )
-        scores = ScoreTable(rows, dv, subject, headed, notes=notes + said)
+        if set(layout.within) <= set(row_names):
+            layout = replace(layout, within=row_names)
+        rows, dv, headed = from_wide(table, headings, subject, layout, notes)
+    scores = ScoreTable(rows, dv, subject, headed, notes=notes)
     if scores.rows[dv].isna().all():
         raise EarbenchError(f"{sheet.source}: the column '{dv}' has no numbers. Name the scores with `dv`.")
     scores = _without_capped(scores)
@@ -174,13 +149,15 @@ def data_label(table: pd.DataFrame) -> str | None:
     return (listing(filter(None, table[column].unique())) if column else "") or None
 
 
+def check_filled(table: pd.DataFrame, column: str) -> None:
+    why = f"'{column}' is empty. Fill it in, or remove the row."
+    refuse_first(table[column] == "", table.attrs["source"], why)
+
+
 def check_labels(table: pd.DataFrame, column: str, subject: str) -> None:
     """Refuse an empty label, and one that is spelled in two ways."""
     source, labels = table.attrs["source"], table[column]
-    if (labels == "").any():
-        raise EarbenchError(
-            f"{line_of(source, (labels == '').idxmax())}: '{column}' is empty. Fill it in, or remove the row."
-        )
+    check_filled(table, column)
     spellings = labels.drop_duplicates()
     for line, label in spellings[spellings.str.casefold().duplicated()].items():
         other = spellings[spellings.str.casefold() == label.casefold()].iloc[0]
@@ -191,13 +168,6 @@ def check_labels(table: pd.DataFrame, column: str, subject: str) -> None:
                 f"{line_of(source, line)}: {column} '{label}' and '{other}' differ only in letter case. "
                 "Spell them alike, or give them clearly different names."
             )
-
-
-def _role_column(table: pd.DataFrame, names: tuple[str, ...], advice: str) -> str:
-    try:
-        return find_column(table, *names)
-    except EarbenchError as error:
-        raise EarbenchError(f"{error} {advice}") from None
 
 
 def _without_summary(table: pd.DataFrame, subject: str, notes: list[str]) -> pd.DataFrame:

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from earbench.analysis.importing.column_names import BOOKKEEPING, ITEM_NAMES, LISTENER_NAMES
+from earbench.analysis.importing.column_names import (
+    BOOKKEEPING,
+    ITEM_NAMES,
+    LISTENER_NAMES,
+    TableLayout,
+    check_one_part_each,
+)
 from earbench.analysis.importing.missing_codes import numbers_without
 from earbench.analysis.importing.stacked_header import Headings
 from earbench.errors import EarbenchError, listing
@@ -24,29 +30,20 @@ _Levels = dict[str, tuple[str, ...]]
 
 
 def from_wide(
-    table: pd.DataFrame,
-    headings: Headings,
-    *,
-    subject: str,
-    dv: str | None,
-    columns: Sequence[str],
-    within: Sequence[str],
-    named: Sequence[str],
-    missing: Sequence[str],
-) -> tuple[pd.DataFrame, str, tuple[str, ...], list[str]]:
-    """Return the long table, its column of scores, the factors that the headings gave, and notes.
+    table: pd.DataFrame, headings: Headings, subject: str, layout: TableLayout, notes: list[str]
+) -> tuple[pd.DataFrame, str, tuple[str, ...]]:
+    """Return the long table, its column of scores, and the factors that the headings gave.
 
-    `columns` hold the scores, and are found if there are none. Those of `within` that are no column name the
-    parts of the headings. Columns that are `named` for another part hold no scores.
+    The layout's `columns` hold the scores, and are found if there are none. Those of `within` that are no column
+    name the parts of the headings. Columns that are named for another part hold no scores.
     """
     source = table.attrs["source"]
-    taken = {subject, *(optional_column(table, name) for name in named)}
-    scored = [find_column(table, name) for name in columns] or _score_columns(table, headings, taken)
-    for name in () if columns else table.columns[table.columns.get_loc(subject) :]:
+    taken = {subject, *(optional_column(table, name) for name in layout.named)}
+    scored = [find_column(table, name) for name in layout.columns] or _score_columns(table, headings, taken)
+    for name in () if layout.columns else table.columns[table.columns.get_loc(subject) :]:
         if re.fullmatch(r"column \d+", name) and name not in taken and share_of_numbers(table, name) > 0.5:
             raise EarbenchError(f"{source}: {name} holds numbers but has no heading. Name it, or remove it.")
-    if twice := [name for name in scored if name in taken or scored.count(name) > 1]:
-        raise EarbenchError(f"The column '{twice[0]}' is named twice. Give each column one part.")
+    check_one_part_each([*scored, *filter(None, taken)])
     if len(scored) < 2:
         raise EarbenchError(
             f"{source}: a table with a column per condition needs at least two, and there is "
@@ -55,28 +52,26 @@ def from_wide(
     if len(scored) * len(table) > MOST_SCORES:
         raise EarbenchError(f"{source} holds more than {MOST_SCORES:,} scores. Leave some columns out.")
     beside = table.drop(columns=scored)
-    factors = tuple(name for name in within if optional_column(beside, name) is None)
+    factors = tuple(name for name in layout.within if optional_column(beside, name) is None)
     prefix, levels = _levels(source, {name: headings.get(name, (name,)) for name in scored}, factors)
     depth = len(levels[scored[0]])
     factors = factors or (("condition",) if depth == 1 else tuple(f"factor {n + 1}" for n in range(depth)))
-    score = dv or prefix or "score"
+    score = layout.dv or prefix or "score"
     for name in (score, *factors):
         if optional_column(beside, name) or (name != score and folded(name) == folded(score)):
             raise EarbenchError(
                 f"{source} has a column '{name}' already. Give `dv` and `within` other names for the scores "
                 "and for what their columns stand for."
             )
-    long = pd.concat(
-        beside.assign(
-            **dict(zip(factors, levels[name], strict=True)), **{score: numbers_without(table, name, missing)}
-        )
-        for name in scored
-    )
+    parts = []
+    for name in scored:
+        labels = dict(zip(factors, levels[name], strict=True))
+        parts.append(beside.assign(**labels, **{score: numbers_without(table, name, layout.missing)}))
     note = f"The table is wide. These columns were read as levels of {' and '.join(factors)}: "
-    notes = [f"{note}{listing(scored, most=24)}."]
-    if not within and (depth > 1 or _split(scored, 2)):
-        notes[0] += " To name the factors in their headings, use `within`."
-    return long, score, factors, notes
+    notes.append(f"{note}{listing(scored, most=24)}.")
+    if not layout.within and (depth > 1 or _split(scored, 2)):
+        notes[-1] += " To name the factors in their headings, use `within`."
+    return pd.concat(parts), score, factors
 
 
 def looks_wide(table: pd.DataFrame, headings: Headings, subject: str, named: Sequence[str]) -> bool:

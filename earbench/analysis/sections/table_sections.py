@@ -7,18 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from earbench.analysis.importing.choice_table import read_choices
-from earbench.analysis.importing.column_names import LISTENER_NAMES
+from earbench.analysis.importing.column_names import LISTENER_NAMES, TableLayout
 from earbench.analysis.importing.long_table import LEAST_FILLED, design_of, unused_columns
 from earbench.analysis.importing.measures import measure_of
 from earbench.analysis.importing.missing_codes import numbers_without, refuse_codes
 from earbench.analysis.importing.rating_table import Controls, ratings_of, sets_of_pages
-from earbench.analysis.importing.score_table import (
-    ScoreTable,
-    TableLayout,
-    check_labels,
-    data_label,
-    read_scores,
-)
+from earbench.analysis.importing.score_table import ScoreTable, check_labels, data_label, read_scores
 from earbench.analysis.importing.table_plan import check_levels
 from earbench.analysis.importing.unequal_items import unequal_items
 from earbench.analysis.plan import Plan

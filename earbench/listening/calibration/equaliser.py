@@ -12,7 +12,7 @@ from earbench.listening.calibration.probe import FREQUENCIES_HZ, RATE_HZ
 from earbench.stimuli.audio_files import AUDIO_SUFFIXES, UNIT_FULL_SCALE_DB_SPL, read_audio
 from earbench.stimuli.settings import Settings, explain
 from earbench.stimuli.signal import Samples, Signal, default_channels
-from earbench.tables import find_column, numbers, optional_column, read_table
+from earbench.tables import find_column, numbers, optional_column, read_table, refuse_first
 
 MOST_BOOST_DB = 20.0
 MOST_TABLE_GAIN_DB = 120.0
@@ -93,11 +93,8 @@ def _from_table(path: Path, channel_count: int) -> Signal:
     wrong = (
         ~(frequencies_hz > 0) | frequencies_hz.duplicated() | ~(abs(gains_db) <= MOST_TABLE_GAIN_DB).all(0)
     )
-    if wrong.any():
-        raise EarbenchError(
-            f"{path}, line {wrong.idxmax()}: each row needs a frequency of its own above 0 Hz, and gains "
-            f"within ±{MOST_TABLE_GAIN_DB:g} dB. Correct the row, or remove it."
-        )
+    needs = f"a frequency of its own above 0 Hz, and gains within ±{MOST_TABLE_GAIN_DB:g} dB"
+    refuse_first(wrong, path, f"each row needs {needs}. Correct the row, or remove it.")
     if not frequencies_hz.min() <= 1000 <= frequencies_hz.max() or frequencies_hz.min() < 1:
         raise EarbenchError(
             f"{path}: the frequencies must reach from below 1000 Hz to above it. Write them in Hz, "

@@ -8,23 +8,17 @@ from pathlib import Path
 import pandas as pd
 
 from earbench.errors import EarbenchError, listing
-from earbench.stimuli.audiogram_notation import EARS, ears_named, without_digit_gaps, words
+from earbench.stimuli.audiogram_notation import EARS, ears_named, frequency_hz_of, numbers_in, words
 from earbench.stimuli.processors.references import SPEECH_DB_SPL
-from earbench.tables import numbers, optional_column, read_table, share_of_numbers
+from earbench.tables import filled_down, numbers, optional_column, read_table, share_of_numbers
 
 MOST_GAIN_DB = 80
 MOST_ROWS = 500_000
 _LEVELS_DB_SPL = (0, 120)
 _FREQUENCIES_HZ = (60, 20_000)
 
-_LISTENER = [
-    *(
-        who + end
-        for who in ("listener", "subject", "participant", "patient", "client")
-        for end in ("", "_id")
-    ),
-    *("pseudonym", "id"),
-]
+_PEOPLE = ("listener", "subject", "participant", "patient", "client")
+_LISTENER = (*(who + end for who in _PEOPLE for end in ("", "_id")), "pseudonym", "id")
 _EAR = ("ear", "side")
 _FREQUENCY = {"frequency", "freq", "f", "hz", "khz"}
 _LEVEL = {"level", "input", "spl"}
@@ -89,23 +83,17 @@ def _entries(table: pd.DataFrame, path: Path) -> Iterator[tuple[int, str, str, f
     for column, number in columns.items():
         for line, gain_db in numbers(table, column).dropna().to_dict().items():
             where = f"{path}, line {line}"
-            if listeners is not None and not listeners[line]:
+            listener = "" if listeners is None else listeners[line]
+            if listeners is not None and not listener:
                 raise EarbenchError(f"{where}: the listener is empty. Say whose gains these are.")
             ears = ears_named(column) or (EARS if sides is None else ears_named(sides[line]))
             if not ears:
                 raise EarbenchError(f"{where}: the ear is unclear. Write left, right or both.")
-            frequency_hz = _frequency_hz(str(table.at[line, frequency]) if frequency else number or "", where)
+            written = str(table.at[line, frequency]) if frequency else number or ""
+            frequency_hz = frequency_hz_of(written, where, *_FREQUENCIES_HZ)
             named_db_spl = float(number.replace(",", ".")) if number and frequency else SPEECH_DB_SPL
             level_db_spl = named_db_spl if levels is None else levels[line]
-            for ear in ears:
-                yield (
-                    line,
-                    "" if listeners is None else listeners[line],
-                    ear,
-                    frequency_hz,
-                    level_db_spl,
-                    gain_db,
-                )
+            yield from ((line, listener, ear, frequency_hz, level_db_spl, gain_db) for ear in ears)
 
 
 def _column_of(table: pd.DataFrame, keywords: set[str], path: Path) -> str | None:
@@ -126,7 +114,7 @@ def _gain_columns(table: pd.DataFrame, path: Path) -> dict[str, str | None]:
     columns: dict[str, str | None] = {}
     for name in table:
         said = set(words(name))
-        found = re.findall(r"\d*[.,]?\d+", without_digit_gaps(name))
+        found = numbers_in(name)
         # "SPL 65" is how DSL heads its output targets; "65 dB SPL" is an input level.
         known = said <= _GAIN | _LEVEL | _FREQUENCY | _FILLERS and words(name)[:1] != ["spl"]
         if known and len(found) <= 1 and (found or said & _GAIN):
@@ -142,19 +130,8 @@ def _gain_columns(table: pd.DataFrame, path: Path) -> dict[str, str | None]:
 
 
 def _labels(table: pd.DataFrame, *names: str) -> dict[int, str] | None:
-    """A label that is written once holds for the rows below."""
     column = optional_column(table, *names)
-    return table[column].mask(table[column] == "").ffill().fillna("").to_dict() if column else None
-
-
-def _frequency_hz(text: str, where: str) -> float:
-    match = re.fullmatch(r"(\d*[.,]?\d+) ?(k|khz|hz)?", without_digit_gaps(text).casefold())
-    value = float(match[1].replace(",", ".")) if match else 0
-    # Up to 20 it is kHz, which also reads "1,500" rightly with either meaning of the comma.
-    frequency_hz = round(value * 1000, 3) if value <= _FREQUENCIES_HZ[1] / 1000 else value
-    if not _FREQUENCIES_HZ[0] <= frequency_hz <= _FREQUENCIES_HZ[1]:
-        raise EarbenchError(f"{where}: '{text}' is not a frequency. Write 1000 or 1k.")
-    return frequency_hz
+    return filled_down(table[column]).to_dict() if column else None
 
 
 def _ear_table(gains: dict[tuple[float, float], float], whose: str) -> EarTable:
