@@ -46,9 +46,8 @@ def manikin(
     numbers = (input_channels or "").replace(",", " ").split()
     if not all(number.isdecimal() for number in numbers):
         raise EarbenchError(f"--input-channels is '{input_channels}'. Give numbers, as in 1,2.")
-    table = earbench.manikin(
-        **options | {"conditions": conditions or (), "input_channels": list(map(int, numbers))}
-    )
+    options.update(conditions=conditions or (), input_channels=list(map(int, numbers)))
+    table = earbench.manikin(**options)
     if export_to:
         typer.echo(f"Wrote the takes. Follow {export_to / 'instructions.txt'}")
         return

@@ -51,7 +51,8 @@ def power(
         raise EarbenchError("--listeners takes whole numbers, like 8,12,16.")
     if out and out.suffix.lower() != ".csv":
         raise EarbenchError(f"--out is {out}, but the table is CSV. Give a name that ends in .csv.")
-    result = earbench.power(**options | {"listeners": list(map(int, sizes))})
+    options["listeners"] = list(map(int, sizes))
+    result = earbench.power(**options)
     typer.echo("\n".join(_lines(result)))
     if effect is None:
         typer.echo("\nThe effect is only an example. State the smallest that would matter with --effect.")
