@@ -20,7 +20,7 @@ from earbench.analysis.statistics.cells import Cells, Design, gather_cells
 from earbench.analysis.statistics.comparison import ALPHA
 from earbench.analysis.statistics.incomplete import fit_incomplete
 from earbench.analysis.statistics.linear_model import fit
-from earbench.analysis.statistics.screening import screen_listeners
+from earbench.analysis.statistics.post_screening import screen_listeners
 
 LOWEST_PERCENT, HIGHEST_PERCENT = 3.5, 6.5
 RATINGS = Path(__file__).resolve().parents[2] / "shared/reference/stats/mushra_ambisonics.csv"

@@ -11,9 +11,9 @@ import sys
 import time
 
 import numpy as np
+from taste import SHAPES, Taste
 
 from earbench.analysis.report.plots.figure_style import COLOURS, DASHES, figure_style, new_figure
-from earbench.listening.front_ends.simulated.taste import SHAPES, Taste
 from earbench.listening.learners.bayesian import BayesianLearner
 from earbench.listening.learners.learner import Judgement, Space
 from earbench.listening.learners.mlirl import Mlirl

@@ -11,7 +11,7 @@ from scipy import stats
 from earbench.analysis.results import Measure, ObjectiveResults
 from earbench.analysis.sections.agreement import agreement_section
 from earbench.analysis.sections.personalisation import PersonaliseResults
-from earbench.analysis.statistics.agreement import item_correlation, panel_means, williams_p
+from earbench.analysis.statistics.correlations import item_correlation, panel_means, williams_p
 from tests.analysis import listening_results as made_up
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -11,8 +11,8 @@ from scipy import stats
 from earbench.analysis.plan import Plan, ScreeningRule
 from earbench.analysis.sections.mushra import mushra_section
 from earbench.analysis.statistics.permutation import median_tests
+from earbench.analysis.statistics.post_screening import screen_listeners
 from earbench.analysis.statistics.rating_summary import descriptives, outliers, quartiles
-from earbench.analysis.statistics.screening import screen_listeners
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -15,7 +15,7 @@ from earbench.analysis.sections.ranks import rank_tables
 from earbench.analysis.statistics import bootstrap
 from earbench.analysis.statistics.cells import Design
 from earbench.analysis.statistics.comparison import compare
-from earbench.analysis.statistics.ranks import friedman, pairwise_rank_tests
+from earbench.analysis.statistics.rank_tests import friedman, pairwise_rank_tests
 
 pytestmark = pytest.mark.filterwarnings("error")
 DESIGN = Design("score", "listener", within=("condition",))

@@ -16,8 +16,8 @@ from earbench.analysis.sections.prediction import Prediction, predict
 from earbench.analysis.sections.scene_scores import counted_scores
 from earbench.analysis.sections.score_limits import is_at_limit
 from earbench.analysis.sections.score_parts import by_audiogram
-from earbench.analysis.statistics.agreement import LEAST_POINTS_TESTED
 from earbench.analysis.statistics.comparison import ALPHA
+from earbench.analysis.statistics.correlations import LEAST_POINTS_TESTED
 from earbench.wording import counted
 
 # With fewer, the interval of r = .90 reaches below .60.

@@ -10,7 +10,7 @@ from earbench.analysis.report.parts import Finding, Table
 from earbench.analysis.report.wording import degrees, interval, number, p_statement, p_value
 from earbench.analysis.results import Measure
 from earbench.analysis.statistics.comparison import ALPHA, Comparison
-from earbench.analysis.statistics.equivalence import equivalence_tests
+from earbench.analysis.statistics.equivalence_tests import equivalence_tests
 from earbench.errors import listing
 
 _MOST_WORDED_SINGLY = 4

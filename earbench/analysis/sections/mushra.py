@@ -25,7 +25,7 @@ from earbench.analysis.statistics.cells import gather_cells, levels_of
 from earbench.analysis.statistics.comparison import ALPHA
 from earbench.analysis.statistics.linear_model import fit
 from earbench.analysis.statistics.position_bias import rating_bias
-from earbench.analysis.statistics.screening import Screening, screen_listeners
+from earbench.analysis.statistics.post_screening import Screening, screen_listeners
 from earbench.errors import listing
 from earbench.wording import counted
 

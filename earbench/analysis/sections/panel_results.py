@@ -8,7 +8,7 @@ import pandas as pd
 from earbench.analysis.results import Measure, Outcome, StudyResults
 from earbench.analysis.sections.outcome import values_by
 from earbench.analysis.sections.score_parts import is_quiet
-from earbench.analysis.statistics.agreement import panel_means
+from earbench.analysis.statistics.correlations import panel_means
 from earbench.analysis.statistics.preference import listener_scores
 
 

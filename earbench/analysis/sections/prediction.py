@@ -7,7 +7,7 @@ import pandas as pd
 
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.panel_results import PanelResult, metric_grid
-from earbench.analysis.statistics import agreement
+from earbench.analysis.statistics import correlations
 from earbench.analysis.statistics.adjustment import adjusted_p
 
 
@@ -34,7 +34,7 @@ class Prediction:
 def predict(outcome: PanelResult, scores: pd.DataFrame, measures: dict[str, Measure]) -> Prediction:
     """Correlations are signed so that agreement is positive, whichever way each scale runs."""
     heard_sign = 1 if outcome.measure.higher_is_better else -1
-    pairs = agreement.clear_pairs(heard_sign * outcome.by_listener)
+    pairs = correlations.clear_pairs(heard_sign * outcome.by_listener)
     y, heard = heard_sign * outcome.means.to_numpy(dtype=float), outcome.by_item
     # Scenes made from one recording are not independent. Other items stand for themselves.
     speech = scores.drop_duplicates("item").set_index("item")["speech"]
@@ -58,7 +58,7 @@ def predict(outcome: PanelResult, scores: pd.DataFrame, measures: dict[str, Meas
         common = {"metric": name, "label": measure.label, "sign": sign * heard_sign}
         ordering = {"clear_pairs": np.isfinite(leads).sum(), "pairs_in_order": (leads > 1e-9).sum()}
         rows.append(
-            common | {"level": "condition"} | asdict(agreement.correlation(merit.to_numpy(), y)) | ordering
+            common | {"level": "condition"} | asdict(correlations.correlation(merit.to_numpy(), y)) | ordering
         )
         points.append(_points(name, means.to_frame("").T, outcome.means.to_frame("").T))
         if len(heard) < 2:
@@ -70,10 +70,10 @@ def predict(outcome: PanelResult, scores: pd.DataFrame, measures: dict[str, Meas
         )
         x_items, y_items = sign * scored.to_numpy(dtype=float), heard_sign * heard.to_numpy(dtype=float)
         for level, centred in levels.items():
-            found = agreement.item_correlation(x_items, y_items, sources, centred=centred)
+            found = correlations.item_correlation(x_items, y_items, sources, centred=centred)
             rows.append(common | {"level": level} | asdict(found))
         per_item += [
-            {"metric": name, "item": item} | asdict(agreement.correlation(x, own))
+            {"metric": name, "item": item} | asdict(correlations.correlation(x, own))
             for item, x, own in zip(heard.index, x_items, y_items, strict=True)
         ]
         points.append(_points(name, scored, heard))
@@ -101,7 +101,7 @@ def _ranked(table: pd.DataFrame, merits: dict[str, pd.Series], y: np.ndarray) ->
     ranked = table[is_overall].assign(n=table["n"].where(table["r"].notna()))
     best, *others = order = list(ranked.sort_values(["n", "r", "pairs_in_order"], ascending=False)["metric"])
     p = np.array(
-        [agreement.williams_p(y, merits[best].to_numpy(), merits[name].to_numpy()) for name in others]
+        [correlations.williams_p(y, merits[best].to_numpy(), merits[name].to_numpy()) for name in others]
     )
     against = dict(zip(others, adjusted_p(p), strict=True))
     table["p_against_closest"] = table["metric"].map(against).where(is_overall).astype(float)

@@ -12,7 +12,7 @@ from earbench.analysis.statistics.adjustment import ADJUSTMENTS
 from earbench.analysis.statistics.cells import Cells
 from earbench.analysis.statistics.comparison import ALPHA, Comparison
 from earbench.analysis.statistics.contrasts import MOST_LEVELS_COMPARED
-from earbench.analysis.statistics.ranks import friedman, pairwise_rank_tests
+from earbench.analysis.statistics.rank_tests import friedman, pairwise_rank_tests
 from earbench.errors import listing
 from earbench.wording import counted
 

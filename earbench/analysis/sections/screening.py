@@ -7,7 +7,7 @@ import pandas as pd
 from earbench.analysis.plan import ScreeningRule
 from earbench.analysis.report.parts import Table
 from earbench.analysis.report.wording import joined
-from earbench.analysis.statistics.screening import EXEMPT_ABOVE_PERCENT, STANDARD_RULE, Screening
+from earbench.analysis.statistics.post_screening import EXEMPT_ABOVE_PERCENT, STANDARD_RULE, Screening
 from earbench.errors import listing
 from earbench.wording import counted
 

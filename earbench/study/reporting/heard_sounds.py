@@ -20,7 +20,7 @@ from earbench.progress import with_progress
 from earbench.stimuli.signal import Signal
 from earbench.study.definition.study import Study
 from earbench.study.listeners.simulation import stand_in_panel
-from earbench.study.reporting.scored_sounds import Sound
+from earbench.study.reporting.scored_sounds import ScoredSound
 from earbench.wording import counted
 
 _Found = TypeVar("_Found")
@@ -32,7 +32,9 @@ def is_personal(test: WithInterludes, listener: Listener) -> bool:
     return not test.core.known_trials(listener) or test.staging.stand_in_for(listener) is listener
 
 
-def heard_sounds(study: Study, tests: Sequence[WithInterludes], members: Sequence[Member]) -> Iterator[Sound]:
+def heard_sounds(
+    study: Study, tests: Sequence[WithInterludes], members: Sequence[Member]
+) -> Iterator[ScoredSound]:
     """Each once. Without `members`, a simulated listener with each of the study's audiograms takes the tests."""
     if members:
         shown = (one for member in with_progress(members, "Heard audio") for one in _of_member(tests, member))
@@ -89,7 +91,7 @@ def _simulated(study: Study, tests: Sequence[WithInterludes], listener: Listener
                 plans.append(trial.plan)
 
 
-def _on_page(test: str, listeners: Sequence[str], trial: Trial, prepared: Prepared) -> Iterator[Sound]:
+def _on_page(test: str, listeners: Sequence[str], trial: Trial, prepared: Prepared) -> Iterator[ScoredSound]:
     signals = {
         signal.content_hash(): (field.name, signal)
         for field in fields(prepared.page)
@@ -98,11 +100,11 @@ def _on_page(test: str, listeners: Sequence[str], trial: Trial, prepared: Prepar
     named = [facts for facts in _within(prepared.played, Facts) if facts["played_hash"] in signals]
     for facts in named:
         _, signal = signals[facts["played_hash"]]
-        yield Sound(signal, facts.item, facts.condition, listeners, test, {"trial": trial.key, **facts})
+        yield ScoredSound(signal, facts.item, facts.condition, listeners, test, {"trial": trial.key, **facts})
     # A tone or a running noise has no facts, and is called after its place on the page.
     for played_hash in sorted(signals.keys() - {facts["played_hash"] for facts in named}):
         place, signal = signals[played_hash]
-        yield Sound(
+        yield ScoredSound(
             signal, trial.block, place, listeners, test, {"trial": trial.key, "played_hash": played_hash}
         )
 

@@ -26,7 +26,7 @@ from earbench.study.listeners.enrolment import seated
 from earbench.study.listeners.in_use import using_listeners
 from earbench.study.reporting.heard_sounds import heard_sounds, is_personal
 from earbench.study.reporting.outputs import writing_output
-from earbench.study.reporting.scored_sounds import Sound, scored_sounds
+from earbench.study.reporting.scored_sounds import ScoredSound, scored_sounds
 from earbench.study.scoring.evaluation import last_audience, scored_items
 from earbench.tables import write_table
 
@@ -124,7 +124,7 @@ def _refuse_among_sources(study: Study, folder: Path) -> None:
 
 
 def _written(
-    study: Study, sounds: Iterable[Sound], folder: Path, stated_db_spl: float | None
+    study: Study, sounds: Iterable[ScoredSound], folder: Path, stated_db_spl: float | None
 ) -> pd.DataFrame:
     """Float files hold any peak, so the one full scale can be settled when all are known."""
     own_db_spl = study.file.finished and study.file.finished.full_scale_db_spl
@@ -160,7 +160,7 @@ def _written(
     return table[list(_COLUMNS)].fillna(dict.fromkeys(_TEXTS, ""))
 
 
-def _write(sound: Sound, folder: Path, taken: Counter[str], full_scale_db_spl: float) -> dict[str, Any]:
+def _write(sound: ScoredSound, folder: Path, taken: Counter[str], full_scale_db_spl: float) -> dict[str, Any]:
     if isinstance(signal := sound.signal, EarbenchError):
         raise signal
     stem = "/".join(
@@ -179,7 +179,7 @@ def _write(sound: Sound, folder: Path, taken: Counter[str], full_scale_db_spl: f
     }
 
 
-def _parts(sound: Sound) -> Iterator[str]:
+def _parts(sound: ScoredSound) -> Iterator[str]:
     if sound.test:
         yield from ("heard", sound.test, *sound.listeners)
     else:

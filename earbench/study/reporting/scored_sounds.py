@@ -14,7 +14,7 @@ from earbench.study.definition.study import Study
 
 
 @dataclass(frozen=True)
-class Sound:
+class ScoredSound:
     """A signal, or why there is none. `listeners` are those for whom it was made; none if it is everyone's."""
 
     signal: Signal | EarbenchError
@@ -25,7 +25,7 @@ class Sound:
     facts: dict[str, str | float] = field(default_factory=dict)
 
 
-def scored_sounds(study: Study, items: Sequence[Item]) -> Iterator[Sound]:
+def scored_sounds(study: Study, items: Sequence[Item]) -> Iterator[ScoredSound]:
     """Finished audio is whole, and in its files' own scale. A scene is cut as the metrics cut it."""
     for item in with_progress(items, "Scored audio"):
         reference = None
@@ -33,10 +33,10 @@ def scored_sounds(study: Study, items: Sequence[Item]) -> Iterator[Sound]:
             if study.finished is None or study.finished.has_reference:
                 reference = item.reference()
         except EarbenchError as error:
-            yield Sound(error, item.name, REFERENCE)
+            yield ScoredSound(error, item.name, REFERENCE)
             continue
         if reference:
-            yield Sound(reference, item.name, REFERENCE)
+            yield ScoredSound(reference, item.name, REFERENCE)
         for (condition, version), same in groupby(sorted(item.cases, key=_version), _version):
             cases = list(same)
             listeners = [case.listener for case in cases if version]
@@ -46,9 +46,9 @@ def scored_sounds(study: Study, items: Sequence[Item]) -> Iterator[Sound]:
                     outputs[f"{condition} before hearing_loss"] = before_loss()
                 for name, output in outputs.items():
                     signal, facts = _as_scored(output, reference, study.file.align)
-                    yield Sound(signal, item.name, name, listeners, facts=facts)
+                    yield ScoredSound(signal, item.name, name, listeners, facts=facts)
             except EarbenchError as error:
-                yield Sound(error, item.name, condition, listeners)
+                yield ScoredSound(error, item.name, condition, listeners)
 
 
 def _version(case: Case) -> tuple[str, str]:

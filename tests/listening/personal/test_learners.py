@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earbench.listening.front_ends.simulated.taste import Taste
+from benchmarks.taste import Taste
 from earbench.listening.learners.bayesian import BayesianLearner
 from earbench.listening.learners.learner import Judgement, Space
 from earbench.listening.learners.mlirl import Mlirl

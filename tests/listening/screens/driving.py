@@ -9,7 +9,7 @@ from earbench.listening.front_ends.psychopy.choice import OPTIONS, SOUNDS, place
 from earbench.listening.front_ends.psychopy.front_end import screen_for
 from earbench.listening.front_ends.psychopy.geometry import Rect
 from earbench.listening.front_ends.psychopy.shapes import Text
-from earbench.listening.front_ends.psychopy.widgets import STATUS, Key, Pointer, Typed
+from earbench.listening.front_ends.psychopy.widgets import STATUS, KeyPress, Pointer, Typed
 from earbench.listening.playback.level_policy import LevelPolicy
 from earbench.listening.playback.volume_range import anchored, volume_steps
 from earbench.listening.texts import texts_for
@@ -65,7 +65,7 @@ def drag(screen, start, end):
 def do(screen, *steps):
     for step in steps:
         if isinstance(step, str | Typed):
-            screen.handle(Key(step) if isinstance(step, str) else step)
+            screen.handle(KeyPress(step) if isinstance(step, str) else step)
         else:
             point = step.centre if isinstance(step, Rect) else step
             drag(screen, point, point)

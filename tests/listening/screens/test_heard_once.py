@@ -6,7 +6,7 @@ import pytest
 
 from earbench.listening.desk.supervisor import Supervisor
 from earbench.listening.front_ends.psychopy.front_end import WindowFrontEnd
-from earbench.listening.front_ends.psychopy.widgets import Key
+from earbench.listening.front_ends.psychopy.widgets import KeyPress
 from earbench.listening.pages import SessionStopped
 from earbench.listening.test_types.matrix import Matrix, MatrixSettings
 from earbench.listening.test_types.words import Words, WordsSettings
@@ -30,7 +30,7 @@ class ScriptedWindow:
         pass
 
     def events(self):
-        return [Key(name) for name in next(self._script).split()]
+        return [KeyPress(name) for name in next(self._script).split()]
 
 
 def void(session):

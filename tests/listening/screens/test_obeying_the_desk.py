@@ -6,7 +6,7 @@ import pytest
 
 from earbench.listening.desk.desk import Desk
 from earbench.listening.front_ends.psychopy.front_end import WindowFrontEnd
-from earbench.listening.front_ends.psychopy.widgets import Key
+from earbench.listening.front_ends.psychopy.widgets import KeyPress
 from earbench.listening.pages import ChoosePage, PageWithdrawn, SessionStopped, TranscribePage, pair_page
 from earbench.listening.texts import texts_for
 from tests.listening.screens.driving import SOUND, NotingPlayer
@@ -28,7 +28,7 @@ class Booth:
         self.caption = caption
 
     def events(self):
-        return [Key(name) for name in next(self._script).split()]
+        return [KeyPress(name) for name in next(self._script).split()]
 
 
 def test_either_side_pauses_in_silence_and_either_side_goes_on():

@@ -6,7 +6,7 @@ from typing import Any
 from earbench.listening.front_ends.psychopy.geometry import Rect
 from earbench.listening.front_ends.psychopy.question import QUESTION
 from earbench.listening.front_ends.psychopy.shapes import FAINT, MUTED, WHITE, Box, Shape, Text
-from earbench.listening.front_ends.psychopy.widgets import STOP, Button, Event, Key, Look, Screen
+from earbench.listening.front_ends.psychopy.widgets import STOP, Button, Event, KeyPress, Look, Screen
 from earbench.listening.pages import ChoosePage
 from earbench.listening.playback.player import Player
 from earbench.listening.texts import Texts
@@ -68,11 +68,11 @@ class ChoiceScreen(Screen):
         self._playing = None
 
     def handle_other(self, event: Event) -> None:
-        if event not in (Key("left"), Key("right")) or not all(self._plays):
+        if event not in (KeyPress("left"), KeyPress("right")) or not all(self._plays):
             return
         last = len(self._page.options) - 1
         # The first press chooses the side that it points to, so that neither side is the easier one.
-        if event == Key("right"):
+        if event == KeyPress("right"):
             self._choose(last if self._choice is None else min(self._choice + 1, last))
         else:
             self._choose(0 if self._choice is None else max(self._choice - 1, 0))

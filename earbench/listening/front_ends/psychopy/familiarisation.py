@@ -5,7 +5,7 @@ from functools import partial
 
 from earbench.listening.front_ends.psychopy.geometry import Rect
 from earbench.listening.front_ends.psychopy.shapes import FAINT, WHITE, Box, Shape, Text
-from earbench.listening.front_ends.psychopy.widgets import PROMPT, STOP, Button, Event, Key, Look, Screen
+from earbench.listening.front_ends.psychopy.widgets import PROMPT, STOP, Button, Event, KeyPress, Look, Screen
 from earbench.listening.pages import ListenPage
 from earbench.listening.playback.player import Player
 from earbench.listening.texts import Texts
@@ -58,7 +58,7 @@ class FamiliarisationScreen(Screen):
         self._playing = False
 
     def handle_other(self, event: Event) -> None:
-        if not isinstance(event, Key):
+        if not isinstance(event, KeyPress):
             return
         if event.name == "space" or (event.name in _MOVES and not self._heard):
             self._play(self._chosen)

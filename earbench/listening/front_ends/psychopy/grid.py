@@ -7,7 +7,7 @@ from earbench.listening.front_ends.psychopy.geometry import Rect
 from earbench.listening.front_ends.psychopy.lines import is_right_to_left
 from earbench.listening.front_ends.psychopy.sentence import SentenceScreen
 from earbench.listening.front_ends.psychopy.shapes import ACCENT, INK, TINT, Box, Shape, Text
-from earbench.listening.front_ends.psychopy.widgets import Button, Event, Key, Look
+from earbench.listening.front_ends.psychopy.widgets import Button, Event, KeyPress, Look
 from earbench.listening.pages import TranscribePage
 from earbench.listening.playback.player import Player
 from earbench.listening.texts import Texts
@@ -59,7 +59,7 @@ class GridScreen(SentenceScreen):
         return {"words": words, **super().values()}
 
     def handle_other(self, event: Event) -> None:
-        if not (self.answerable and isinstance(event, Key)):
+        if not (self.answerable and isinstance(event, KeyPress)):
             return
         if event.name in ("left", "right"):
             onwards = (event.name == "right") != is_right_to_left(self._grid[0][0])

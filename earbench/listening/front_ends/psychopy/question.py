@@ -6,7 +6,7 @@ from typing import Any
 
 from earbench.listening.front_ends.psychopy.geometry import Point, Rect
 from earbench.listening.front_ends.psychopy.shapes import ACCENT, FAINT, MUTED, TINT, WHITE, Box, Shape, Text
-from earbench.listening.front_ends.psychopy.widgets import Button, Event, Key, Screen
+from earbench.listening.front_ends.psychopy.widgets import Button, Event, KeyPress, Screen
 from earbench.listening.pages import ChoosePage
 from earbench.listening.texts import Texts
 
@@ -62,9 +62,9 @@ class OptionsScreen(_QuestionScreen):
 
     def handle_other(self, event: Event) -> None:
         last = len(self._options) - 1
-        if event in (Key("down"), Key("right")):
+        if event in (KeyPress("down"), KeyPress("right")):
             self._choose(0 if self._choice is None else min(self._choice + 1, last))
-        elif event in (Key("up"), Key("left")):
+        elif event in (KeyPress("up"), KeyPress("left")):
             self._choose(last if self._choice is None else max(self._choice - 1, 0))
 
     def _option_button(self, index: int) -> Button:
@@ -103,7 +103,7 @@ class SliderScreen(_QuestionScreen):
         self._held = False
 
     def handle_other(self, event: Event) -> None:
-        if isinstance(event, Key):
+        if isinstance(event, KeyPress):
             if event.name in _SLIDER_STEPS:
                 start = _UNSET_STARTS_AT if self._choice is None else self._choice
                 self._move_to(start + _SLIDER_STEPS[event.name])

@@ -8,7 +8,7 @@ from earbench.listening.front_ends.psychopy.loop_editor import GRIP_REACH, LoopE
 from earbench.listening.front_ends.psychopy.question import QUESTION
 from earbench.listening.front_ends.psychopy.rating_scale import Column, rating_at, scale_shapes
 from earbench.listening.front_ends.psychopy.shapes import Shape, Text
-from earbench.listening.front_ends.psychopy.widgets import PROMPT, STOP, Button, Event, Key, Look, Screen
+from earbench.listening.front_ends.psychopy.widgets import PROMPT, STOP, Button, Event, KeyPress, Look, Screen
 from earbench.listening.pages import LETTERS, RatePage
 from earbench.listening.playback.player import Player
 from earbench.listening.texts import Phrase, Texts
@@ -99,7 +99,7 @@ class RatingScreen(Screen):
         self._playing = self._held = self._notice = None
 
     def handle_other(self, event: Event) -> None:
-        if isinstance(event, Key):
+        if isinstance(event, KeyPress):
             self._press_key(event.name)
             return
         if event.action == "press":

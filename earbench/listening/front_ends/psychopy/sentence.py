@@ -18,7 +18,7 @@ from earbench.listening.front_ends.psychopy.shapes import (
     Shape,
     Text,
 )
-from earbench.listening.front_ends.psychopy.widgets import Button, Event, Key
+from earbench.listening.front_ends.psychopy.widgets import Button, Event, KeyPress
 from earbench.listening.pages import LONGEST_TYPED, PageWithdrawn, TranscribePage
 from earbench.listening.playback.player import Player
 from earbench.listening.texts import Texts
@@ -64,7 +64,7 @@ class TypedScreen(SentenceScreen):
             self._typed = unicodedata.normalize("NFC", self._typed + text)[:LONGEST_TYPED]
 
     def handle_other(self, event: Event) -> None:
-        if event == Key("backspace"):
+        if event == KeyPress("backspace"):
             self._typed = self._typed[:-1]
 
 

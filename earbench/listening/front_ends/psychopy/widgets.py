@@ -47,7 +47,7 @@ class Pointer:
 
 
 @dataclass(frozen=True)
-class Key:
+class KeyPress:
     """A key by its lower-case name, such as `a`, `1`, `up` or `enter`."""
 
     name: str
@@ -60,7 +60,7 @@ class Typed:
     text: str
 
 
-Event = Pointer | Key
+Event = Pointer | KeyPress
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Button:
     size: float = 24
 
     def is_hit_by(self, event: Event | Typed) -> bool:
-        if isinstance(event, Key):
+        if isinstance(event, KeyPress):
             return event.name in self.keys
         return isinstance(event, Pointer) and event.action == "press" and self.rect.holds(event.point)
 

@@ -15,7 +15,7 @@ from earbench.errors import EarbenchError
 from earbench.listening.front_ends.psychopy.geometry import STAGE_HEIGHT, STAGE_WIDTH, Viewport
 from earbench.listening.front_ends.psychopy.painter import Area, Painter
 from earbench.listening.front_ends.psychopy.shapes import PAPER, Shape
-from earbench.listening.front_ends.psychopy.widgets import Event, Key, Pointer, Typed
+from earbench.listening.front_ends.psychopy.widgets import Event, KeyPress, Pointer, Typed
 
 _HANDLED = True
 
@@ -98,7 +98,7 @@ class Window:
 
         name = key.symbol_string(symbol).lower().removeprefix("num_").replace("_", "")
         if name != "backspace":
-            self._events.append(Key("enter" if name == "return" else name))
+            self._events.append(KeyPress("enter" if name == "return" else name))
         return _HANDLED
 
     def _on_text(self, text: str) -> bool:
@@ -111,11 +111,11 @@ class Window:
 
         # Here and not as a key, so that it repeats while it is held, as letters do.
         if motion == key.MOTION_BACKSPACE:
-            self._events.append(Key("backspace"))
+            self._events.append(KeyPress("backspace"))
         return _HANDLED
 
     def _on_close(self) -> bool:
-        self._events.append(Key("escape"))
+        self._events.append(KeyPress("escape"))
         return _HANDLED
 
     def _on_expose(self) -> None:
