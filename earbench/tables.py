@@ -177,16 +177,19 @@ def summary_rows(names: pd.Series, holds_means: pd.Series | bool = False) -> pd.
     """Which cells of a column of listeners name a row of means or the like.
 
     `SD` or `N` may be initials, so they count only below such a row, and `M` also directly above `SD`. Beneath
-    numbered listeners, all rows without a number count, if one of them has such a name or `holds_means`.
+    numbered listeners, all rows without a number count if one `holds_means` of just those, and else from the
+    first such name on.
     """
     is_summary = names.str.fullmatch(_SUMMARY, case=False)
     labels = names[names != names.shift()].str.casefold()
     is_summary |= names.index.isin(labels.index[(labels == "m") & (labels.shift(-1) == "sd")])
-    is_summary |= is_summary.cummax() & names.str.fullmatch(_MAYBE_INITIALS, case=False)
+    may_be_initials = names.str.fullmatch(_MAYBE_INITIALS, case=False)
+    is_summary |= is_summary.cummax() & may_be_initials
     is_numbered = names.str.contains(r"\d") & ~is_summary
     is_foot = (~is_numbered)[::-1].cummin()[::-1]
     if (is_numbered | is_foot | is_summary).all() and (is_foot & (is_summary | holds_means)).any():
-        is_summary |= is_foot & is_numbered.any()
+        begins = is_summary | may_be_initials | (is_foot & holds_means).any()
+        is_summary |= (is_foot & begins).cummax() & is_numbered.any()
     return is_summary & (not is_summary.all())
 
 

@@ -19,13 +19,17 @@ def means(tmp_path):
     return analysed
 
 
-@pytest.mark.parametrize("foot", ["SD,5.2,5.4\nMean,52,61\n", "Gemiddelde,52,61\nSpreiding,5.2,5.4\n"])
+@pytest.mark.parametrize(
+    "foot",
+    ["SD,5.2,5.4\nMean,52,61\n", "Gemiddelde,52,61\nSpreiding,5.2,5.4\n", "Spreiding,5.2,5.4\nMean,52,61\n"],
+)
 def test_rows_that_sum_up_numbered_listeners_are_left_out_whatever_their_names(means, foot):
     assert means(f"listener,off,on\n{BODY}{foot}") == pytest.approx([52, 61])
 
 
-def test_a_last_listener_without_a_number_counts(means):
-    assert means(f"listener,off,on\n{BODY}Anna,62,71\n") == pytest.approx([54, 63])
+@pytest.mark.parametrize("foot", ["", "Mean,54,63\nSpread,6.3,6.4\n"])
+def test_a_last_listener_without_a_number_counts(means, foot):
+    assert means(f"listener,off,on\n{BODY}Anna,62,71\n{foot}") == pytest.approx([54, 63])
 
 
 def test_a_column_of_scores_without_a_heading_is_refused(means):
