@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from earbench.analysis.statistics.agreement import correlation, williams_p
 
 import earbench
+from earbench.analysis.statistics.correlations import correlation, williams_p
 from earbench.listening.test_types.speech.adaptive import fit_track
 
 HERE = Path(__file__).parent
