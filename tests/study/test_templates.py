@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 import earbench
+from earbench.study.reporting.codebook import UNEXPLAINED
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,8 @@ def test_a_template_goes_from_init_to_report_unedited(tmp_path, template, export
         pd.read_csv(f) for f in earbench.export(study, tmp_path / "out", simulated=True) if f.name == exported
     ]
     assert table["listener"].nunique() == 3 and set(table["pool"]) == {"simulated"}
+    results = earbench.results(study, simulated=True)
+    assert UNEXPLAINED not in set(results["codebook"]["meaning"]) and results["events"]["time_s"].isna().all()
     page = earbench.report(study, simulated=True)
     assert list(page.parent.glob(f"*/{reported}"))
     assert all(words in page.read_text(encoding="utf-8") for words in ("Simulated listeners", "is synthetic"))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
+import earbench
 from earbench.listening.front_ends.psychopy.familiarisation import cell_rect
 from earbench.listening.front_ends.psychopy.message import END_SESSION, RESUME
 from earbench.listening.front_ends.psychopy.rating import REFERENCE
@@ -150,6 +151,17 @@ def test_a_mushra_session_plays_the_pipelines_stimuli_stores_the_clicks_and_resu
         assert record.trial.plan["order"] == list(signals)
         hashes = [facts["played_hash"] for facts in record.played["signals"]]
         assert hashes == [signal.content_hash() for signal in signals.values()]
+
+    events = earbench.results(study)["events"].query("number == 1 and not training and not voided")
+    onsets, offsets = (
+        events.query("event == @edge", local_dict={"edge": e}) for e in ("sound_onset", "sound_offset")
+    )
+    assert "".join(onsets["sound"]) == "".join(offsets["sound"])
+    # The clicks that follow are so quick that some of their sounds never begin.
+    assert "".join(onsets["sound"]).startswith("ABCDE")
+    assert offsets["time_s"].tolist()[:4] == onsets["time_s"].tolist()[1:5]
+    others = events[~events["event"].str.startswith("sound")]["event"].tolist()
+    assert others == ["page_shown", "paused", "resumed", "response_begun", "response", "page_left"]
 
 
 def error_on_opening(preparation):

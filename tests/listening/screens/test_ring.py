@@ -14,6 +14,7 @@ from scipy.signal import butter, sosfilt
 import earbench
 from earbench.listening.calibration import rigs
 from earbench.listening.front_ends.psychopy.message import RESUME
+from earbench.study.reporting.codebook import UNEXPLAINED
 from tests.listening.screens.clicking import answer_sentence, ask_view, command, go_past, view_of
 from tests.rig import DEVICE, RATE_HZ, running, wait_for
 
@@ -110,6 +111,7 @@ def test_twelve_outputs_carry_their_feeds_at_the_total_level_and_the_noise_runs_
     )
     assert np.abs(np.corrcoef(pressures.T) - np.eye(12)).max() < 0.05
     assert np.argmax(speaking) * 960 / RATE_HZ > 1.5
+    assert UNEXPLAINED not in set(earbench.results(study)["codebook"]["meaning"])
     [devices] = [file for file in earbench.export(study, study / "tables") if file.name == "devices.csv"]
     assert pd.read_csv(devices)[["listener", "condition", "device"]].values.tolist() == [
         ["L01", "aid", "Blue aids, programme 2"]
