@@ -88,6 +88,7 @@ nav:
           - reference/screens.md
           - reference/texts.md
           - reference/listeners.md
+          - reference/events.md
           - reference/audiograms.md
       - Statistics:
           - reference/report.md

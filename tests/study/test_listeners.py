@@ -44,7 +44,7 @@ def test_places_are_per_group_and_a_replacement_takes_the_vacated_one(write_stud
     assert progress["order"]["c"] == progress["order"]["d"] != progress["order"]["e"]
     for name, options, message in [
         ("f", {}, "`group`"),
-        ("B", {"group": "HI"}, "already a listener 'b'"),
+        ("B", {"group": "HI"}, "differs from the listener 'b'"),
         ("../x", {}, "pseudonym"),
         ("f", {"group": "HI", "place": 1}, "not free"),
         ("f", {"replaces": "c"}, "not free"),
