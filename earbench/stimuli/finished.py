@@ -42,7 +42,7 @@ class FinishedFiles(Processor):
         return f"files {self.full_scale_db_spl}"
 
     def describe(self) -> str:
-        return f"finished audio from {Path(self.place).name}"
+        return f"finished audio from {self.place}"
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import soundfile
 import earbench
 from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
+from earbench.listening.presentation import present_condition
 from earbench.stimuli.levels import loudness_db
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
@@ -105,6 +106,15 @@ def test_levels_are_safe_and_keep_their_differences_unless_matched(top):
     assert loudness_db(signals["reference"].signal) == pytest.approx(25, abs=0.5)
 
 
+def test_unrelated_files_without_a_reference_are_heard_whole(top):
+    given = {name: samples(f"clean/{name}.wav") for name in ("one", "three")}
+    study = started("clean/one.wav", "clean/three.wav", reference=None)
+    (test,) = listening_tests(Study(study))
+    (item,) = test.core.items.values()
+    for condition in test.staging.conditions:
+        place_of(given[condition.name], present_condition(item.build(), condition, None))
+
+
 def test_calibrated_files_are_heard_at_their_own_level(top):
     reference = heard(started("soft", full_scale_db_spl=100))["reference"].signal
     assert np.abs(reference.pascals).max() == pytest.approx(2 * np.abs(samples("clean/one.wav")).max())
@@ -161,6 +171,7 @@ def test_a_study_goes_through_to_its_report(top, reference, table):
     page = earbench.report(study, simulated=True).read_text(encoding="utf-8")
     assert "3 items of finished audio" in page and "no calibration" in page
     assert not any(untrue in page for untrue in ("in quiet.", "dB SNR", "P.56", "clean speech", "synthetic"))
+    assert "each sound is brought to 65 dB SPL" in page and "without matching" not in page
     assert ('aria-label="reference' in page) == bool(reference)
 
 

@@ -41,7 +41,11 @@ def check(study: str | Path) -> list[str]:
     recipes = opened.scenes()
     lines = [
         f"{opened.file.title}",
-        *(opened.finished.summary() if opened.finished else [_material_line(opened, recipes)]),
+        *(
+            opened.finished.summary(opened.file.tests.values())
+            if opened.finished
+            else [_material_line(opened, recipes)]
+        ),
         f"Metrics: {listing(metrics, most=20) or 'none'}.",
     ]
     scene = recipes[0].build()

@@ -1,6 +1,6 @@
 """A study's finished audio: which files belong together, and what is to be said of them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from earbench.errors import EarbenchError, listing
 from earbench.evaluation.metrics import Metric, Needs
 from earbench.evaluation.scoring.given_sounds import paired_files
 from earbench.evaluation.scoring.requirements import comparing
+from earbench.listening.test_types.scene_tests import SceneTestSettings
+from earbench.listening.trials import TestSettings
 from earbench.stimuli.audio_files import duration_s, open_audio
 from earbench.stimuli.finished import RAMP_S, REFERENCE, FileSet, FinishedRecipe
 from earbench.stimuli.material import Recording
@@ -126,31 +128,28 @@ class FinishedAudio:
                     f"hold. {_CALIBRATE}"
                 )
 
-    def summary(self) -> Iterator[str]:
+    def summary(self, tests: Iterable[TestSettings]) -> Iterator[str]:
         """Lines for `check`."""
         yield f"Material: {self._files()}."
         yield from (f"  Not heard: {item}. {why}" for item, why in list(self.left_out.items())[:_MOST_NAMED])
         if len(self.left_out) > _MOST_NAMED:
             yield f"  Not heard: {len(self.left_out) - _MOST_NAMED} more."
-        yield f"Level: {self._level()}."
+        yield f"Level: {self._level(tests)}."
 
-    def sentences(self) -> Iterator[str]:
+    def sentences(self, tests: Collection[TestSettings]) -> Iterator[str]:
         """For a report's methods."""
         yield f"The material was {self._files()}. No noise or lead-in was added."
-        if self.left_out:
+        if tests and self.left_out:
             yield f"For want of a readable file in every condition, no test played {listing(self.left_out)}."
-        is_mixed = any(
-            len({one.rate_hz for one in headers.values()}) > 1 for headers in self.headers.values()
-        )
-        guide = "its reference" if self.has_reference else "that of the first condition"
-        yield (
-            f"For listening, an item’s files were aligned with {guide}"
-            f"{', converted to the highest of their rates,' * is_mixed} and given equal length with silence. "
-            f"Nothing was cut or faded; ramps of {1000 * RAMP_S:g} ms outside each file kept its ends from clicking."
-        )
-        yield f"As to level, {self._level()}."
-        if not self.has_reference:
-            yield "Simulated listeners, if any, take the first condition for the ideal."
+        if tests:
+            is_mixed = any(len({one.rate_hz for one in each.values()}) > 1 for each in self.headers.values())
+            guide = "its reference" if self.has_reference else "that of the first condition"
+            yield (
+                f"For listening, an item’s files were aligned with {guide}, freed of any clock drift"
+                f"{', converted to the highest of their rates' * is_mixed} and given equal length with silence. "
+                f"Nothing was cut or faded; {1000 * RAMP_S:g} ms ramps outside each file kept its ends from clicking."
+            )
+        yield f"The level was set as follows: {self._level(tests)}."
 
     def _files(self) -> str:
         durations_s, rates_hz, counts = zip(
@@ -164,14 +163,16 @@ class FinishedAudio:
             f"{listing(sorted(set(rates_hz)))} Hz"
         )
 
-    def _level(self) -> str:
+    def _level(self, tests: Iterable[TestSettings]) -> str:
         if self.section.full_scale_db_spl is not None:
             return f"the files’ full scale stands for {self.section.full_scale_db_spl:g} dB SPL"
-        return (
-            "the files have no calibration. A test that matches loudness sets each sound to "
-            f"{self.section.level_db_spl:g} dB SPL, weighted and gated as in ITU-R BS.1770; any other sets an item’s "
-            "loudest file to that level, and keeps the differences"
-        )
+        level = f"{self.section.level_db_spl:g} dB SPL (weighted and gated as in ITU-R BS.1770)"
+        ways = {
+            "matched": f"with matched loudness, each sound is brought to {level}",
+            "as_processed": f"without matching, one gain for each item brings its loudest file to {level}",
+        }
+        used = dict.fromkeys(ways[test.loudness] for test in tests if isinstance(test, SceneTestSettings))
+        return "; ".join(["the files have no calibration", *used])
 
 
 def _header(files: FileSet, name: str) -> Header:

@@ -303,7 +303,10 @@ class Study:
         if step.command:
             return Command(arguments=step.command, folder=self.folder, **given)
         if step.files and self.file.finished:
-            return FinishedFiles(place=step.files, full_scale_db_spl=self.file.finished.full_scale_db_spl)
+            return FinishedFiles(
+                place=self.resolve(step.files).resolve().name,
+                full_scale_db_spl=self.file.finished.full_scale_db_spl,
+            )
         if step.folder:
             return ProcessedFolder(folder=self.resolve(step.folder), written=self.written_scenes, **given)
         return make_processor(step.processor or "", step.settings, self.folder)

@@ -29,7 +29,7 @@ _VOID_CAUSES = {
 
 def material_paragraph(study: Study) -> str:
     if study.finished:
-        return " ".join(study.finished.sentences())
+        return " ".join(study.finished.sentences(study.file.tests.values()))
     scenes, material = study.file.scenes, study.file.material
     made = {
         "babble": f"{material.babble_talkers}-talker babble (made from the speech)",
@@ -115,6 +115,8 @@ def listeners_paragraph(study: Study, members: Sequence[Member], pool: Pool) -> 
         sentences.append(
             "Their answers come from simple models of the audio, and are no evidence of what people hear."
         )
+        if study.finished and not study.finished.has_reference:
+            sentences.append("For want of a reference, they took the first condition for the ideal.")
     else:
         sentences.append(f"There were {counted(len(sittings), 'sitting')}.")
         sentences += dict.fromkeys(map(levels_sentence, sittings))

@@ -142,7 +142,7 @@ def _written(
             row["problem"] = str(error)
         rows += (row | {"listener": listener} for listener in sound.listeners or [""])
     table = pd.DataFrame(rows, columns=[*_COLUMNS, "rms_db_fs", "is_ours"])
-    table = table.astype({"full_scale_db_spl": float, **dict.fromkeys(_TEXTS, object)})
+    table = table.astype({"full_scale_db_spl": float, "rate_hz": "Int64", **dict.fromkeys(_TEXTS, object)})
     table["level_db_spl"] = table["rms_db_fs"] + table["full_scale_db_spl"]
     ours = table["is_ours"] & table["file"].notna()
     if (excess_db := table.loc[ours, "peak_db_fs"].max()) > 0:
