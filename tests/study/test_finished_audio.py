@@ -72,6 +72,19 @@ def test_evaluate_gives_the_table_of_score_with_its_problems(top, full_scale_db_
     assert "Not heard: three" in lines and "Not heard: stray" in lines
 
 
+def test_a_metric_that_needs_no_reference_scores_a_study_without_one(top):
+    study = started("soft", "clean", reference=None)
+    (top / "study/mine.py").write_text(
+        "def peak(processed, rate_hz):\n    return float(abs(processed).max())\n"
+    )
+    edit(study, "metrics = []", 'metrics = ["mine.py:peak"]')
+    scores = earbench.evaluate(study, jobs=1)
+    assert len(scores) == 6
+    for row in scores.itertuples():
+        assert row.value == pytest.approx(np.abs(samples(f"{row.condition}/{row.item}.wav")).max())
+    assert set(earbench.render(study, "out")["condition"]) == {"soft", "clean"}
+
+
 def test_files_are_heard_whole_in_time_and_without_a_click(top):
     signals = heard(started("soft"))
     clean, soft = samples("clean/one.wav"), samples("soft/one.wav")

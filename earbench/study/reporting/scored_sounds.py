@@ -34,7 +34,8 @@ def scored_sounds(study: Study, items: Sequence[Item]) -> Iterator[ScoredSound]:
                 reference = item.reference()
         except EarbenchError as error:
             yield ScoredSound(error, item.name, REFERENCE)
-            continue
+            if study.finished is None:
+                continue
         if reference:
             yield ScoredSound(reference, item.name, REFERENCE)
         for (condition, version), same in groupby(sorted(item.cases, key=_version), _version):
