@@ -51,6 +51,7 @@ nav:
       - tutorials/first-listener.md
   - How-to guides:
       - Algorithms and scores:
+          - how-to/use-from-python.md
           - how-to/own-algorithms.md
           - how-to/finished-audio.md
           - how-to/measuring.md
@@ -64,6 +65,8 @@ nav:
           - how-to/power.md
           - how-to/tables.md
       - Extending earbench:
+          - how-to/add-a-processor.md
+          - how-to/add-a-metric.md
           - how-to/add-a-test-type.md
   - Reference:
       - Interfaces:

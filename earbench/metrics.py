@@ -11,7 +11,7 @@ from earbench.errors import suggest
 from earbench.evaluation.metrics.registry import ALL_METRICS
 from earbench.evaluation.scoring.ready_metric import ReadyMetric
 
-__all__ = ["ReadyMetric", "estoi", "haspi", "hasqi", "mbstoi", "pesq_nb", "pesq_wb", "si_sdr", "snr", "stoi"]
+__all__ = ["estoi", "haspi", "hasqi", "mbstoi", "pesq_nb", "pesq_wb", "si_sdr", "snr", "stoi"]
 
 snr = ReadyMetric("snr")
 """The reference's power over that of all that differs from it, in dB. A change of gain counts as noise."""

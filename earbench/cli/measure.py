@@ -9,7 +9,6 @@ import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.cli.flags import tell
 from earbench.cli.process import AudiogramOption, ListenerOption, SettingsOption, settings_of
-from earbench.plugins import is_in_file
 
 
 def measure(
@@ -27,6 +26,7 @@ def measure(
 ) -> None:
     """Measure delay, look-ahead, gain, dynamics and polar patterns."""
     from earbench.analysis.sections.measurements import timing_cautions, timing_findings
+    from earbench.plugins import is_in_file
     from earbench.study.scoring.measuring import output_folder
 
     timing = earbench.measure(

@@ -13,7 +13,6 @@ import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.cli.flags import tell
 from earbench.errors import EarbenchError
-from earbench.plugins import is_in_file
 
 SettingsOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter.")]
 AudiogramOption = Annotated[
@@ -37,6 +36,8 @@ def process(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")] = False,
 ) -> None:
     """Process files, keeping their length and rate, and the delay."""
+    from earbench.plugins import is_in_file
+
     with warnings.catch_warnings(record=True) as cautions:
         problems = earbench.process(
             source,

@@ -15,8 +15,8 @@ from earbench.errors import EarbenchError, MissingExtraError, listing, suggest
 from earbench.evaluation.metrics import METRICS, Metric, RowDescription
 from earbench.evaluation.metrics.users_metric import UsersMetric
 from earbench.plugins import InFile, Plugins, is_in_file
-from earbench.stimuli.processors.user import DEFAULT_TIMEOUT_S
 from earbench.stimuli.settings import Settings, explain
+from earbench.stimuli.users_code.host import DEFAULT_TIMEOUT_S
 
 ALL_METRICS = Plugins[Metric | InFile](
     "metric",

@@ -13,8 +13,6 @@ from earbench.evaluation.pairs import Pair, Reading
 from earbench.plugins import InFile
 from earbench.stimuli.audio_files import read_audio
 from earbench.stimuli.audiogram_input import read_hearing
-from earbench.stimuli.material import BUILT_IN_SPEECH
-from earbench.stimuli.probing import tried
 from earbench.stimuli.users_code.host import Host, asks_for_audiogram, texts_among
 from earbench.stimuli.users_code.identity import Identity, digests, users_own
 
@@ -45,6 +43,10 @@ class UsersMetric:
 
     def identified(self, is_ours: Callable[[Path], bool]) -> "UsersMetric":
         """Learn what the function asks for, and try it on synthetic speech to learn what it loads."""
+        # Here, so that other metrics start without loading the pipeline.
+        from earbench.stimuli.material import BUILT_IN_SPEECH
+        from earbench.stimuli.probing import tried
+
         parameters = self.host.parameters(*self.function, folder=self.folder, timeout_s=self.timeout_s)
         self._check(parameters)
         asked = [name for name in _SOUND if name in parameters]

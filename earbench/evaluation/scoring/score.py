@@ -1,7 +1,7 @@
 """Scores for sounds that come without a study."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -85,6 +85,8 @@ def score(
     ours = [file.resolve() for file in (table, earlier_file(table), journal_file(table))] if table else []
     asked = [metrics] if isinstance(metrics, str | Mapping) or not isinstance(metrics, Iterable) else metrics
     chosen = resolve_metrics(map(_as_asked, asked), is_ours=ours.__contains__)
+    if isinstance(processed, Iterator):  # such as the folders of a glob
+        processed = list(processed)
     if manifest is None:
         items, full_scale_db_spl = items_of(
             reference,

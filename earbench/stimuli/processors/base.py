@@ -42,7 +42,11 @@ class Context:
 
 
 class Processor(Settings):
-    """Signal in, signal out. Its fields are its parameters."""
+    """Signal in, signal out: the base of a processor that a package adds.
+
+    A subclass sets `name` and writes `apply`. Its annotated fields are its settings. A plain function in a file
+    needs none of this.
+    """
 
     name: ClassVar[str]
     version: ClassVar[int] = 1

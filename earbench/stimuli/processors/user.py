@@ -20,13 +20,11 @@ from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.processors.base import Context, Processor
 from earbench.stimuli.processors.fitted import EARS, audiogram_needed, digest_of_hearing, rows_to_fit
 from earbench.stimuli.signal import Samples, Signal, pascals_at
-from earbench.stimuli.users_code.host import Host, asks_for_audiogram, ending, texts_among
+from earbench.stimuli.users_code.host import DEFAULT_TIMEOUT_S, Host, asks_for_audiogram, ending, texts_among
 from earbench.stimuli.written_scenes import written_before
 
 EXCHANGE_FULL_SCALE_DB_SPL = 100.0
 """The default level of an RMS of 1 in the files that other programs get and give."""
-
-DEFAULT_TIMEOUT_S = 60.0
 
 _MOST_CHANNELS = 64
 _ERROR_TAIL_BYTES = 400

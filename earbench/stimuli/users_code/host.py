@@ -20,6 +20,7 @@ import numpy as np
 from earbench.errors import EarbenchError
 from earbench.stimuli.users_code import guest
 
+DEFAULT_TIMEOUT_S = 60.0
 _MOST_TIME_OUTS_IN_A_ROW = 3
 
 

@@ -13,11 +13,12 @@ from earbench.listening.playback.level_policy import DEFAULT_CEILING_DB_SPL, HIG
 from earbench.listening.test_types.interludes import Question
 from earbench.listening.test_types.mushra import HIDDEN_REFERENCE, PASS_EDGES_HZ
 from earbench.listening.test_types.registry import TestSection
-from earbench.stimuli.processors.user import DEFAULT_TIMEOUT_S, EXCHANGE_FULL_SCALE_DB_SPL
+from earbench.stimuli.processors.user import EXCHANGE_FULL_SCALE_DB_SPL
 from earbench.stimuli.scene import QUIET
 from earbench.stimuli.settings import Distinct, OneOrMore, Settings, distinct
 from earbench.stimuli.spatial.heads import DEFAULT_SPACING_MM
 from earbench.stimuli.spatial.room import Reverberation
+from earbench.stimuli.users_code.host import DEFAULT_TIMEOUT_S
 from earbench.study.definition.analysis_plan import AnalysisSection
 
 BUILT_IN = "builtin"
