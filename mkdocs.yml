@@ -49,6 +49,7 @@ nav:
   - Tutorials:
       - tutorials/score-my-algorithm.md
       - tutorials/first-listener.md
+      - tutorials/notebook.md
   - How-to guides:
       - Algorithms and scores:
           - how-to/use-from-python.md
