@@ -28,6 +28,7 @@ markdown_extensions:
 plugins:
   - search
   - mkdocstrings:
+      custom_templates: tools/manual_templates
       handlers:
         python:
           options:
@@ -38,6 +39,8 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
+            show_labels: false
+            merge_init_into_class: true
             show_signature_annotations: true
             separate_signature: true
             line_length: 88
