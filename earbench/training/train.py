@@ -52,7 +52,8 @@ def train(
 
     Returns
     -------
-    One row per check, with the figures on validation clips at 0 dB SNR, and whether it was the best so far.
+    pandas.DataFrame
+        One row per check, with the figures on validation clips at 0 dB SNR, and whether it was the best so far.
     """
     out = Path(out)
     if steps < 1:
