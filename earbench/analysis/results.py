@@ -90,12 +90,16 @@ class Outcome(TestResults):
         left and the right, and "a", "b" or "same".
     factors
         Further columns whose levels vary within each listener, and join the analysis of variance.
+    chance
+        For "binomial": the share that guessing gets right, such as 0.5 in ABX. Each condition, and each listener
+        in it, is then also tested against guessing.
     """
 
     table: pd.DataFrame
     measure: Measure
     distribution: Distribution = "normal"
     factors: tuple[str, ...] = ()
+    chance: float | None = None
 
     def __post_init__(self) -> None:
         if self.distribution not in _COLUMNS_OF_DISTRIBUTION:
@@ -104,6 +108,11 @@ class Outcome(TestResults):
         needed = (*_COLUMNS_OF_DISTRIBUTION[self.distribution], *self.factors)
         if len(self.table) and (lacking := [name for name in needed if name not in self.table]):
             raise EarbenchError(f"The table of the outcome '{self.name}' lacks {listing(lacking)}. Add that.")
+        if self.chance is not None and not (self.distribution == "binomial" and 0 < self.chance < 1):
+            raise EarbenchError(
+                f"The outcome '{self.name}' has a `chance` of {self.chance}. It is a share between 0 and 1, "
+                "and only for a binomial outcome."
+            )
 
     def outcomes(self, study: "StudyResults") -> list["Outcome"]:
         return [self]
