@@ -5,9 +5,10 @@ A signal with one channel goes to both ears. A text is a plain string, or a `Phr
 """
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 from earbench.errors import EarbenchError
 from earbench.listening.events import Happening, TimedEvent
@@ -19,8 +20,12 @@ MOST_OPTIONS = 14
 MOST_SOUNDS_TO_CHOOSE_FROM = 9
 MOST_LABELS = 11
 LONGEST_TYPED = 400
+LONGEST_WRITTEN = 1000
+GAP_S = 0.5
+"""Between sounds that play in turn."""
 
 Rule = Callable[[Any], bool]
+Response = Literal["grid", "keypad", "typed", "marked"]
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,10 @@ class Page:
     count: int = 0
     key: Key = field(default=Key(), repr=False)
 
-    is_used_up: ClassVar[bool] = False
-    """Once it may have been heard, it never comes again."""
+    @property
+    def is_used_up(self) -> bool:
+        """Once it may have been heard, it never comes again."""
+        return False
 
     @property
     def has_sound(self) -> bool:
@@ -86,10 +93,77 @@ class ReadPage(Page):
 
 
 @dataclass(frozen=True)
+class ConsentPage(Page):
+    """Text to read, and to agree to or not. Values: `consent`. To check a False raises `ConsentDeclined`."""
+
+    body: str
+
+    def heading(self, texts: Texts) -> str:
+        return texts.worded(self.title or Phrase("consent_title"))
+
+    def check(self, values: dict[str, Any]) -> None:
+        super().check(values)
+        if not values["consent"]:
+            raise ConsentDeclined
+
+    def _rules(self) -> dict[str, Rule]:
+        return {"consent": _one_of((True, False))}
+
+
+@dataclass(frozen=True)
+class WritePage(Page):
+    """A question that is answered in free text, or with `limits` by a number. Values: `typed`.
+
+    A number lies within its `limits`, and has at most so many `decimals` after a point or a comma. Only an
+    `optional` question may be left empty.
+    """
+
+    question: Wording
+    limits: tuple[float, float] | None = None
+    decimals: int = 0
+    optional: bool = False
+
+    def hint(self, texts: Texts) -> str:
+        """What may be typed."""
+        asked = texts["write_text"]
+        if self.limits:
+            lowest, highest = (f"{limit:.12g}" for limit in self.limits)
+            key = "write_number" if self.decimals else "write_whole_number"
+            asked = texts.filled(key, lowest=lowest, highest=highest, decimals=self.decimals)
+        return f"{asked} {texts['write_optional']}" if self.optional else asked
+
+    def accepts(self, typed: object) -> bool:
+        # Half of a surrogate pair, which JSON can carry, could not be written to any table.
+        if (
+            not isinstance(typed, str)
+            or len(typed) > LONGEST_WRITTEN
+            or re.search("[\0\ud800-\udfff]", typed)
+        ):
+            return False
+        if not typed.strip():
+            return self.optional
+        if self.limits is None:
+            return True
+        number = re.fullmatch(r"-?[0-9]+(?:[.,]([0-9]+))?", typed.strip())
+        if number is None or len(number[1] or "") > self.decimals:
+            return False
+        return self.limits[0] <= typed_number(typed) <= self.limits[1]
+
+    def _rules(self) -> dict[str, Rule]:
+        return {"typed": self.accepts}
+
+
+def typed_number(typed: str) -> float:
+    """The value of a number that a `WritePage` has accepted; NaN if it was left empty."""
+    return float(typed.strip().replace(",", ".") or math.nan)
+
+
+@dataclass(frozen=True)
 class ListenPage(Page):
-    """Rows of sounds to get to know, each with its reference first. No values come back."""
+    """Rows of sounds to get to know, each with its reference first if it `has_reference`. No values come back."""
 
     rows: tuple[tuple[Signal, ...], ...]
+    has_reference: bool = True
 
 
 @dataclass(frozen=True)
@@ -130,7 +204,13 @@ class ChoosePage(Page):
     The signals are called A, B, C and so on, or by their `names`. An option that is worded as such a name stands
     for that signal, and without `options` the choice is among the signals.
     Values: `choice`, the option's index or its entry in `codes`, and with signals `plays`, how often each was
-    started. A `slider` has no signals, and its `choice` is a place from 0 to 100 between its two options.
+    started. The `choice` of a `slider` is a place from 0 to 100 between its two options. The options of a `scale`
+    are its steps from the lowest up, and each is shown with its code. `playing` says how the signals are heard:
+
+    - "free": the listener starts them, and switches between them while they loop. Not with a slider.
+    - "in_turn": they play by themselves, whole and in order, `GAP_S` apart. Only then can the page be answered,
+      and any of them be played again from its start. A pause before that starts them all again.
+    - "once": the same, but none plays again. If a pause cuts them short, the page is withdrawn.
     """
 
     question: Wording
@@ -139,9 +219,13 @@ class ChoosePage(Page):
     names: Sequence[str] = ()
     codes: Sequence[int | str] = ()
     slider: bool = False
+    scale: bool = False
+    playing: Literal["free", "in_turn", "once"] = "free"
 
     def __post_init__(self) -> None:
-        _limit(self.signals, 0, 0 if self.slider else MOST_SOUNDS_TO_CHOOSE_FROM, "signals")
+        is_free = self.playing == "free"
+        most = 0 if self.slider and is_free else MOST_SOUNDS_TO_CHOOSE_FROM
+        _limit(self.signals, 0 if is_free else 1, most, "signals")
         object.__setattr__(self, "names", tuple(self.names or LETTERS[: len(self.signals)]))
         object.__setattr__(self, "options", self.options or self.names)
         _limit(self.options, 2, 2 if self.slider else MOST_OPTIONS, "options")
@@ -158,8 +242,13 @@ class ChoosePage(Page):
     def has_sound(self) -> bool:
         return bool(self.signals)
 
+    @property
+    def is_used_up(self) -> bool:
+        return self.playing == "once"
+
     def _rules(self) -> dict[str, Rule]:
-        plays = {"plays": _list_of([_whole(1)] * len(self.signals))} if self.signals else {}
+        times = _whole(1, 1 if self.is_used_up else math.inf)
+        plays = {"plays": _list_of([times] * len(self.signals))} if self.signals else {}
         return {"choice": _one_of(self.codes), **plays}
 
 
@@ -168,6 +257,7 @@ class TranscribePage(Page):
     """A sentence or word that plays once, by itself, and is then answered.
 
     - "grid": the listener picks a word in every column of `grid`. Values: `words`.
+    - "keypad": the same, but each column of `grid` holds the same digits, which are pressed one after the other.
     - "typed": the listener types what they heard, which may be nothing. Values: `typed`.
     - "marked": the listener repeats it, and the experimenter marks the key's words. Values: `marks`, a bool each.
 
@@ -178,20 +268,24 @@ class TranscribePage(Page):
     """
 
     signal: Signal
-    response: Literal["grid", "typed", "marked"]
+    response: Response
     grid: tuple[tuple[str, ...], ...] = ()
     noise: Signal | None = None
     settle_s: float = 0.0
 
-    is_used_up = True
+    @property
+    def is_used_up(self) -> bool:
+        return True
 
     @property
     def has_sound(self) -> bool:
         return True
 
     def _rules(self) -> dict[str, Rule]:
+        picked = {"words": _list_of([_one_of(column) for column in self.grid])}
         rules: dict[str, dict[str, Rule]] = {
-            "grid": {"words": _list_of([_one_of(column) for column in self.grid])},
+            "grid": picked,
+            "keypad": picked,
             "typed": {"typed": lambda typed: isinstance(typed, str) and len(typed) <= LONGEST_TYPED},
             "marked": {"marks": _list_of([_one_of((True, False))] * len(self.key.spoken))},
         }
@@ -324,6 +418,10 @@ class PageLeft(Exception):
 
 class SessionStopped(PageLeft):
     """The listener or the experimenter ended the session early. Nothing is lost; it can resume."""
+
+
+class ConsentDeclined(SessionStopped):
+    """The listener does not agree to take part. Nothing of this sitting was stored."""
 
 
 class PageWithdrawn(PageLeft):

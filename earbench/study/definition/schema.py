@@ -176,6 +176,7 @@ class ListeningSection(Settings):
     simulated_audiograms: OneOrMore[str] = Field(("normal",), min_length=1)
     loudspeakers_deg: tuple[float, ...] | None = Field(None, min_length=1)
     language: str = "en"
+    consent: str | None = Field(None, min_length=1, max_length=20_000)
     texts: dict[str, str] = Field(default_factory=dict)
     rate_hz: int = Field(48000, ge=16000, le=192_000)
 
