@@ -7,17 +7,18 @@ from dataclasses import dataclass, field
 import matplotlib.figure
 import pandas as pd
 
-from earbench.analysis.results import AudioExample
+from earbench.analysis.results import AudioExample, Measure
 
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A result in plain words, and the statistics behind it."""
+    """A result in plain words, and the statistics behind it. A `headline` stands at the top of the report."""
 
     text: str
     evidence: str = ""
+    headline: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Table:
     """`data` is written to `name`.csv in full; `shown` is its rounded, worded form for the page and LaTeX.
 
     The first `text_columns` of `shown` are set left and the others right. Cells that are true in `strong`
-    are set bold. With nothing `shown`, the table is a file only.
+    are set bold. With nothing `shown`, the table is a file only. A `main` table is never folded away.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Table:
     strong: pd.DataFrame | None = None
     note: str = ""
     folded: bool = False
+    main: bool = False
 
     def rows(self, most: int) -> list[list[tuple[str, bool]]]:
         """The first rows of `shown`: each cell's text, and whether it is bold."""
@@ -49,7 +51,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """A drawing, written to `name`.svg and `name`.pdf.
+    """A drawing, written to `name`.svg and `name`.pdf. A `main` one is never folded away.
 
     A plot of means gets its significance marks from its section's table named `contrasts`.
     """
@@ -57,6 +59,30 @@ class Figure:
     name: str
     drawing: matplotlib.figure.Figure
     caption: str
+    main: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """How the levels of `factor` did on one outcome, in the measure's own unit. The scoreboard is made of these.
+
+    Parameters
+    ----------
+    means
+        `level, n, mean, ci_low, ci_high`, where `n` counts the `unit`, such as "listener".
+    pairs
+        `by, by_level, a, b, estimate, ci_low, ci_high, p_adjusted, adjustment`, for `a` minus `b`. `by` is empty
+        for the overall difference; other rows are at each level of a factor on which the differences depend.
+    scope
+        Tells apart the standings of one section that have the same measure, as "for N3" does.
+    """
+
+    measure: Measure
+    means: pd.DataFrame
+    pairs: pd.DataFrame
+    unit: str
+    factor: str = "condition"
+    scope: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,7 +94,11 @@ class Section:
     folder
         Where its files lie, inside its parent's folder. Empty for the parent's folder itself.
     findings, cautions
-        Shown at the top of the report; those of a detail are shown in the detail.
+        Cautions and headlines stand at the top of the report, and so do all findings of a section that has no
+        `standings`. Those of a detail are shown in the detail.
+    blocks
+        The first figure is in view, with a table made from the `standings`, or else the first table that is
+        not `folded`. All others are folded away, unless they are `main`.
     details
         Sections that are folded away at its end.
     label
@@ -86,11 +116,15 @@ class Section:
     details: list["Section"] = field(default_factory=list)
     label: str | None = None
     methods: list[str] = field(default_factory=list)
+    standings: list[Standings] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Report:
-    """A whole report. `files` are tables that lie beside it without being shown."""
+    """A whole report. `files` are tables that lie beside it without being shown.
+
+    The scoreboard compares with the level `baseline`; without one, with a level that is named like a baseline.
+    """
 
     title: str
     sections: list[Section]
@@ -99,6 +133,7 @@ class Report:
     conditions: Table | None = None
     examples: tuple[AudioExample, ...] = ()
     files: list[Table] = field(default_factory=list)
+    baseline: str | None = None
 
 
 def folder_names(names: Iterable[str]) -> list[str]:

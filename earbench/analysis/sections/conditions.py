@@ -9,7 +9,7 @@ import pandas as pd
 from earbench.analysis.plan import Plan
 from earbench.analysis.report import wording
 from earbench.analysis.report.findings import baseline_finding, effect_findings
-from earbench.analysis.report.parts import Figure, Finding, Table
+from earbench.analysis.report.parts import Figure, Finding, Standings, Table
 from earbench.analysis.report.plots.mean_plots import can_plot_interaction, interaction_plot, plot_caption
 from earbench.analysis.report.statistics_methods import comparison_methods, plan_methods
 from earbench.analysis.report.tables import comparison_tables, model_tables
@@ -18,6 +18,7 @@ from earbench.analysis.results import Measure, StudyResults
 from earbench.analysis.sections.listener_design import groups_of
 from earbench.analysis.sections.planned import planned_parts
 from earbench.analysis.sections.ranks import rank_tables
+from earbench.analysis.sections.standings import standings_of
 from earbench.analysis.statistics.cells import Design, gather_cells, is_crossed
 from earbench.analysis.statistics.comparison import Comparison, compare, missing_cautions
 from earbench.analysis.statistics.linear_model import LinearModel, fit
@@ -61,6 +62,11 @@ class ConditionComparison:
         for baseline in self.baselines:
             findings += baseline_finding(self.by_condition, measure, baseline)
         return findings
+
+    def standings(self, measure: Measure, scope: str = "") -> list[Standings]:
+        return [
+            each for each in standings_of(self.by_condition, measure, scope) if each.factor == "condition"
+        ]
 
     def tables(self, measure: Measure) -> list[Table]:
         main, by_condition = self.main, self.by_condition

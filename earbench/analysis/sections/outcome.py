@@ -75,6 +75,7 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
         cautions=cautions,
         blocks=[*figures, *comparison.tables(measure)],
         methods=[methods + pairs_sentence(comparison.main.contrasts), *comparison.methods],
+        standings=comparison.standings(measure),
     )
 
 
