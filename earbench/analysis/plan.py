@@ -45,6 +45,7 @@ class Plan:
     equivalence: Equivalence | None = None
     screening: ScreeningRule = ScreeningRule()
     by_score: Mapping[str, "Plan"] = field(default_factory=dict)
+    baseline: str | None = None
 
     def of(self, name: str) -> "Plan":
         """The plan for one test or metric of a study."""

@@ -19,6 +19,7 @@ from earbench.analysis.report.tables.check_tables import assumption_cautions, re
 from earbench.analysis.report.wording import factor_name, joined
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.planned import planned_parts
+from earbench.analysis.sections.standings import standings_of
 from earbench.analysis.statistics.adjustment import ADJUSTMENTS
 from earbench.analysis.statistics.cells import Design, gather_cells
 from earbench.analysis.statistics.comparison import Comparison, uncompared_cautions
@@ -76,6 +77,7 @@ def mixed_section(
             _missing_table(model),
         ],
         methods=[_methods(comparison, model), *plan_methods(plan)],
+        standings=standings_of(comparison, measure),
     )
 
 

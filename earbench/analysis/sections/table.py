@@ -19,6 +19,7 @@ from earbench.analysis.report.wording import factor_name, joined
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.conditions import further_tables
 from earbench.analysis.sections.planned import planned_parts
+from earbench.analysis.sections.standings import standings_of
 from earbench.analysis.statistics.adjustment import ADJUSTMENTS
 from earbench.analysis.statistics.comparison import Comparison
 from earbench.analysis.statistics.linear_model import LinearModel
@@ -49,6 +50,7 @@ def table_section(
             *further_tables(comparison, comparison, comparison.cells.design.within, measure),
         ],
         methods=[*methods, *plan_methods(plan)],
+        standings=standings_of(comparison, measure),
     )
 
 

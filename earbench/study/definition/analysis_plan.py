@@ -35,6 +35,7 @@ class ScreeningSection(Settings):
 
 class AnalysisSection(Settings):
     adjust: str | None = None
+    baseline: str | None = None
     contrasts: dict[str, ContrastSection] = Field(default_factory=dict)
     equivalence: dict[str, EquivalenceSection] = Field(default_factory=dict)
     screening: ScreeningSection = ScreeningSection()

@@ -23,6 +23,9 @@ def plan_of(study: Study) -> Plan:
         if section.screening.model_fields_set and not is_screened:
             raise EarbenchError("only MUSHRA listeners are screened, and no test is MUSHRA. Remove it.")
     general = Plan(adjust, screening=ScreeningRule(**section.screening.model_dump()))
+    with study.at("analysis", "baseline"):
+        _check_conditions(filter(None, [section.baseline]), list(study.file.conditions), "the study")
+    general = replace(general, baseline=section.baseline)
     contrasts = [_contrast(study, name, scores) for name in section.contrasts]
     equivalences = {name: _equivalence(study, name, scores) for name in section.equivalence}
     by_score = {
