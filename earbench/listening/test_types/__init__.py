@@ -11,12 +11,13 @@ from earbench.listening.pages import (
     ReadPage,
     TranscribePage,
 )
-from earbench.listening.test_types.base import TestType
+from earbench.listening.test_types.base import Check, TestType
 from earbench.listening.test_types.power_model import PowerModel
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
 from earbench.listening.trials import History, Kind, Prepared, TestSettings, Trial
 
 __all__ = [
+    "Check",
     "ChoosePage",
     "History",
     "Key",

@@ -4,20 +4,32 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, get_type_hints
+from typing import Any, ClassVar, NamedTuple, get_type_hints
 
 import pandas as pd
 
 from earbench.analysis.results import TestResults
 from earbench.listening.listener import Listener
 from earbench.listening.test_types.power_model import PowerModel
-from earbench.listening.trials import Histories, Procedure, Staging, TestSettings, Trial
+from earbench.listening.trials import Histories, History, Procedure, Staging, TestSettings, Trial
 from earbench.stimuli.scene import QUIET, SceneRecipe
 
 Tables = dict[str, pd.DataFrame]
 
 READING_S, CHOICE_S, TRIAL_S = 30, 2, 20
 """A usual pace: for a page of text, for a click, and for a trial of which nothing more is known."""
+
+
+class Check(NamedTuple):
+    """Whether a listener's answers can be trusted in one respect. `detail` is a clause for the report.
+
+    Failing keeps their answers out of the report. One that `withholds_acceptance` shows that they did not attend.
+    """
+
+    name: str
+    passed: bool
+    detail: str
+    withholds_acceptance: bool = False
 
 
 class TestType(Procedure):
@@ -93,6 +105,11 @@ class TestType(Procedure):
             for record in history.records
         ]
         return {"stored_trials": pd.DataFrame(rows)}
+
+    @staticmethod
+    def checks(history: History) -> list[Check]:
+        """How one listener has done on traps and the like, from the stored trials alone."""
+        return []
 
     def results(self, tables: Tables) -> Sequence[TestResults]:
         """What the report analyses: usually one `Outcome`. It is asked for once a table has a row."""
