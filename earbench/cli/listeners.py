@@ -62,14 +62,19 @@ def run(
 
 
 def status(study: StudyPath, simulated: Simulated = False, pilot: Pilot = False) -> None:
-    """Show each listener's progress and allocated order."""
+    """Show each listener's progress, allocated order and results so far."""
     found = earbench.status(study, simulated=simulated, pilot=pilot)
     if simulated or pilot:
         typer.echo("Simulated listeners" if simulated else "Pilot listeners")
-    shown = found.progress.astype(object).fillna("")
-    typer.echo(
-        shown.loc[:, shown.ne("").any()].to_string(index=False) if len(shown) else "Nobody is enrolled yet."
-    )
+    if found.progress.empty:
+        typer.echo("Nobody is enrolled yet.")
+    for table in (found.progress, found.results):
+        shown = table.astype(object).fillna("").astype(str)
+        shown = shown.loc[:, shown.ne("").any()]
+        rows = [list(shown.columns), *shown.to_numpy().tolist()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        if len(shown):
+            typer.echo("".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows))
     for warning in found.warnings:
         typer.echo(warning)
 

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,9 +16,14 @@ FONT_SUFFIXES = (".ttf", ".otf", ".ttc")
 
 @dataclass(frozen=True)
 class Phrase:
-    """One of the listener's texts, by its key, so that it follows the study's language and wording."""
+    """One of the listener's texts, by its key, so that it follows the study's language and wording.
+
+    `values` fill its placeholders, and may be phrases themselves. `label` picks one of a text that lists several.
+    """
 
     key: str
+    values: Mapping[str, object] = field(default_factory=dict, hash=False)
+    label: int | None = None
 
 
 Wording = str | Phrase
@@ -41,7 +46,12 @@ class Texts:
 
     def worded(self, text: Wording, **values: object) -> str:
         """Return a phrase filled in, and any other text as it is."""
-        return self.filled(text.key, **values) if isinstance(text, Phrase) else text
+        if not isinstance(text, Phrase):
+            return text
+        if text.label is not None:
+            return self.labels(text.key)[text.label]
+        own = {name: self.worded(v) if isinstance(v, Phrase) else v for name, v in text.values.items()}
+        return self.filled(text.key, **values | own)
 
     def labels(self, key: str) -> list[str]:
         """Return the labels of a text that lists several."""

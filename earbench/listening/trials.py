@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -49,7 +49,8 @@ class Trial:
 
     `key` names it within its test, and `plan` holds only what JSON can. Trials of one `block`, such as an
     adaptive track, can be voided together, and questions and breaks come between blocks; instructions have
-    none. `condition` is set where a block has only one.
+    none. `condition` is set where a block has only one. `number` is the one on the listener's screen, by which
+    the experimenter and the tables know it too; by default it is the plan's.
     """
 
     key: str
@@ -58,6 +59,11 @@ class Trial:
     condition: str = ""
     training: bool = False
     kind: str = Kind.TASK
+    number: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.number and type(planned := self.plan.get("number")) is int:
+            object.__setattr__(self, "number", planned)
 
     @property
     def is_message(self) -> bool:
@@ -82,6 +88,13 @@ def released_kind(key: str, plan: Mapping[str, Any]) -> Kind:
         }
         otherwise = Kind.TASK if plan else Kind.WAIT
     return next((kind for mark, kind in marks.items() if mark in plan), otherwise)
+
+
+def released_trial(facts: dict[str, Any]) -> Trial:
+    """A trial of store format 1. The key of a list's sentence ends in its number."""
+    key, plan = facts["key"], facts["plan"]
+    number = int(key.rpartition(".")[2]) if "attempt" in plan else 0
+    return Trial(**facts, kind=released_kind(key, plan), number=number)
 
 
 @dataclass(frozen=True)
@@ -136,6 +149,22 @@ class History:
 
     def plus(self, record: Record) -> "History":
         return History((*self.records, record))
+
+
+class TrialInWords(NamedTuple):
+    """What a trial played and what the listener answered, for the experimenter and for `voided.csv`."""
+
+    heard: str
+    answer: str
+
+
+class RunningResult(NamedTuple):
+    """A listener's result so far, in words for the experimenter. Without a `block`, it is the whole test's."""
+
+    result: str
+    block: str = ""
+    condition: str = ""
+    warning: str = ""
 
 
 class TestSettings(Settings):
@@ -227,6 +256,16 @@ class Procedure(ABC):
     def possible_answers(self, trial: Trial) -> list[dict[str, Any]]:
         """Values that lead to different next trials, likeliest first, so that those can be rendered ahead."""
         return [{}]
+
+    def running_results(self, history: History) -> list[RunningResult]:
+        """What the experimenter's view and `status` show. No listener sees it."""
+        return []
+
+    @staticmethod
+    def in_words(record: Record) -> TrialInWords:
+        """A voided trial may have no answer."""
+        values = (value for key, value in record.answer.values.items() if key != "plays")
+        return TrialInWords(str(record.trial.plan.get("item", "")), ", ".join(map(str, values)))
 
     def shown_words(self) -> Iterable[str]:
         """The study's own texts that this test puts on the listener's screen."""

@@ -190,7 +190,7 @@ def test_the_view_numbers_options_as_the_export_does(tmp_path):
     )
     session = sit([WithInterludes(matrix(), questions)], tmp_path, listener)
     assert [row["answer"] for row in Supervisor(session, {}, lambda: None).snapshot()["trials"][-2:]] == [
-        "3",
+        "3: c",
         "2",
     ]
     assert answers_table({"L1": session.histories["q"]})["value"].tolist() == [3, 2]

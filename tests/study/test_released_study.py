@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -44,7 +45,14 @@ def test_it_goes_on_without_an_amendment(study):
 def test_half_goes_on_with_the_trials_and_answers_that_the_release_gives(study):
     with Store(study / "data" / "listeners" / "half.sqlite") as store:
         before = store.trials()
-        Session(listening_tests(Study(study)), store).run(SimulatedListener(1, store.listener))
+        session, listener = (
+            Session(listening_tests(Study(study)), store),
+            SimulatedListener(1, store.listener),
+        )
+        while page := session.next_page(with_key=True):
+            # The simulated listener draws by the page's number, in which the release left out voided trials.
+            number = session.current[1].plan["number"] if page.is_used_up else page.number
+            session.submit(listener.present(replace(page, number=number)))
         after = store.trials()
     assert after[: len(before)] == before
     rows = [

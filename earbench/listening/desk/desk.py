@@ -26,13 +26,15 @@ class Desk:
 
     While `paused`, all is silent and the pause page shows; the listener's own pause sets it too, and either
     side may clear it. `ending` makes the page raise `SessionStopped`, and `withdrawn` `PageWithdrawn`.
-    The session puts each page's `spoken` words here, for the experimenter alone.
+    The session puts each page's `spoken` words here, for the experimenter alone, and the screen what it is
+    `showing`.
     """
 
     paused: threading.Event = field(default_factory=threading.Event)
     ending: threading.Event = field(default_factory=threading.Event)
     withdrawn: threading.Event = field(default_factory=threading.Event)
     spoken: tuple[str, ...] = ()
+    showing: str = ""
     marking: Marking | None = None
     device: DeviceChange | None = None
     _marks: list[bool] | None = None

@@ -7,8 +7,8 @@ from typing import Any
 from earbench.errors import EarbenchError
 from earbench.listening.session.session import Session
 from earbench.listening.session.store import StoredTrial, history_of
-from earbench.listening.test_types.interludes import question_value
-from earbench.listening.trials import Kind, Void
+from earbench.listening.test_types.interludes import trial_in_words
+from earbench.listening.trials import Procedure, Void
 
 
 class Supervisor:
@@ -19,14 +19,17 @@ class Supervisor:
     ) -> None:
         self._session, self._store = session, session.store
         self._heading, self._dose_percent = heading, dose_percent
+        self._notes: set[tuple[str, str]] = set()
 
     def snapshot(self) -> dict[str, Any]:
         listener, current = self._store.listener, self._session.current
         with self._store.lock:
             trials = [stored for stored in self._store.trials() if stored.id != self._session.unsettled]
-        tests = []
+        tests, by_name = [], {test.name: test for test in self._session.tests}
+        trials = [s for s in trials if s.test in by_name and s.type == by_name[s.test].settings.type]
         for test in self._session.tests:
-            done, total = test.progress(listener, history_of(trials, test.name))
+            history = history_of(trials, test.name)
+            done, total = test.progress(listener, history)
             is_current = current is not None and current[0] is test
             tests.append(
                 {
@@ -35,6 +38,7 @@ class Supervisor:
                     "done": done,
                     "total": total,
                     "current": is_current,
+                    "results": [result._asdict() for result in test.running_results(history)],
                 }
             )
         return {
@@ -48,14 +52,18 @@ class Supervisor:
                 "test": current[0].name,
                 **{key: getattr(current[1], key) for key in ("block", "condition", "training")},
             },
-            "trials": [_row(stored) for stored in trials if stored.record.trial.block],
+            "trials": [_row(by_name[stored.test], stored) for stored in trials if stored.record.trial.block],
             "notes": self._store.notes(),
         }
 
-    def add_note(self, text: str) -> None:
+    def add_note(self, text: str, key: str) -> None:
+        """A note that is sent again with its `key`, because the reply was lost, is stored once."""
         if not text.strip():
             raise EarbenchError("The note is empty. Type its text first.")
-        self._store.add_note(text.strip())
+        with self._store.lock:
+            if (text.strip(), key) not in self._notes:
+                self._store.add_note(text.strip())
+                self._notes.add((text.strip(), key))
 
     def void_trial(self, id: int, reason: str) -> None:
         self._void(lambda stored: stored.id == id, Void("trial", reason.strip()))
@@ -88,27 +96,17 @@ class Supervisor:
             )
 
 
-def _row(stored: StoredTrial) -> dict[str, Any]:
-    trial, answer, void = stored.record.trial, stored.record.answer, stored.record.void
-    values = (
-        [question_value(stored.record)]
-        if trial.kind == Kind.QUESTION
-        else [value for key, value in answer.values.items() if key != "plays"]
-    )
+def _row(test: Procedure, stored: StoredTrial) -> dict[str, Any]:
+    """`id` only serves to void it. People know a trial by its block and the `number` on the listener's screen."""
+    trial, void = stored.record.trial, stored.record.void
     return {
         "id": stored.id,
+        "number": trial.number or None,
         "test": stored.test,
         "block": trial.block,
         "condition": trial.condition,
-        "key": trial.key,
         "snr_db": None if trial.plan.get("snr_db") == math.inf else trial.plan.get("snr_db"),
-        "answer": _worded(values),
-        "underruns": answer.underruns,
+        **trial_in_words(test, stored.record)._asdict(),
+        "underruns": stored.record.answer.underruns,
         "void": void.reason if void else "",
     }
-
-
-def _worded(value: object) -> str:
-    if isinstance(value, list):
-        return " ".join(map(_worded, value))
-    return ("✓" if value else "✗") if isinstance(value, bool) else str(value)

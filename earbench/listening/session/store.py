@@ -17,7 +17,7 @@ from earbench.listening.events import TimedEvent
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import having_learned
 from earbench.listening.pages import Answer
-from earbench.listening.trials import History, Kind, Record, Trial, Void, released_kind
+from earbench.listening.trials import History, Kind, Record, Trial, Void, released_trial
 from earbench.stimuli.audiogram import Audiogram, Hearing
 
 FORMAT_VERSION = 2
@@ -247,9 +247,7 @@ def _insert_voids(database: sqlite3.Connection, numbers: list[int], void: Void) 
 
 
 def _trial_from(facts: dict[str, Any]) -> Trial:
-    return (
-        Trial(**facts) if "kind" in facts else Trial(**facts, kind=released_kind(facts["key"], facts["plan"]))
-    )
+    return Trial(**facts) if "kind" in facts else released_trial(facts)
 
 
 def _answer_from(facts: dict[str, Any]) -> Answer:

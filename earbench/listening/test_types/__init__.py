@@ -14,7 +14,15 @@ from earbench.listening.pages import (
 from earbench.listening.test_types.base import Check, TestType
 from earbench.listening.test_types.power_model import PowerModel
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
-from earbench.listening.trials import History, Kind, Prepared, TestSettings, Trial
+from earbench.listening.trials import (
+    History,
+    Kind,
+    Prepared,
+    RunningResult,
+    TestSettings,
+    Trial,
+    TrialInWords,
+)
 
 __all__ = [
     "Check",
@@ -31,6 +39,7 @@ __all__ = [
     "Prepared",
     "RatePage",
     "ReadPage",
+    "RunningResult",
     "SceneTest",
     "SceneTestSettings",
     "TestResults",
@@ -38,4 +47,5 @@ __all__ = [
     "TestType",
     "TranscribePage",
     "Trial",
+    "TrialInWords",
 ]

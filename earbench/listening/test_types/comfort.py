@@ -25,6 +25,7 @@ from earbench.listening.trials import (
     Staging,
     TestSettings,
     Trial,
+    TrialInWords,
 )
 from earbench.stimuli.processors.adro import CENTRES_HZ
 from earbench.stimuli.processors.references import threshold_db_spl
@@ -139,6 +140,11 @@ class Comfort(TestType):
     def progress(self, listener: Listener, history: History) -> tuple[int, int]:
         tracks = self._tracks(listener, history).values()
         return sum(track.done for track in tracks), len(tracks)
+
+    @staticmethod
+    def in_words(record: Record) -> TrialInWords:
+        answer = {True: "too loud", False: "not too loud", None: ""}[record.answer.values.get("too_loud")]
+        return TrialInWords(f"A tone at {record.trial.plan['level_db_spl']:g} dB SPL", answer)
 
     def describe(self) -> str:
         frequencies = ", ".join(f"{hz:g}" for hz in self.settings.frequencies_hz)

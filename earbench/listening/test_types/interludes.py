@@ -16,8 +16,10 @@ from earbench.listening.trials import (
     Prepared,
     Procedure,
     Record,
+    RunningResult,
     TestSettings,
     Trial,
+    TrialInWords,
 )
 from earbench.stimuli.settings import Settings
 from earbench.stimuli.signal import Signal
@@ -116,6 +118,9 @@ class WithInterludes(Procedure):
             return int(self.next_trial(listener, history) is None), 1
         return self.core.progress(listener, without_interludes(history))
 
+    def running_results(self, history: History) -> list[RunningResult]:
+        return self.core.running_results(without_interludes(history))
+
     def describe(self) -> str:
         when = "After each block, listeners were" if self.core.plays_conditions else "Listeners were"
         asked = " ".join(f"“{question.text}”" for question in self.questions.values())
@@ -160,6 +165,16 @@ def without_interludes(history: History) -> History:
 def question_value(record: Record) -> int:
     """An option's number from 1, or a slider's place."""
     return int(record.answer.values["choice"]) + (0 if record.trial.plan["slider"] else 1)
+
+
+def trial_in_words(test: Procedure | type[Procedure], record: Record) -> TrialInWords:
+    """Any trial of a test, its questions included. Options are numbered as in the export."""
+    if record.trial.kind != Kind.QUESTION:
+        return (test.core if isinstance(test, WithInterludes) else test).in_words(record)
+    plan, value = record.trial.plan, question_value(record)
+    return TrialInWords(
+        plan["text"], str(value) if plan["slider"] else f"{value}: {plan['options'][value - 1]}"
+    )
 
 
 def answers_table(histories: Histories) -> pd.DataFrame:

@@ -15,11 +15,17 @@ from earbench.listening.test_types.base import Tables
 from earbench.listening.test_types.power_model import PowerModel
 from earbench.listening.test_types.speech.adaptive import (
     ASSUMED_SLOPE_PER_DB,
+    Fit,
     expected_score,
     fit_track,
     next_step_db,
 )
-from earbench.listening.test_types.speech.list_blocks import counted, counted_blocks, was_refused
+from earbench.listening.test_types.speech.list_blocks import (
+    Attempt,
+    counted,
+    counted_blocks,
+    was_refused,
+)
 from earbench.listening.test_types.speech.list_test import MATCHED, ListTest, ListTestSettings
 from earbench.listening.test_types.speech.matrix_grid import (
     COLUMNS,
@@ -29,11 +35,13 @@ from earbench.listening.test_types.speech.matrix_grid import (
     word_grid,
 )
 from earbench.listening.test_types.speech.word_scoring import answer_text, marks_of
-from earbench.listening.trials import Histories, History, Record, Staging, Trial
+from earbench.listening.trials import Histories, History, Record, RunningResult, Staging, Trial
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Samples
 
 _RETREAT_DB = 3.0
+_NEAR_CAP_DB = 4.0
+_FEWEST_FOR_RUNNING_SRT = 6
 _TRACKS = 400
 _SRT_BELOW_START_DB, _SRT_SD_DB = 7, 2
 _SRT_COLUMNS = (
@@ -42,7 +50,7 @@ _SRT_COLUMNS = (
 )
 _TRIAL_COLUMNS = (
     *("listener", "condition", "track", "trial", "snr_db", "words_correct", "stimulus_hash"),
-    *("training", "capped", "item", "spoken", "answer", "marks"),
+    *("training", "capped", "item", "spoken", "answer", "marks", "number"),
 )
 
 
@@ -182,6 +190,30 @@ class Matrix(ListTest):
             "capped": snr_db != wanted_db or bool(records and was_refused(records[-1])),
         }
 
+    def block_result(self, attempt: Attempt) -> RunningResult:
+        track, settings = counted(attempt.records), self.settings
+        after = f"after {len(track)} of {settings.sentences}"
+        if _hit_cap(track):
+            return RunningResult(
+                f"No SRT {after}", warning="The track has reached a cap, so it gives no SRT."
+            )
+        fit = _fit(track) if len(track) >= _FEWEST_FOR_RUNNING_SRT else None
+        srt = f"{fit.srt_db:z.1f} dB".replace("-", "−") if fit and fit.converged else ""
+        if attempt.is_over:
+            if srt and attempt.gives_a_result:
+                return RunningResult(f"SRT {srt}")
+            cause = "did not settle" if attempt.gives_a_result else "ran out of unheard sentences"
+            return RunningResult(f"No SRT {after}", warning=f"The track {cause}, so it gives no SRT.")
+        next_db = self.trial_facts(attempt.records)["snr_db"]
+        cap_db = min(settings.min_snr_db, settings.highest_snr_db, key=lambda cap_db: abs(cap_db - next_db))
+        warning = (
+            f"The track is at {next_db:z.1f} dB, near its cap of {cap_db:g} dB, where it would give no SRT."
+        )
+        return RunningResult(
+            f"SRT about {srt} {after}" if srt else f"No SRT yet {after}",
+            warning=warning.replace("-", "−") if abs(cap_db - next_db) <= _NEAR_CAP_DB else "",
+        )
+
     def can_retreat(self, refused: Trial) -> bool:
         return refused.plan["snr_db"] > self.settings.min_snr_db
 
@@ -238,13 +270,14 @@ class Matrix(ListTest):
                 "track": first.plan["block"],
                 "training": first.training,
             }
-            for number, (record, plan) in enumerate(zip(records, plans, strict=True), start=1):
+            for place, (record, plan) in enumerate(zip(records, plans, strict=True), start=1):
                 marks = marks_of(plan["words"], record.answer.values)
                 trials.append(
                     track
                     | {key: plan[key] for key in ("snr_db", "capped", "item")}
                     | {
-                        "trial": number,
+                        "trial": place,
+                        "number": record.trial.number,
                         "words_correct": sum(marks),
                         "stimulus_hash": record.played.get("stimulus_hash"),
                         "spoken": " ".join(spellings[0] for spellings in plan["words"]),
@@ -254,10 +287,7 @@ class Matrix(ListTest):
                 )
             if finished:
                 target, guess_rate = first.plan["target"], first.plan["guess_rate"]
-                fit = fit_track(
-                    [plan["snr_db"] for plan in plans], list(map(_score, records)), target, guess_rate
-                )
-                hit_cap = any(plan["capped"] for plan in plans)
+                fit, hit_cap = _fit(records), _hit_cap(records)
                 tracks.append(
                     track
                     | {
@@ -281,6 +311,15 @@ class Matrix(ListTest):
         from earbench.analysis.sections.matrix import MatrixResults  # Sections are slow to import.
 
         return [MatrixResults(self.name, tables["srt"], tables["matrix_trials"])]
+
+
+def _fit(track: Sequence[Record]) -> Fit:
+    first, snrs_db = track[0].trial.plan, [record.trial.plan["snr_db"] for record in track]
+    return fit_track(snrs_db, list(map(_score, track)), first["target"], first["guess_rate"])
+
+
+def _hit_cap(track: Sequence[Record]) -> bool:
+    return any(record.trial.plan["capped"] for record in track)
 
 
 def _score(record: Record) -> float:

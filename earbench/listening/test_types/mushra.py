@@ -1,6 +1,7 @@
 """MUSHRA, after ITU-R BS.1534-3."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import ClassVar, Literal
 
@@ -23,7 +24,17 @@ from earbench.listening.test_types.base import Tables
 from earbench.listening.test_types.power_model import PowerModel, around_the_middle
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
 from earbench.listening.texts import Phrase
-from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
+from earbench.listening.trials import (
+    Histories,
+    History,
+    Kind,
+    Prepared,
+    Record,
+    RunningResult,
+    Staging,
+    Trial,
+    TrialInWords,
+)
 from earbench.stimuli.anchors import low_pass_anchor
 from earbench.stimuli.settings import OneOrMore
 from earbench.stimuli.signal import Samples, Signal
@@ -36,6 +47,7 @@ MOST_SIGNALS = 12
 _ITEMS_PER_TRAINING_PAGE = 6
 _ITEMS_IN_MEMORY = 24
 _FEWEST_ITEMS = 5
+_REFERENCE_AT_LEAST = 90
 _NO_ROOM_FOR_MID_ANCHOR_HZ = 16000
 _PLAYS, _RATING_S = 2, 4
 _ATTRIBUTES = {
@@ -129,7 +141,13 @@ class Mushra(SceneTest):
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan = trial.plan
         if trial.is_message:
-            return Prepared(message_page(plan["text"]))
+            question, bands = self.settings.attribute, f"{self.settings.attribute}_bands"
+            scale = {
+                "question": Phrase(question),
+                "lowest": Phrase(bands, label=0),
+                "highest": Phrase(bands, label=-1),
+            }
+            return Prepared(replace(message_page(plan["text"]), body=Phrase(plan["text"], scale)))
         if trial.kind == Kind.FAMILIARISATION:
             rows = {
                 item: [self.signals_of(item, listener)[name] for name in plan["order"]]
@@ -159,6 +177,28 @@ class Mushra(SceneTest):
     def rehearse(self, listener: Listener) -> Iterator[Signal]:
         for item in self.items:
             yield from (presented.signal for presented in self.signals_of(item, listener).values())
+
+    def running_results(self, history: History) -> list[RunningResult]:
+        ratings = pd.DataFrame(_ratings(record) for record in history.tasks if not record.trial.training)
+        if ratings.empty:
+            return []
+        means = ", ".join(
+            f"{name} = {mean:.0f}" for name, mean in ratings.mean().sort_values(ascending=False).items()
+        )
+        missed = int((ratings[HIDDEN_REFERENCE] < _REFERENCE_AT_LEAST).sum())
+        warning = f"The hidden reference got less than {_REFERENCE_AT_LEAST} in {counted(missed, 'trial')}."
+        return [
+            RunningResult(
+                f"Means of {counted(len(ratings), 'item')}: {means}", warning=warning if missed else ""
+            )
+        ]
+
+    @staticmethod
+    def in_words(record: Record) -> TrialInWords:
+        ratings = _ratings(record) if "ratings" in record.answer.values else {}
+        return TrialInWords(
+            record.trial.plan["item"], ", ".join(f"{name} = {ratings[name]}" for name in sorted(ratings))
+        )
 
     def describe(self) -> str:
         anchors = [f"{PASS_EDGES_HZ[name] / 1000:g} kHz" for name in self.hidden if name in PASS_EDGES_HZ]
@@ -240,3 +280,7 @@ class Mushra(SceneTest):
             name: with_loudness(p, self.settings.loudness, reference.signal) for name, p in others.items()
         }
         return {HIDDEN_REFERENCE: reference, **levelled}
+
+
+def _ratings(record: Record) -> dict[str, int]:
+    return dict(zip(record.trial.plan["order"], record.answer.values["ratings"], strict=True))

@@ -17,7 +17,17 @@ from earbench.listening.pages import message_page, pair_page
 from earbench.listening.test_types.base import CHOICE_S, Tables
 from earbench.listening.test_types.power_model import PowerModel
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
-from earbench.listening.trials import Histories, Kind, Prepared, Staging, Trial
+from earbench.listening.trials import (
+    Histories,
+    History,
+    Kind,
+    Prepared,
+    Record,
+    RunningResult,
+    Staging,
+    Trial,
+    TrialInWords,
+)
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Samples, Signal
 from earbench.wording import counted
@@ -135,6 +145,17 @@ class Paired(SceneTest):
             for pair in self.pairs:
                 _, heard = self.sounds(item, listener, *pair)
                 yield from (presented.signal for presented in heard.values())
+
+    def running_results(self, history: History) -> list[RunningResult]:
+        chosen = Counter(self.in_words(record).answer for record in history.tasks)
+        counts = ", ".join(f"{name} {count} ×" for name, count in chosen.most_common())
+        return [RunningResult(f"Chosen in {counted(chosen.total(), 'pair')}: {counts}")] if chosen else []
+
+    @staticmethod
+    def in_words(record: Record) -> TrialInWords:
+        plan, choice = record.trial.plan, record.answer.values.get("choice", "")
+        answer = plan[choice] if choice in ("a", "b") else choice and "no difference"
+        return TrialInWords(f"{plan['item']}: {plan['a']} or {plan['b']}", answer)
 
     def describe(self) -> str:
         settings = self.settings

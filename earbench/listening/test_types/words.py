@@ -12,10 +12,10 @@ from pydantic import Field
 from earbench.analysis.results import TestResults
 from earbench.listening.test_types.base import Tables
 from earbench.listening.test_types.power_model import PowerModel, around_the_middle
-from earbench.listening.test_types.speech.list_blocks import counted_blocks
+from earbench.listening.test_types.speech.list_blocks import Attempt, counted_blocks
 from earbench.listening.test_types.speech.list_test import MATCHED, ListTest, ListTestSettings
 from earbench.listening.test_types.speech.word_scoring import answer_text, marks_of
-from earbench.listening.trials import Histories, Staging, Trial
+from earbench.listening.trials import Histories, RunningResult, Staging, Trial
 from earbench.stimuli.scene import QUIET
 from earbench.stimuli.settings import OneOrMore
 from earbench.stimuli.signal import Samples
@@ -32,7 +32,17 @@ _SCORE_COLUMNS = (
 )
 _TRIAL_COLUMNS = (
     *_BLOCK_COLUMNS,
-    *("trial", "item", "spoken", "answer", "marks", "words_correct", "words_total", "stimulus_hash"),
+    *(
+        "trial",
+        "item",
+        "spoken",
+        "answer",
+        "marks",
+        "words_correct",
+        "words_total",
+        "stimulus_hash",
+        "number",
+    ),
 )
 
 
@@ -102,6 +112,19 @@ class Words(ListTest):
     def cells(self) -> list[tuple[str, dict[str, Any]]]:
         return [(condition, scene) for scene in self._scenes for condition in self.conditions]
 
+    def block_result(self, attempt: Attempt) -> RunningResult:
+        kept, plan = [record for record in attempt.records if not record.void], attempt.records[0].trial.plan
+        marks = [
+            mark for record in kept for mark in marks_of(record.trial.plan["words"], record.answer.values)
+        ]
+        scene = f"at {plan['snr_db']:g} dB SNR".replace("-", "−") if "snr_db" in plan else "in quiet"
+        so_far = "" if attempt.is_over else " so far"
+        is_lost = attempt.is_over and not attempt.gives_a_result
+        return RunningResult(
+            f"{np.mean(marks):.0%} right {scene} ({sum(marks)} of {len(marks)} words{so_far})",
+            warning="The list ran out of unheard items, so it gives no score." if is_lost else "",
+        )
+
     def describe(self) -> str:
         settings = self.settings
         scenes = "; ".join(
@@ -136,11 +159,12 @@ class Words(ListTest):
                 "block": first.plan["block"],
             }
             all_marks = [marks_of(record.trial.plan["words"], record.answer.values) for record in records]
-            for number, (record, marks) in enumerate(zip(records, all_marks, strict=True), start=1):
+            for place, (record, marks) in enumerate(zip(records, all_marks, strict=True), start=1):
                 trials.append(
                     block
                     | {
-                        "trial": number,
+                        "trial": place,
+                        "number": record.trial.number,
                         "item": record.trial.plan["item"],
                         "spoken": " ".join(spellings[0] for spellings in record.trial.plan["words"]),
                         "answer": answer_text(record.answer.values),

@@ -23,25 +23,33 @@ from earbench.study.listeners.protocol import protocol_of
 
 @dataclass(frozen=True)
 class Status(ShownInNotebook):
-    """`progress` has a row per listener and test; `order` is the order of conditions allocated to them."""
+    """`progress` has a row per listener and test; `order` is the order of conditions allocated to them.
+
+    `results` has each listener's results so far, in words.
+    """
 
     progress: pd.DataFrame
     warnings: list[str]
+    results: pd.DataFrame
 
 
 def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -> Status:
-    """Say how far each listener is, and what needs attention."""
+    """Say how far each listener is, their results so far, and what needs attention."""
     opened = Study(study)
     panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
     (members, unreadable), tests = panel.readable(), listening_tests(opened)
     in_seats = {member.listener.id for member in seated(members)}
-    rows = []
+    rows, results = [], []
     for member in members:
         listener, dose_percent = member.listener, weekly_percent(member.visits)
         for test in tests:
             # Another kind of test may have had this name before.
             history = history_of([t for t in member.trials if t.type == test.settings.type], test.name)
             done, total = test.progress(listener, history)
+            results += [
+                {"listener": listener.id, "test": test.name, **result._asdict()}
+                for result in test.running_results(history)
+            ]
             state = (
                 "finished"
                 if not test.next_trial(listener, history)
@@ -64,7 +72,11 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
                     "order": "" if test.learns else ", ".join(_order(test.core, listener)),
                 }
             )
-    warnings = [one.notice for one in unreadable]
+    warnings = [one.notice for one in unreadable] + [
+        f"{', '.join(filter(None, (row['listener'], row['test'], row['block'])))}: {row['warning']}"
+        for row in results
+        if row["warning"]
+    ]
     if panel.pool == "listeners" and (
         changes := unrecorded_changes(opened, protocol_of(opened, tests), members)
     ):
@@ -80,7 +92,11 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
         warnings.append(
             f"{listing(sorted(copies))} withdrew, but a copy is here. Run `earbench withdraw` again."
         )
-    return Status(pd.DataFrame(rows), warnings)
+    return Status(
+        pd.DataFrame(rows),
+        warnings,
+        pd.DataFrame(results, columns=["listener", "test", "block", "condition", "result"]),
+    )
 
 
 def _order(test: Procedure, listener: Listener) -> Iterator[str]:

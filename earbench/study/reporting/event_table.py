@@ -32,7 +32,7 @@ def events_table(members: Sequence[Member]) -> pd.DataFrame:
             trial, is_voided = stored.record.trial, stored.record.void is not None
             place = member.listener.id, stored.visit, stored.test, trial.block, trial.key, trial.kind
             facts = (
-                trial.plan.get("number"),
+                trial.number or None,
                 trial.plan.get("item"),
                 trial.condition,
                 trial.training,

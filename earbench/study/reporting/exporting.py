@@ -87,15 +87,15 @@ def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list
         "notes": pd.DataFrame({"listener": m.listener.id, **note} for m in members for note in m.notes),
         "left_out": pd.DataFrame({"file": one.file.name, "problem": one.cause} for one in unreadable),
         "events": events_table(members),
-        "voided": voided_table(members),
         "amendments": pd.DataFrame(
             {"time": entry["time"], "reason": entry["reason"], "changes": "; ".join(entry["changes"])}
             for entry in amendments_of(opened)
         ),
     }
+    types: dict[str, type[TestType]] = {}
     for test, type_name in dict.fromkeys((stored.test, stored.type) for m in members for stored in m.trials):
         try:
-            test_type = TEST_TYPES.find(type_name, opened.folder)
+            test_type = types[type_name] = TEST_TYPES.find(type_name, opened.folder)
             own, meanings[test] = (
                 tables_of_test(members, test, type_name, test_type.tables),
                 test_type.columns,
@@ -104,6 +104,7 @@ def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list
             say(f"Test '{test}' is written as it was stored, to {test}/stored_trials.csv. The cause: {error}")
             own = tables_of_test(members, test, type_name, TestType.tables)
         tables |= {f"{test}/{name}": table for name, table in own.items() if len(table)}
+    tables["voided"] = voided_table(members, types)
     filled = {name: table for name, table in tables.items() if len(table)}
     filled["codebook"] = codebook(filled, meanings)
     pool = "real" if panel.pool == "listeners" else panel.pool

@@ -15,7 +15,6 @@ from earbench.stimuli.pipeline import render
 from earbench.stimuli.scene import QUIET
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
-from earbench.study.reporting.result_tables import voided_table
 from earbench.wording import counted
 
 _VOID_CAUSES = {
@@ -120,7 +119,7 @@ def listeners_paragraph(study: Study, members: Sequence[Member], pool: Pool) -> 
     else:
         sentences.append(f"There were {counted(len(sittings), 'sitting')}.")
         sentences += dict.fromkeys(map(levels_sentence, sittings))
-    causes = Counter(voided_table(members)["kind"])
+    causes = Counter(s.record.void.kind for member in members for s in member.trials if s.record.void)
     if causes:
         sentences.append(
             "Trials that do not count: "

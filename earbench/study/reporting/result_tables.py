@@ -1,6 +1,6 @@
 """Tidy tables from the listeners' files alone: they need neither the material nor the tests' settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -9,8 +9,8 @@ import pandas as pd
 from earbench.errors import EarbenchError
 from earbench.listening.session.panel import Member
 from earbench.listening.session.store import history_of
-from earbench.listening.test_types.base import Tables
-from earbench.listening.test_types.interludes import answers_table, without_interludes
+from earbench.listening.test_types.base import Tables, TestType
+from earbench.listening.test_types.interludes import answers_table, trial_in_words, without_interludes
 from earbench.listening.trials import Histories, Kind
 
 
@@ -73,19 +73,25 @@ def audiograms_table(members: Sequence[Member]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["listener", "ear", "frequency_hz", "threshold_db_hl"])
 
 
-def voided_table(members: Sequence[Member]) -> pd.DataFrame:
-    rows = [
-        (
-            member.listener.id,
-            stored.test,
-            record.trial.block,
-            record.trial.key,
-            stored.time,
-            record.void.kind,
-            record.void.reason,
-        )
+def voided_table(members: Sequence[Member], types: Mapping[str, type[TestType]]) -> pd.DataFrame:
+    """`types` are the test types by name."""
+    return pd.DataFrame(
+        {
+            "listener": member.listener.id,
+            "test": stored.test,
+            "block": record.trial.block,
+            "trial": record.trial.key,
+            "time": stored.time,
+            "kind": record.void.kind,
+            "reason": record.void.reason,
+            "number": record.trial.number or "",
+            "condition": record.trial.condition,
+            "snr_db": record.trial.plan.get("snr_db"),
+            **trial_in_words(
+                types.get(stored.type, TestType) if record.trial.block else TestType, record
+            )._asdict(),
+        }
         for member in members
         for stored in member.trials
         if (record := stored.record).void is not None
-    ]
-    return pd.DataFrame(rows, columns=["listener", "test", "block", "trial", "time", "kind", "reason"])
+    )

@@ -166,7 +166,7 @@ def do_the_matrix(display, sound_card):
         return sentence, speech_db_spl, noise_db_spl, text_of(rows), 5 - missed
 
     return [
-        answer_sentence(display, f"Number {n} of 10: Which words did you hear?", respond)
+        answer_sentence(display, f"List 1 of 1 · Number {n} of 10: Which words did you hear?", respond)
         for n in range(1, 11)
     ]
 
@@ -199,7 +199,7 @@ def do_the_typed_word(display, sound_card):
         display.press("BackSpace", *["adiaeresis", "r", "space", "C", "a", "f", "dead_acute", "e", "Return"])
         return levels
 
-    title = "Number 1 of 1: Type what you heard."
+    title = "List 1 of 1 · Number 1 of 1: Type what you heard."
     return answer_sentence(display, title, respond)
 
 
@@ -210,7 +210,7 @@ def do_the_marked_words(display, sound_card, address):
         ask_view(address, "marks", {"number": marking["number"], "marks": [True, False, True]})
         return levels
 
-    return answer_sentence(display, "Number 1 of 1: Please say what you heard.", respond)
+    return answer_sentence(display, "List 1 of 1 · Number 1 of 1: Please say what you heard.", respond)
 
 
 def at_both_ears(level_db_spl):

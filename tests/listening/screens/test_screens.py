@@ -145,7 +145,7 @@ def test_familiarisation_needs_every_sound_of_every_sheet():
         ChoosePage("?", ("option",) * 14, (SOUND,) * 9),
         pair_page(SOUND, SOUND, SOUND, "clarity", True, 1, 2),
         *(ChoosePage("?", ("option",) * count) for count in (2, 7, 9, 14)),
-        *map(message_page, ["welcome", "mushra_instructions", "mushra_practice", "mushra_start", "finished"]),
+        *map(message_page, ["welcome", "mushra_practice", "mushra_start", "finished"]),
     ],
 )
 def test_buttons_are_large_apart_and_on_the_stage(page):

@@ -1,9 +1,13 @@
 """The experimenter's keys, in a real browser."""
 
+from contextlib import suppress
+
 import pytest
 
+from earbench.errors import EarbenchError
 from earbench.listening.desk.supervisor import Supervisor
 from earbench.listening.desk.view import open_view
+from earbench.listening.pages import SessionStopped
 from tests.listening.sittings import Watched, sit
 from tests.listening.test_session import matrix
 from tests.listening.view.browser import open_browser
@@ -56,6 +60,62 @@ def test_enter_twice_in_a_note_stores_one_note_and_keeps_the_marks_waiting(brows
     browser.click("#words button:nth-child(3)")
     browser.press("Enter")
     assert wait_for(session.desk.take_marks, "marks") == [True, False, True, False, False]
+
+
+def test_marks_and_a_note_that_are_not_stored_yet_survive_a_reload(browser, session):
+    browser.press("1", "4")
+    browser.click("#note")
+    browser.press(*"door")
+    browser.value("window.old = true")
+    browser.call("Page.navigate", url=browser.value("location.href"))
+    browser.wait_until("!window.old && document.querySelector('#words button')")
+    assert browser.value("document.getElementById('note').value") == "door"
+    browser.click("#store")
+    assert wait_for(session.desk.take_marks, "marks") == [True, False, False, True, False]
+
+
+def test_a_note_whose_reply_was_lost_is_stored_once(browser, session):
+    browser.value(
+        "const real = fetch; let lost = 0; window.fetch = async (path, options) => {"
+        "const reply = await real(path, options); if (path == 'note' && !lost++) throw Error(); return reply }"
+    )
+    browser.click("#note")
+    browser.press(*"door", "Enter")
+    browser.wait_until("document.getElementById('problem').textContent")
+    for keys in (["Enter"], [*"door", "Enter"]):
+        browser.click("#note")
+        browser.press(*keys)
+        browser.wait_until("document.activeElement.id != 'note'")
+    assert [note["text"] for note in session.store.notes()] == ["door", "door"]  # It was typed twice.
+
+
+def test_a_trial_shows_its_words_before_it_is_voided(browser, session):
+    last = session.histories["q"].tasks[-1].trial.plan
+    browser.click("#trials button")
+    text = browser.value("document.getElementById('dialog').innerText")
+    assert "Void number 10 of q · list-1?" in text and " ".join(word[0] for word in last["words"]) in text
+
+
+@pytest.mark.parametrize(
+    ("error", "look", "words"),
+    [
+        (None, "over", "visit is over"),
+        (SessionStopped(), "over", "early"),
+        (EarbenchError("Cable"), "gone", "Cable"),
+    ],
+)
+def test_the_page_says_how_the_session_ended(browser, tmp_path, error, look, words):
+    session = sit([matrix()], tmp_path, Watched())
+    with (
+        suppress(SessionStopped, EarbenchError),
+        open_view(Supervisor(session, HEADING, lambda: None), session.desk) as address,
+    ):
+        browser.call("Page.navigate", url=address)
+        browser.wait_until(f"location.href == '{address}' && document.querySelector('#trials button')")
+        if error:
+            raise error
+    browser.wait_until(f"document.getElementById('outcome').textContent.includes('{words}')")
+    assert browser.value("[document.body.className, document.getElementById('gone').hidden]") == [look, True]
 
 
 @pytest.mark.parametrize("keys", ["coughed again", "door 2", "q", ["Escape"], ["Backspace"]])

@@ -19,7 +19,7 @@ class StandIn:
     def snapshot(self):
         return {"listener": "<b>Jörg</b>", "calls": self.calls}
 
-    def add_note(self, text):
+    def add_note(self, text, key):
         self.calls.append([text])
 
     def void_trial(self, trial_id, reason):
@@ -86,7 +86,7 @@ def test_pause_resume_and_end(address, desk):
 
 
 def test_notes_and_voids_reach_the_supervisor(address):
-    ask(address + "note", {"text": "müde"})
+    ask(address + "note", {"text": "müde", "key": "k"})
     ask(address + "void-trial", {"id": 3, "reason": "cough"})
     ask(address + "void-block", {"test": "srt", "block": "2", "reason": "door"})
     assert ask(address + "void-trial", {"id": 4, "reason": ""}) == (409, {"error": "Give a reason."})

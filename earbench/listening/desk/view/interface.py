@@ -1,13 +1,15 @@
 """What the page can ask for. Paths follow the address that `open_view` gives; bodies are JSON.
 
-    GET  desk         {"paused": bool, "ending": bool, "marking": null | {"number": int, "spoken": [str]},
+    GET  desk         {"paused": bool, "ending": bool, "showing": str,
+                       "marking": null | {"number": int, "spoken": [str]},
                        "device": null | {"number": int, "instruction": str}}
     GET  session      the supervisor's snapshot
+    GET  outcome      once the session is over: {"normal": bool, "text": str, "session": the last snapshot}
     POST marks        {"number": int, "marks": [bool]}, one mark for each spoken word
     POST device       {"number": int}, which confirms that the device is set up
     POST pause        {"paused": bool}
     POST end          {}
-    POST note         {"text": str}
+    POST note         {"text": str, "key": str}, where the key is the same if the note is sent again
     POST void-trial   {"id": int, "reason": str}
     POST void-block   {"test": str, "block": str, "reason": str}
 
@@ -29,7 +31,7 @@ class Supervising(Protocol):
 
     def snapshot(self) -> dict[str, Any]: ...
 
-    def add_note(self, text: str, /) -> None: ...
+    def add_note(self, text: str, key: str, /) -> None: ...
 
     def void_trial(self, trial_id: int, reason: str, /) -> None: ...
 
@@ -41,6 +43,7 @@ def desk_state(desk: Desk) -> dict[str, Any]:
     return {
         "paused": desk.paused.is_set(),
         "ending": desk.ending.is_set(),
+        "showing": desk.showing,
         "marking": asdict(marking) if marking else None,
         "device": asdict(device) if device else None,
     }
@@ -87,9 +90,10 @@ class _End(Action):
 
 class _Note(Action):
     text: str
+    key: str
 
     def apply(self, supervisor: Supervising, desk: Desk) -> None:
-        supervisor.add_note(self.text)
+        supervisor.add_note(self.text, self.key)
 
 
 class _VoidTrial(Action):

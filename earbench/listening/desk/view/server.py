@@ -3,7 +3,9 @@
 import json
 import secrets
 import threading
+import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
@@ -18,8 +20,11 @@ from pydantic import ValidationError
 from earbench.errors import EarbenchError
 from earbench.listening.desk.desk import Desk
 from earbench.listening.desk.view.interface import ACTIONS, Supervising, desk_state
+from earbench.listening.pages import SessionStopped
 
 _MOST_BYTES = 100_000
+_FAREWELL_S = 0.2
+"""For the outcome to reach the pages that wait for it."""
 _FILES = {
     "": ("desk.html", "text/html"),
     "desk.css": ("desk.css", "text/css"),
@@ -39,18 +44,35 @@ _HEADERS = {
 @contextmanager
 def open_view(supervisor: Supervising, desk: Desk, port: int = 0) -> Iterator[str]:
     """Serve the view on 127.0.0.1 and give its address, which ends in a slash. Port 0 is any free one."""
-    token = secrets.token_urlsafe(12)
+    token, outcome = secrets.token_urlsafe(12), Future[dict[str, Any]]()
     try:
-        server = _Server(("127.0.0.1", port), partial(_Handler, supervisor, desk, token))
+        server = _Server(("127.0.0.1", port), partial(_Handler, supervisor, desk, token, outcome))
     except (OSError, OverflowError) as error:
         raise EarbenchError(
             f"The experimenter's view cannot use port {port} ({error}). Choose another."
         ) from None
     with server:
         threading.Thread(target=server.serve_forever, args=(0.1,), name="view", daemon=True).start()
+        normal, text = (
+            False,
+            "The session was interrupted. Look at its terminal. Every answered trial is stored.",
+        )
         try:
             yield f"http://127.0.0.1:{server.server_address[1]}/{token}/"
+            normal, text = True, "The visit is over, and every answer is stored. You can close this page."
+        except SessionStopped:
+            normal, text = (
+                True,
+                "The session was ended early. Every answer is stored; the same command goes on.",
+            )
+            raise
+        except EarbenchError as error:
+            text = f"The session has stopped. {error}"
+            raise
         finally:
+            with suppress(EarbenchError):  # A file that cannot be read has been reported already.
+                outcome.set_result({"normal": normal, "text": text, "session": supervisor.snapshot()})
+            time.sleep(_FAREWELL_S)
             server.shutdown()
 
 
@@ -66,7 +88,15 @@ class _Server(ThreadingTCPServer):
 class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
-    def __init__(self, supervisor: Supervising, desk: Desk, token: str, *connection: Any) -> None:
+    def __init__(
+        self,
+        supervisor: Supervising,
+        desk: Desk,
+        token: str,
+        outcome: Future[dict[str, Any]],
+        *connection: Any,
+    ) -> None:
+        self._outcome = outcome
         self._supervisor, self._desk, self._prefix = supervisor, desk, f"/{token}/"
         with suppress(ConnectionError):  # The browser was closed.
             super().__init__(*connection)
@@ -101,6 +131,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_json(desk_state(self._desk))
         elif name == "session":
             self._send_json(self._supervisor.snapshot())
+        elif name == "outcome":
+            self._send_json(self._outcome.result())
         elif name in _FILES:
             file_name, media_type = _FILES[name]
             self._send(HTTPStatus.OK, media_type, (files(__package__) / "page" / file_name).read_bytes())

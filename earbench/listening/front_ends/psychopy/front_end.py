@@ -195,7 +195,8 @@ class WindowFrontEnd:
 
     def _draw(self, screen: Screen) -> None:
         self._window.show(screen.shapes() + ([] if screen is self._pause_screen else self._pause.shapes()))
-        self._window.set_caption(f"{screen.caption()} - earbench")
+        self._desk.showing = screen.caption()
+        self._window.set_caption(f"{self._desk.showing} - earbench")
         self._next_frame_s = time.monotonic() + FRAME_INTERVAL_S
 
     def _leave(self, screen: Screen) -> None:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -33,15 +34,18 @@ from earbench.listening.test_types.speech.speech_lists import (
     list_name,
     read_speech_lists,
 )
+from earbench.listening.test_types.speech.word_scoring import answer_text, marks_of
 from earbench.listening.texts import Phrase
 from earbench.listening.trials import (
     History,
     Kind,
     Prepared,
     Record,
+    RunningResult,
     Staging,
     TestSettings,
     Trial,
+    TrialInWords,
 )
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL
 from earbench.stimuli.material import Recording
@@ -76,13 +80,14 @@ class ListTest(TestType):
     settings: ListTestSettings
     response: Literal["grid", "typed", "marked"]
     instructions: str
+    """The key of the listener's texts, without its ending for the `response`."""
     columns: ClassVar[Mapping[str, str]] = {
+        "trial": "The trial's place among those of its list or track that count.",
         "spoken": "The words that were spoken.",
         "answer": "What the listener chose or typed; empty where the experimenter marked.",
         "marks": "For each spoken word, 1 if it was right and 0 if not.",
         "words_correct": "How many words were right.",
     }
-    """The key of the listener's texts, without its ending for the `response`."""
     lists_per_block = 1
     takes_devices = True
     path_settings = ("material", "folder", "lists")
@@ -128,6 +133,10 @@ class ListTest(TestType):
     @abstractmethod
     def cells(self) -> list[tuple[str, dict[str, Any]]]:
         """The condition and the facts of each kind of block. Training has the facts of the first."""
+
+    @abstractmethod
+    def block_result(self, attempt: Attempt) -> RunningResult:
+        """The result of a block in which a trial counts."""
 
     def trial_facts(self, records: Sequence[Record]) -> dict[str, Any]:
         """What a plan needs beside the block's facts, after this attempt's `records`, voided ones too.
@@ -212,9 +221,13 @@ class ListTest(TestType):
             signal=sound.presented.signal,
             key=Key(sound.clean, tuple(spellings[0] for spellings in plan["words"])),
             response=self.response,
-            title=Phrase("sentence_practice_title" if trial.training else "sentence_title"),
-            number=plan["number"],
-            count=plan["count"],
+            title=Phrase(
+                "sentence_practice_title" if trial.training else "sentence_title",
+                {"list": plan["block"], "lists": max(plan["block"], len(self.blocks(listener)))},
+            ),
+            # A voided trial keeps its number, so the list grows by one.
+            number=trial.number,
+            count=plan["count"] + trial.number - plan["number"],
             grid=self.grid(),
             noise=sound.running_noise,
             settle_s=self.staging.lead_in_s,
@@ -239,6 +252,27 @@ class ListTest(TestType):
         blocks, attempts = as_begun(self.blocks(listener), history), current_attempts(history)
         done = sum(len(counted(attempts[block.name].records)) for block in blocks if block.name in attempts)
         return done, len(blocks) * self.lists_per_block * self.list_length
+
+    def running_results(self, history: History) -> list[RunningResult]:
+        return [
+            self.block_result(attempt)._replace(
+                block=name, condition=kept[0].trial.condition + " (training)" * kept[0].trial.training
+            )
+            for name, attempt in current_attempts(history).items()
+            if (kept := counted(attempt.records))
+        ]
+
+    @staticmethod
+    def in_words(record: Record) -> TrialInWords:
+        words, values = record.trial.plan["words"], record.answer.values
+        spoken = [spellings[0] for spellings in words]
+        if not values:
+            return TrialInWords(" ".join(spoken), "")
+        marks = marks_of(words, values)
+        right = " ".join(compress(spoken, marks)) if "marks" in values else answer_text(values)
+        return TrialInWords(
+            " ".join(spoken), f"{sum(marks)} of {len(marks)} right{f': {right}' if right else ''}"
+        )
 
     def files(self) -> Iterable[Path]:
         yield self.material.table
@@ -351,6 +385,7 @@ class ListTest(TestType):
             block.name,
             block.condition,
             block.training,
+            number=len(records) + 1,
         )
 
     def _offered(self, records: Sequence[Record]) -> list[Record]:

@@ -1,5 +1,5 @@
 // Talk to the session, and wire up the controls.
-import { byId, show } from "./dom.js";
+import { byId, recall, remember, show } from "./dom.js";
 import { listenForMarks, showMarking } from "./marking.js";
 import { showSession } from "./session.js";
 
@@ -9,7 +9,7 @@ const VOIDING = {
   "void-block": "Its trials stay in the file with your reason, but leave the results. The block is run again, if unheard material is left.",
 };
 
-let paused = false, confirmed = null, device = null;
+let paused = false, confirmed = null, device = null, outcome = null;
 
 async function ask(path, body) {
   const options = body ? { method: "POST", body: JSON.stringify(body) } : {};
@@ -23,11 +23,14 @@ async function ask(path, body) {
 
 // `desk` is null when the session has gone.
 function showDesk(desk) {
+  if (outcome) desk = null;
   paused = Boolean(desk?.paused);
-  document.body.className = !desk ? "gone" : paused ? "paused" : "";
-  byId("gone").hidden = Boolean(desk);
+  document.body.className = outcome?.normal ? "over" : !desk ? "gone" : paused ? "paused" : "";
+  byId("gone").hidden = Boolean(desk || outcome);
   for (const button of document.querySelectorAll(".live")) button.disabled = !desk;
-  show("status", !desk ? "No session" : desk.ending ? "Ending" : paused ? "Paused" : "Running");
+  show("status", outcome?.normal ? "Over" : !desk ? "No session" : desk.ending ? "Ending" : paused ? "Paused" : "Running");
+  byId("screen").hidden = !desk?.showing;
+  show("showing", desk?.showing ?? "");
   byId("pause").firstChild.data = paused ? "Resume" : "Pause ";
   byId("pause").lastChild.hidden = paused;
   showMarking(desk?.marking ?? null);
@@ -49,10 +52,11 @@ async function act(path, body, messageId = "problem") {
 
 async function poll(path, everyMs, draw, onFailure) {
   await ask(path).then(draw).catch(onFailure);
-  setTimeout(poll, everyMs, path, everyMs, draw, onFailure);
+  if (!outcome) setTimeout(poll, everyMs, path, everyMs, draw, onFailure);
 }
 
-function confirmFirst({ question, consequence, button, needsReason }, action) {
+function confirmFirst({ question, about = "", consequence, button, needsReason }, action) {
+  show("about", about);
   show("question", question);
   show("consequence", consequence);
   show("confirm", button);
@@ -77,11 +81,15 @@ function onSubmit(id, submit) {
 
 onSubmit("dialog-form", async () => (await confirmed(byId("reason").value)) && byId("dialog").close());
 onSubmit("note-form", async () => {
-  const text = byId("note").value;
-  if (!text.trim() || !(await act("note", { text }))) return;
-  byId("note").value = byId("note").value.replace(text, "");
+  // The key changes only once a note is known to be stored, so one that is sent again is recognised.
+  const text = byId("note").value, key = recall("note key") ?? remember("note key", crypto.randomUUID());
+  if (!text.trim() || !(await act("note", { text, key }))) return;
+  remember("note key", null);
+  byId("note").value = remember("note", byId("note").value.replace(text, ""));
   document.activeElement.blur();
 });
+byId("note").value = recall("note") ?? "";
+byId("note").addEventListener("input", (event) => remember("note", event.target.value));
 byId("cancel").addEventListener("click", () => byId("dialog").close());
 // A double click must not pause and at once resume.
 byId("pause").addEventListener("click", (event) => event.detail < 2 && act("pause", { paused: !paused }));
@@ -98,15 +106,23 @@ document.addEventListener("mousedown", (event) => {
   document.activeElement.blur();
 });
 document.addEventListener("click", (event) => {
-  const { action, name, target } = event.target.dataset;
+  const { action, name, about, target } = event.target.dataset;
   if (!action) return;
-  confirmFirst({ question: `Void ${name}?`, consequence: VOIDING[action], button: "Void", needsReason: true }, (reason) =>
+  confirmFirst({ question: `Void ${name}?`, about, consequence: VOIDING[action], button: "Void", needsReason: true }, (reason) =>
     act(action, { ...JSON.parse(target), reason }, "refusal"),
   );
 });
 
 listenForMarks((answer) => act("marks", answer));
 poll("desk", DESK_EVERY_MS, showDesk, () => showDesk(null));
-poll("session", SESSION_EVERY_MS, showSession, (error) => {
+poll("session", SESSION_EVERY_MS, (session) => showSession(outcome?.session ?? session), (error) => {
   if (!error.unanswered) show("problem", `This page is not up to date: ${error.message}`);
 });
+// This request waits until the session is over, so the answer also reaches a tab whose timers are slowed.
+fetch("outcome").then(async (response) => {
+  if (!response.ok) return;
+  outcome = await response.json();
+  show("outcome", outcome.text);
+  showSession(outcome.session);
+  showDesk(null);
+}, () => {});

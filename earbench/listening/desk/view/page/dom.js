@@ -21,3 +21,11 @@ export function show(id, ...children) {
 }
 
 export const signed = (value, digits) => (Number(value.toFixed(digits)) || 0).toFixed(digits).replace("-", "−");
+
+// What has not been stored yet survives a reload. The path tells one run from another.
+export const recall = (name) => JSON.parse(sessionStorage.getItem(location.pathname + name));
+
+export function remember(name, value) {
+  sessionStorage.setItem(location.pathname + name, JSON.stringify(value));
+  return value;
+}

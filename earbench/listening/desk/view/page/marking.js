@@ -1,5 +1,5 @@
 // The words that wait for marks.
-import { byId, html, show } from "./dom.js";
+import { byId, html, recall, remember, show } from "./dom.js";
 
 // After a key that marks nothing, someone may be typing a note outside its field, with an "a" or "n" in it.
 const TYPING_MS = 1500;
@@ -9,7 +9,7 @@ const IDLE = "No words are waiting. In an open-set test they appear here once th
 const NEUTRAL_KEYS = ["shift", "tab", "capslock", "numlock"];
 const NOT_STORED = "Not stored. Enter works straight after a mark (N for none); or click Store marks.";
 
-let request = null, marks = [], marksFor = null, sent = null, typingUntil = 0;
+let request = null, marks = [], sent = null, typingUntil = 0;
 // Enter stores only while the last thing done was to mark these words, so that no stray Enter does.
 let justMarked = false;
 
@@ -26,6 +26,7 @@ function draw() {
 
 function mark(changed) {
   marks = marks.map(changed);
+  remember("marks", { number: request.number, marks });
   justMarked = true;
   show("mark-hint");
   draw();
@@ -37,9 +38,8 @@ export function showMarking(offered) {
   if (offered?.number === sent) offered = null;
   if (offered && offered.number !== request?.number) {
     justMarked = false;
-    // A lost connection hides the words; their marks are kept.
-    if (offered.number !== marksFor) marks = offered.spoken.map(() => false);
-    marksFor = offered.number;
+    const kept = recall("marks");
+    marks = kept?.number === offered.number ? kept.marks : offered.spoken.map(() => false);
     const buttons = offered.spoken.map((word) => html("button", {}, word, html("small")));
     buttons.forEach((button, index) => button.addEventListener("click", () => toggle(index)));
     byId("words").replaceChildren(...buttons);

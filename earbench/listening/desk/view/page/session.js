@@ -16,22 +16,29 @@ function meter(name, text, share, kind) {
   return html("div", { class: `meter ${kind}` }, line, html("div", { class: "bar" }, fill));
 }
 
-function voidButton(action, name, target) {
-  const data = { "data-action": action, "data-name": name, "data-target": JSON.stringify(target) };
+function voidButton(action, name, target, about = "") {
+  const data = { "data-action": action, "data-name": name, "data-about": about, "data-target": JSON.stringify(target) };
   return html("button", { ...data, "aria-label": `Void ${name}` }, "Void…");
 }
 
 function trialRow(trial) {
+  const name = `${trial.number ? `number ${trial.number}` : "this answer"} of ${blockName(trial)}`;
+  const about = [`Played: ${trial.heard}`, trial.answer && `Answer: ${trial.answer}`].filter(Boolean).join("\n");
   return html(
     "tr",
     { class: trial.void ? "void" : "" },
-    cell(trial.id),
-    cell(blockName(trial)),
-    cell(trial.condition ?? ""),
+    cell(blockName(trial), html("p", { class: "muted" }, trial.condition)),
+    html("td", { class: "number" }, trial.number ?? ""),
     html("td", { class: "number" }, trial.snr_db === null ? "" : signed(trial.snr_db, 1)),
+    cell(trial.heard),
     cell(trial.answer, trial.underruns ? flag(" (sound dropped out)") : ""),
-    cell(trial.void ? flag(`Voided: ${trial.void}`) : voidButton("void-trial", `trial ${trial.id}`, { id: trial.id })),
+    cell(trial.void ? flag(`Voided: ${trial.void}`) : voidButton("void-trial", name, { id: trial.id }, about)),
   );
+}
+
+function resultLines({ test, block, condition, result, warning }) {
+  const name = html("p", { class: "muted" }, [test, block, condition].filter(Boolean).join(" · "));
+  return html("div", { class: "result" }, name, html("p", {}, result), warning && html("p", { class: "warning" }, warning));
 }
 
 function blockRow(trials) {
@@ -68,7 +75,7 @@ export function showSession(session) {
     "dose",
     dose === null
       ? html("p", {}, "The sound dose is not known.")
-      : meter("Sound dose", `${dose.toFixed(1)} % of the weekly limit`, dose / 100, dose >= 80 ? "over" : ""),
+      : meter("Sound dose", `${dose.toFixed(1)} % of the weekly limit`, dose / 100, dose >= 80 ? "high" : ""),
   );
   show(
     "tests",
@@ -77,6 +84,10 @@ export function showSession(session) {
     ),
   );
   show("current", now.filter(Boolean).join(" · "));
+  const results = session.tests.flatMap((test) => test.results.map((result) => ({ test: test.name, ...result })));
+  const running = results.filter(({ test, block }) => test === current?.test && [current.block, ""].includes(block));
+  show("running", ...running.map(resultLines));
+  show("results", ...(results.length ? results.reverse().map(resultLines) : [html("p", { class: "muted" }, "None yet.")]));
   showTrack((current && blocks.get(blockKey(current))) ?? []);
   show("trials", ...(trials.length ? trials.slice(-RECENT_TRIALS).reverse().map(trialRow) : [none()]));
   show("blocks", ...(trials.length ? [...blocks.values()].reverse().map(blockRow) : [none()]));
