@@ -1,6 +1,6 @@
 """Sets up earbench in .venv, then runs the demo or the tests, or builds the manual.
 
-It needs only Python and a C compiler.
+It needs only Python; the tests also need a C compiler. On Windows, write `py` for `python3`.
 
 python3 start.py demo [the demo's options]
 python3 start.py test
@@ -18,6 +18,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+PIP = [
+    BIN / "python",
+    "-m",
+    "pip",
+    "install",
+    "-q",
+    "--no-compile",
+    "--prefer-binary",
+    "-c",
+    "constraints.txt",
+]
 # For the tests that open a window or a browser and record sound, and the one that compiles a table.
 DEBIAN_PACKAGES = """xvfb xauth xdotool imagemagick libgl1 libgl1-mesa-dri libglu1-mesa libglx-mesa0 fontconfig
     fonts-dejavu-core pulseaudio pulseaudio-utils libasound2-plugins libportaudio2 texlive-latex-recommended
@@ -30,23 +41,13 @@ def run(*command, **options):
         sys.exit(status)
 
 
-def install(extra):
-    print(f"Installing earbench[{extra}] into {VENV}", file=sys.stderr)
+def install(target):
+    print(f"Installing earbench into {VENV}", file=sys.stderr)
     if not shutil.which("pip", path=BIN):
         run(sys.executable, "-m", "venv", VENV)
-    pins = ["--constraint", "constraints.txt"]
-    run(
-        BIN / "python",
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--no-compile",
-        *pins,
-        "--editable",
-        f".[{extra}]",
-        cwd=ROOT,
-    )
+    # An editable installation is a .pth file, which Python on Windows reads in a legacy code page.
+    editable = ["--editable"] if str(ROOT).isascii() or os.name != "nt" else []
+    run(*PIP, *editable, target, cwd=ROOT)
 
 
 def is_installed(package):
@@ -68,12 +69,17 @@ def install_debian_packages():
 
 
 def demo(options):
-    install("pesq")
+    install(".")
+    if subprocess.run([*PIP, "pesq"], cwd=ROOT, capture_output=True).returncode:
+        print(
+            "PESQ is left out: it could not be built, which needs a C compiler. All else is installed.",
+            file=sys.stderr,
+        )
     run(BIN / "earbench", "demo", *options)
 
 
 def docs(options):
-    install("docs")
+    install(".[docs]")
     run(BIN / "python", "-m", "mkdocs", "build", *options, cwd=ROOT)
     print(f"Open the manual in a browser: {ROOT / 'site' / 'index.html'}")
 
@@ -102,7 +108,7 @@ def check(command, priority):
 def test(options):
     with ThreadPoolExecutor(8) as pool:
         packages = pool.submit(install_debian_packages)
-        install("dev")
+        install(".[dev]")
         packages.result()
         print("Checking; this takes some minutes.", file=sys.stderr)
         # The window and sound tests mostly wait, so all else runs beside them, but yields to their sound.

@@ -1,11 +1,18 @@
 """Errors that are the user's to mend, and the wording that they share."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+WINDOWS_LONGEST_PATH = 259
 
 
 class EarbenchError(Exception):
     """A refusal. The message says what is wrong, where, and what to do; commands print it and exit with 2."""
+
+
+class FileInUseError(EarbenchError, OSError):
+    """A file cannot be replaced while another program has it open."""
 
 
 class MissingExtraError(EarbenchError):
@@ -16,7 +23,39 @@ class MissingExtraError(EarbenchError):
 
     def __str__(self) -> str:
         what, extra = self.args
-        return f"{what} needs the '{extra}' extra. In earbench's folder, run: pip install \".[{extra}]\""
+        return f"{what} needs the '{extra}' extra. {how_to_install(extra)}"
+
+
+def how_to_install(extra: str) -> str:
+    """The remedy for a missing extra, on this computer and with this Python."""
+    command = f'pip install ".[{extra}]"'
+    if extra == "lab" and (python := python_for_psychopy()):
+        launcher = f"py -{python}" if sys.platform == "win32" else f"python{python}"
+        return (
+            f"Its PsychoPy cannot be installed here with Python {sys.version_info[0]}.{sys.version_info[1]}. "
+            f"Install Python {python}, and activate a virtual environment made with `{launcher} -m venv lab-env`. "
+            f"Then, in earbench's folder, run: {command}"
+        )
+    first = "Installing it takes a C compiler. " if extra == "pesq" else ""
+    return f"{first}In earbench's folder, run: {command}"
+
+
+def python_for_psychopy() -> str:
+    """The Python to change to, if PsychoPy cannot be had with this one. pyproject.toml has the same rule."""
+    newest = 11 if sys.platform == "win32" else 12
+    return f"3.{newest}" if sys.version_info[:2] > (3, newest) else ""
+
+
+def os_error_text(error: OSError) -> str:
+    """Say which file the system refused, why, and what to do."""
+    file, remedy = str(error.filename or ""), "Check the path, rights and free space."
+    if isinstance(error, PermissionError):
+        remedy = "Close it if another program has it open, and check your rights."
+    elif sys.platform == "win32" and len(file) > WINDOWS_LONGEST_PATH - 12:  # The limit of a folder is lower.
+        remedy = (
+            "The path may be too long for Windows. Use a folder with a shorter path, or turn on long paths."
+        )
+    return f"{file}{': ' * bool(file)}{str(error.strerror or error).rstrip('.')}. {remedy}"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

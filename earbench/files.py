@@ -1,18 +1,28 @@
-"""Files that are written whole or not at all, and known by their content."""
+"""Files that are written whole or not at all, named so that any system takes them, and known by their content."""
 
 import hashlib
 import os
+import re
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+
+from earbench.errors import FileInUseError
 
 PARTIAL_FILES = ".*.partial"
 """The pattern of what a killed command may leave half written."""
 
 _COARSEST_CLOCK_S = 2
+_WAITS_S = (0.01, 0.04, 0.15, 0.3, 0.5)
+_DEVICE_NAME = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\..*)?", re.IGNORECASE)
+
+
+def is_device_name(name: str) -> bool:
+    """Whether Windows takes a file or folder of this name for a device, as it does `AUX` and `con.csv`."""
+    return bool(_DEVICE_NAME.fullmatch(name))
 
 
 @contextmanager
@@ -22,9 +32,34 @@ def replacing(file: Path) -> Iterator[Path]:
     partial = file.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial
-        partial.replace(file)
+        _move(partial, file)
+    except OSError as error:
+        if error.filename in (partial, str(partial)):
+            error.filename = str(file)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def refuse_if_in_use(files: Iterable[Path]) -> None:
+    """Ask before the first of several files is replaced, so that a refusal leaves all as they were."""
+    for file in files:
+        with suppress(FileNotFoundError):
+            _move(file, file)  # This changes nothing, but Windows refuses it for an open file.
+
+
+def _move(source: Path, target: Path) -> None:
+    """Windows replaces no file that is open. A virus scanner or another booth soon lets go; Excel does not."""
+    for wait_s in _WAITS_S:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(wait_s)
+    raise FileInUseError(
+        f"{target} is open in another program, or is read-only, and was left as it is. "
+        "Close it, and run the same command again."
+    )
 
 
 def write_whole(file: Path, content: str | bytes) -> None:

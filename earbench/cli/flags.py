@@ -3,9 +3,11 @@
 import ast
 import re
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from subprocess import list2cmdline
 from typing import Any
 
 import typer
@@ -49,6 +51,7 @@ def with_flags(text: str, command: Any) -> str:
         if isinstance(value, dict):
             value = [f"{key}={each}" for key, each in value.items()]
         words = value if isinstance(value, list) else [value]
-        return f"{option.opts[0]} {shlex.quote(','.join(map(str, words)))}"
+        quoted = list2cmdline if sys.platform == "win32" else shlex.join  # cmd.exe knows no single quotes.
+        return quoted([option.opts[0], ",".join(map(str, words))])
 
     return _ARGUMENT.sub(flag, text)

@@ -1,5 +1,6 @@
 """The `earbench` command."""
 
+import io
 import sys
 from typing import Any
 
@@ -20,7 +21,7 @@ from earbench.cli import (
     train,
 )
 from earbench.cli.flags import running
-from earbench.errors import EarbenchError
+from earbench.errors import EarbenchError, os_error_text
 
 EXIT_REFUSED = 2
 
@@ -74,14 +75,15 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 
 def main() -> None:
+    # On Windows, a pipe or a file would get a code page that lacks most of the world's letters.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="earbench")
     except EarbenchError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(EXIT_REFUSED)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        typer.echo(
-            f"Error: {place}{error.strerror or error}. Check the path, rights and free space.", err=True
-        )
+        typer.echo(f"Error: {os_error_text(error)}", err=True)
         sys.exit(EXIT_REFUSED)

@@ -20,7 +20,16 @@ from earbench.stimuli.audiogram_notation import (
     numbers_in,
     words,
 )
-from earbench.tables import NO, YES, filled_down, optional_column, read_table, refuse_first, summary_rows
+from earbench.tables import (
+    NO,
+    YES,
+    Sheet,
+    filled_down,
+    optional_column,
+    read_sheet,
+    refuse_first,
+    summary_rows,
+)
 
 _PEOPLE = ("listener", "subject", "participant", "patient", "client", "proband", "subj", "vp")
 _LISTENER = (
@@ -58,7 +67,8 @@ class _Thresholds(NamedTuple):
 
 def table_entries(path: Path) -> dict[str, list[Entry]]:
     """Return the air-conduction entries by listener; the key is empty where the table names none."""
-    table = read_table(path, expect=_EXPECTED)
+    sheet = read_sheet(path, expect=_EXPECTED)
+    table = sheet.table()
     frequency = next((name for name in table if _is_frequency_column(name)), None)
     columns = [found for name in table if (found := _thresholds(name, path, is_long=frequency is not None))]
     if not columns:
@@ -69,6 +79,7 @@ def table_entries(path: Path) -> dict[str, list[Entry]]:
     listener = optional_column(table, *_LISTENER) or next(filter(_is_listener_column, table), None)
     # Without IDs, a row of means is named in the first column.
     table = table[~summary_rows(filled_down(table[listener or table.columns[0]]))]
+    _refuse_short_rows(sheet, table, [*filter(None, [frequency]), *(found.column for found in columns)])
     labels = table.drop(columns=[listener, frequency, *(found.column for found in columns)], errors="ignore")
     ear = optional_column(labels, *_EAR) or _column_of(labels, lambda cell: bool(ears_named(cell)))
     if not ear and len({bool(found.ears) for found in columns}) > 1:
@@ -99,6 +110,20 @@ def table_entries(path: Path) -> dict[str, list[Entry]]:
             written = found.frequency or row[frequency]
             own += [Entry(side, written, cell, f"{where}, column '{found.column}'") for side in ears]
     return entries
+
+
+def _refuse_short_rows(sheet: Sheet, table: pd.DataFrame, measured: list[str]) -> None:
+    """A cell that is left out moves the later thresholds to other frequencies. A footnote holds no threshold."""
+    header_line, names = sheet.rows[sheet.header]
+    width = max(position for position, name in enumerate(names, 1) if name)
+    positions = [names.index(name) for name in measured if name in names]
+    for line, cells in sheet.rows[sheet.header + 1 :]:
+        is_short = 1 < len(cells) < width and not any(cells[max(positions) :])
+        if is_short and line in table.index and any(any(cells[n : n + 1]) for n in positions):
+            raise EarbenchError(
+                f"{sheet.source}, line {line}: {len(cells)} cells, but the header in line {header_line} has {width}, "
+                "so it is not clear which is missing. Write NA for a threshold that was not measured."
+            )
 
 
 def _is_listener_column(name: str) -> bool:

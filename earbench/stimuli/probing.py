@@ -135,5 +135,5 @@ def _files(step: Hosted, folder: Path, is_ours: Callable[[Path], bool], written:
 
 def _is_installed(file: Path) -> bool:
     """An interpreter or a tool of the system counts as a package."""
-    is_on_path = str(file.parent) in os.get_exec_path() and file.suffix.lower() in ("", ".exe")
-    return is_on_path or bool(re.fullmatch(r"python[\d.]*(\.exe)?", file.name))
+    is_on_path = file.parent in map(Path, os.get_exec_path()) and file.suffix.lower() in ("", ".exe")
+    return is_on_path or bool(re.fullmatch(r"python[\d.]*(\.exe|\.EXE)?", file.name))

@@ -146,3 +146,21 @@ def test_a_frequency_may_be_headed_in_scientific_notation(tmp_path, header):
     (tmp_path / "ears.csv").write_text(f"ear,{header}\nleft,10,20\nright,30,40")
     (tmp_path / "plain.csv").write_text("ear,500,1000\nleft,10,20\nright,30,40")
     assert read_hearing(tmp_path / "ears.csv") == read_hearing(tmp_path / "plain.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ear,500,1000,2000\nleft,10,20,30\nright,10,30",
+        "ear,500,1000,2000,note\nleft,10,20,30,\nright,10,30,",
+        "ear,frequency_hz,threshold_db_hl\nleft,500,10\nleft,20\nright,500,10",
+    ],
+)
+def test_a_row_that_lacks_a_cell_is_refused(saved, text):
+    with pytest.raises(EarbenchError, match=r"line 3: \d cells, but the header in line 1 has \d"):
+        read_hearing(saved(text, "short.csv"))
+
+
+def test_a_row_may_lack_its_remark_or_leave_its_last_threshold_empty(saved):
+    text = "listener,ear,500,1000,note\nP1,left,10,20\nP1,right,30,,tired\nMeasured by AB, 2024"
+    assert read_hearing(saved(text, "ears.csv")) == read_hearing("left=500:10 1000:20; right=500:30")

@@ -16,7 +16,7 @@ N3_DB = (0.10, 9.10, 19.65, 20.75, 22.85, 24.40)
 N5_DB = (14.40, 24.95, 35.50, 35.05, 34.05, 34.05)
 
 
-@pytest.mark.parametrize("rate_hz", [16000, 44100])
+@pytest.mark.parametrize("rate_hz", [8000, 16000, 44100])
 @pytest.mark.parametrize(
     ("name", "audiogram", "expected_db"),
     [  # From the published formulas, as openMHA and Clarity also give them.
@@ -28,8 +28,9 @@ N5_DB = (14.40, 24.95, 35.50, 35.05, 34.05, 34.05)
     ],
 )
 def test_nal_gains_measured_with_tones_are_within_1_db(name, audiogram, expected_db, rate_hz):
-    gains_db = [late_levels_db_spl(aid(name, audiogram)(tone(hz, 60, rate_hz)))[0] - 60 for hz in OCTAVES_HZ]
-    np.testing.assert_allclose(gains_db, expected_db, atol=1)
+    tones = [tone(hz, 60, rate_hz) for hz in OCTAVES_HZ if hz < rate_hz / 2]
+    gains_db = [late_levels_db_spl(aid(name, audiogram)(each))[0] - 60 for each in tones]
+    np.testing.assert_allclose(gains_db, expected_db[: len(tones)], atol=1)
 
 
 def test_each_ear_gets_its_own_gain_from_one_channel_or_two():
@@ -52,7 +53,7 @@ def test_the_fingerprint_covers_the_audiogram_but_the_description_does_not():
     assert one.fingerprint() != other.fingerprint() and one.describe() == other.describe()
 
 
-@pytest.mark.parametrize(("channels", "rate_hz"), [(4, 16000), (16, 48000), (48, 16000)])
+@pytest.mark.parametrize(("channels", "rate_hz"), [(4, 16000), (16, 48000), (48, 16000), (16, 8000)])
 def test_camfit_gives_speech_the_cambridge_gains_with_any_number_of_channels(channels, rate_hz):
     # By hand for N3 at 0.5, 1 and 2 kHz: 0.48 H + c; the slope is 1 - (speech + gain - threshold) / 38, with
     # speech 3.6 dB above its third-octave level.
@@ -70,7 +71,9 @@ def test_camfit_leaves_normal_hearing_alone_and_caps_its_output():
     assert late_levels_db_spl(capped)[0] == pytest.approx(90, abs=1.5)
 
 
-@pytest.mark.parametrize(("audiogram", "channels", "rate_hz"), [("N3", 16, 16000), ("N4", 6, 48000)])
+@pytest.mark.parametrize(
+    ("audiogram", "channels", "rate_hz"), [("N3", 16, 16000), ("N4", 6, 48000), ("N3", 16, 8000)]
+)
 @pytest.mark.parametrize(("attack_ms", "release_ms"), [(5, 40), (10, 80), (60, 300)])
 def test_attack_and_release_are_those_of_ansi_s3_22(audiogram, channels, rate_hz, attack_ms, release_ms):
     run = aid("camfit", audiogram, channels=channels, attack_ms=attack_ms, release_ms=release_ms)
@@ -126,7 +129,7 @@ def test_block_size_does_not_change_the_gains(name, monkeypatch):
     np.testing.assert_allclose(aid(name)(speech_noise(70)).pascals, expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("rate_hz", [16000, 22050, 44100, 96000])
+@pytest.mark.parametrize("rate_hz", [8000, 16000, 22050, 44100, 96000])
 def test_the_limiter_holds_every_peak_and_leaves_soft_sound_alone(rate_hz):
     spiky = Signal(np.random.default_rng(1).standard_cauchy((2, 9000)), rate_hz)
     peak = np.abs(aid("limiter", max_output_db_spl=90)(spiky).pascals).max()

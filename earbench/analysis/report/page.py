@@ -23,6 +23,7 @@ from earbench.analysis.report.tables.latex_table import latex_table
 from earbench.analysis.report.wording import joined, statistic_parts
 from earbench.analysis.results import AudioExample
 from earbench.errors import EarbenchError
+from earbench.files import refuse_if_in_use
 from earbench.tables import write_table
 
 MOST_ROWS_SHOWN = 300
@@ -86,10 +87,11 @@ class ReportPage:
     def write(self, out: Path, inputs: Collection[Path] = ()) -> Path:
         """Write `out`/report.html and return its path. None of the `inputs` is ever overwritten."""
         page = out / "report.html"
-        files = (out / f"{place.stem}.{suffix}" for place in self._places for suffix in place.suffixes)
+        files = [out / f"{place.stem}.{suffix}" for place in self._places for suffix in place.suffixes]
         for target in [page, *files]:
             if target.exists() and any(target.samefile(path) for path in inputs):
                 raise EarbenchError(f"The report would overwrite your table {target}. Choose another `out`.")
+        refuse_if_in_use([page, *files])
         out.mkdir(parents=True, exist_ok=True)
         for stem, data in self.tables.items():
             write_table(data, out / f"{stem}.csv")

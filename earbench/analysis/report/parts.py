@@ -8,8 +8,7 @@ import matplotlib.figure
 import pandas as pd
 
 from earbench.analysis.results import AudioExample, Measure
-
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+from earbench.files import is_device_name
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ def folder_names(names: Iterable[str]) -> list[str]:
     folders: list[str] = []
     for name in names:
         folder = re.sub(r"[^\w\- ]", "_", name)[:60].strip() or "_"
-        while _WINDOWS_DEVICE.fullmatch(folder) or folder.casefold() in map(str.casefold, folders):
+        while is_device_name(folder) or folder.casefold() in map(str.casefold, folders):
             folder += "_"
         folders.append(folder)
     return folders

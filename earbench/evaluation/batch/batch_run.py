@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from earbench.errors import EarbenchError
+from earbench.errors import EarbenchError, FileInUseError
 from earbench.evaluation.batch.cluster import Cluster
 from earbench.evaluation.batch.ledger import Ledger
 from earbench.evaluation.batch.scores_file import alone_with_table, earlier_file
@@ -57,7 +57,7 @@ def run_batch(
                 _collect(results, ledger, total)
         except BaseException:
             if out:
-                ledger.save()
+                _save_unless_open(ledger)
                 say(f"Stopped: {out} is not complete. The same command goes on from here.")
             raise
         return ledger.save()
@@ -91,8 +91,13 @@ def _collect(results: Iterable[tuple[Task, list[Row]]], ledger: Ledger, total: i
             ledger.add(task.item, rows)
             progress.advance(bar, task.size)
             if (started := time.monotonic()) >= next_save:
-                ledger.save()
+                _save_unless_open(ledger)
                 next_save = started + max(_SAVE_EVERY_S, _WORK_PER_SAVE * (time.monotonic() - started))
+
+
+def _save_unless_open(ledger: Ledger) -> None:
+    with suppress(FileInUseError):  # Someone looks at the table meanwhile. The journal keeps the rows.
+        ledger.save()
 
 
 def _tasks(

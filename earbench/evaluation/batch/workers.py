@@ -6,13 +6,16 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 
+import psutil
 from loky import ProcessPoolExecutor, cpu_count
 from loky.process_executor import TerminatedWorkerError
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.batch.tasks import Task, run_task
 from earbench.evaluation.scoring.output_scorer import Row
+from earbench.stimuli.users_code.guest import end_descendants
 
 # One thread each: the workers already fill the cores, and sums then come out the same for any number of jobs.
 _ONE_THREAD = dict.fromkeys(
@@ -101,11 +104,15 @@ def _submit(worker: ProcessPoolExecutor, task: Task) -> Future:
 
 
 def _end_with_parent(parent_id: int) -> None:
-    """Leave no worker behind when the batch itself is killed."""
+    """Leave no worker behind when the batch itself is killed, nor a program that one has started."""
 
     def watch() -> None:
-        while os.getppid() == parent_id:
-            time.sleep(1)
+        # Not `os.getppid`, which on Windows goes on naming a parent that has ended.
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and (psutil.WINDOWS or parent.status() != psutil.STATUS_ZOMBIE):
+                time.sleep(1)
+        end_descendants(os.getpid())
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

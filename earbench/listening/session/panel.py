@@ -12,6 +12,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from earbench.errors import EarbenchError
+from earbench.files import is_device_name
 from earbench.listening.listener import Listener
 from earbench.listening.session.labels import Label, label_of
 from earbench.listening.session.store import Enrolment, Store, StoredTrial, as_known_from, history_of, now
@@ -78,7 +79,16 @@ class Panel:
     pool: Pool
 
     def file(self, listener: str) -> Path:
-        """Where a listener's file lies. Two IDs that differ only in letter case would split one person's data."""
+        """Where a listener's file lies. A new ID must suit every system, as booths exchange their files."""
+        self._check(listener)
+        if is_device_name(listener) and self.named(listener) not in self.files():
+            raise EarbenchError(
+                f"'{listener}' cannot be a listener's ID, as Windows keeps that name for a device. Choose another."
+            )
+        return self.named(listener)
+
+    def _check(self, listener: str) -> None:
+        """Two IDs that differ only in letter case would split one person's data."""
         if not _PSEUDONYM.fullmatch(listener):
             raise EarbenchError(
                 f"'{listener}' cannot be a listener's ID. Use a pseudonym of up to 32 letters, digits, - and _."
@@ -88,16 +98,15 @@ class Panel:
                 raise EarbenchError(
                     f"'{listener}' differs from the listener '{known.stem}' only in letter case. Type that ID as it is."
                 )
-        return self.named(listener)
 
     def named(self, listener: str) -> Path:
         """The file of whoever has this name, or may be enrolled under it."""
         return self.data / self.pool / f"{listener}.sqlite"
 
     def files(self) -> list[Path]:
-        return sorted(
-            file for file in (self.data / self.pool).glob("*.sqlite") if not file.name.startswith(".")
-        )
+        found = (self.data / self.pool).glob("*.sqlite")
+        # As text, since Windows sorts paths without regard to letter case.
+        return sorted((file for file in found if not file.name.startswith(".")), key=str)
 
     def open(self, listener: str) -> Store:
         if not self.file(listener).is_file():
@@ -164,7 +173,8 @@ class Panel:
                 store.forget_predecessor()
 
     def lock_file(self, listener: str) -> Path:
-        return self.file(listener).with_name(f".{listener}.lock")
+        self._check(listener)
+        return self.data / self.pool / f".{listener}.lock"
 
     @contextmanager
     def alone_with(self, listener: str) -> Iterator[None]:

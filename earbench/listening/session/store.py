@@ -1,6 +1,7 @@
 """One SQLite file per listener. A trial is on disk before the next begins, and no answer is ever changed."""
 
 import json
+import os
 import sqlite3
 import threading
 import uuid
@@ -8,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Self
+from urllib.parse import quote
 
 from earbench.errors import EarbenchError
 from earbench.files import replacing
@@ -72,9 +74,7 @@ class Store:
     def __init__(self, file: Path) -> None:
         self.file, self.lock = file, threading.RLock()
         with _explaining(file):
-            self._database = sqlite3.connect(
-                f"{file.resolve().as_uri()}?mode=rw", uri=True, check_same_thread=False
-            )
+            self._database = sqlite3.connect(address_of(file), uri=True, check_same_thread=False)
         try:
             self.enrolment = self._opened()
         except EarbenchError:
@@ -229,6 +229,11 @@ class Store:
     def _writing(self) -> Iterator[sqlite3.Connection]:
         with self.lock, _explaining(self.file), self._database:
             yield self._database
+
+
+def address_of(file: PurePath) -> str:
+    """Opens a database but never makes one. With every slash escaped, a share's server is not taken for a host."""
+    return f"file:{quote(os.fsencode(file), safe='')}?mode=rw"
 
 
 def history_of(trials: list[StoredTrial], test: str) -> History:

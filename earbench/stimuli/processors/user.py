@@ -26,6 +26,7 @@ from earbench.stimuli.written_scenes import written_before
 EXCHANGE_FULL_SCALE_DB_SPL = 100.0
 """The default level of an RMS of 1 in the files that other programs get and give."""
 
+_PROGRAM_ENDINGS = (".com", ".exe", ".bat", ".cmd")
 _MOST_CHANNELS = 64
 _ERROR_TAIL_BYTES = 400
 _CLIPPED_SAMPLES = 20
@@ -185,7 +186,9 @@ class Command(UsersCode):
         scratch_folder = context.scratch and context.scratch.absolute()
         if scratch_folder:
             scratch_folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="command-", dir=scratch_folder) as scratch:
+        with tempfile.TemporaryDirectory(
+            prefix="command-", dir=scratch_folder, ignore_cleanup_errors=True
+        ) as scratch:
             source, result = Path(scratch, "input.wav"), Path(scratch, "output.wav")
             write_for_exchange(source, signal, self.full_scale_db_spl)
             self._run(
@@ -199,7 +202,11 @@ class Command(UsersCode):
             return _unclipped(read_audio(result, self.full_scale_db_spl), self.full_scale_db_spl)
 
     def _program(self) -> Path | None:
-        found = shutil.which(self.folder / self.arguments[0]) or shutil.which(self.arguments[0])
+        # Before Python 3.12, `which` adds Windows' endings only to a bare name.
+        name, known = self.arguments[0].replace("\\", "/"), os.environ.get("PATHEXT", "").lower().split(";")
+        endings = [*(ending for ending in _PROGRAM_ENDINGS if ending in known), ""]
+        wanted = [*(f"{self.folder / name}{ending}" for ending in endings), name]
+        found = next(filter(None, map(shutil.which, wanted)), None)
         return Path(found).absolute() if found else None
 
     def _run(self, arguments: list[str]) -> None:
@@ -250,8 +257,10 @@ class ProcessedFolder(_UserProcessor):
         stem = self.folder / file_stem
         spellings = {case(suffix) for suffix in AUDIO_SUFFIXES for case in (str.lower, str.upper)}
         files = (stem.with_name(stem.name + suffix) for suffix in sorted(spellings, reverse=True))
-        # By inode: where letter case does not count, two spellings find the same file.
-        return list({file.stat().st_ino: file for file in files if file.is_file()}.values())
+        # Where letter case does not count, two spellings find the same file. A share may give all files one inode.
+        return list(
+            {(file.suffix.lower(), file.stat().st_ino): file for file in files if file.is_file()}.values()
+        )
 
     def apply(self, signal: Signal, context: Context) -> Signal:
         stem, found = self.folder / str(context.file_stem), self.files_of(str(context.file_stem))

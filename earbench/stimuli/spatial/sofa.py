@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.fft import irfft, rfft, rfftfreq
@@ -16,6 +17,11 @@ from earbench.stimuli.spatial.receivers import FRONT, MICROPHONES, OPEN_EARS, RE
 
 MOST_BYTES = 2 * 10**9
 _SAME_DEG = 0.5
+_MOST_OFF_HORIZON_DEG = 2.0
+_RATES_HZ = (8000, 768_000)
+_LONGEST_DELAY_S = 1.0
+_UNWRITTEN = 1e36  # netCDF marks missing numbers with 9.97e36
+_AHEAD, _UP = np.eye(3)[[0, 2]]
 _PADDING_S = 0.01
 _TRANSPARENT_HZ = (250, 500)  # where a head hardly changes the level, and a loudspeaker still plays
 _SHADOW_DB = 1.0
@@ -36,10 +42,6 @@ class MeasuredHead:
         """`receivers` gives their numbers in the file, from 1. A file with two needs none: they are the ears."""
         if not path.is_file():
             raise EarbenchError(f"there is no file {path}. Check the path.")
-        if path.suffix != ".sofa":  # The reader would open its namesake with that ending.
-            raise EarbenchError(
-                f"{path.name} must be a SOFA file whose name ends in .sofa. Convert or rename it."
-            )
         status = path.stat()
         if status.st_size > MOST_BYTES:
             raise EarbenchError(
@@ -77,7 +79,9 @@ class MeasuredHead:
         return _against_centre(self, rate_hz)[self.rows_of(azimuths_deg)]
 
     def describe(self) -> str:
-        return f"the measured head {self.path.name}"
+        elevation_deg = self._plane.elevation_deg
+        off_horizon = f", at an elevation of {elevation_deg:g}°" if elevation_deg else ""
+        return f"the measured head {self.path.name}{off_horizon}"
 
     def fingerprint(self) -> str:
         return f"{digest_of(self.path)} {self.receivers} {self.rows}"
@@ -95,6 +99,7 @@ class _Plane:
     azimuths_deg: Samples
     responses: Samples
     rate_hz: int
+    elevation_deg: float
 
     def degrees_from(self, azimuth_deg: float) -> Samples:
         return np.abs((self.azimuths_deg - azimuth_deg + 180) % 360 - 180)
@@ -157,54 +162,95 @@ def _named_rows(plane: _Plane, numbers: Mapping[str, int]) -> dict[str, int]:
 
 @lru_cache(maxsize=4)
 def _horizontal_plane(path: Path, stamp: tuple[int, int]) -> _Plane:
+    """A SOFA file is an HDF5 file, and the fields that are read here are the same in every version."""
     try:
-        import sofar
+        import h5py
     except ImportError as error:
         raise MissingExtraError("Reading a SOFA file", "sofa") from error
     try:
-        sofa = sofar.read_sofa(str(path), verify=False, verbose=False)
-    except (OSError, ValueError, AttributeError, KeyError) as error:
+        # Python opens it, since the library's own way fails on some folders' names and on shares without locks.
+        with path.open("rb") as stream, h5py.File(stream) as sofa:
+            return _plane_in(sofa, path.name)
+    except (OSError, ValueError, KeyError, IndexError, TypeError) as error:
         raise EarbenchError(f"{path} cannot be read as SOFA ({error}). Give a .sofa file.") from error
-    if sofa.GLOBAL_DataType != "FIR" or np.ndim(sofa.Data_IR) != 3:
+
+
+def _plane_in(sofa: Any, name: str) -> _Plane:
+    if _text(sofa.attrs["DataType"]) != "fir" or sofa["Data.IR"].ndim != 3:
         raise EarbenchError(
-            f"{path.name} holds no impulse responses by direction and receiver. "
+            f"{name} holds no impulse responses by direction and receiver. "
             "Save it in the convention SimpleFreeFieldHRIR or GeneralFIR."
         )
-    measurements, receivers, taps = sofa.Data_IR.shape
-    view = _cartesian(
-        getattr(sofa, "ListenerView", [1, 0, 0]), getattr(sofa, "ListenerView_Type", "cartesian")
-    )
-    source = _cartesian(sofa.SourcePosition, sofa.SourcePosition_Type)
-    source = np.broadcast_to(
-        source - _cartesian(sofa.ListenerPosition, sofa.ListenerPosition_Type), (measurements, 3)
-    )
-    azimuths_deg = np.degrees(np.arctan2(source[:, 1], source[:, 0]) - np.arctan2(view[:, 1], view[:, 0]))
-    distances = np.linalg.norm(source, axis=1)
-    level = np.abs(source[:, 2]) < np.sin(np.radians(_SAME_DEG)) * distances
-    if not level.any():
-        raise EarbenchError(f"{path.name} has no direction in the horizontal plane. Use another file.")
-    farthest_first = np.flatnonzero(level)[np.argsort(-distances[level], kind="stable")]
-    azimuths_deg, firsts = np.unique(np.round(azimuths_deg[farthest_first] % 360, 2) % 360, return_index=True)
-    rows, rate_hz = farthest_first[firsts], round(float(np.ravel(sofa.Data_SamplingRate)[0]))
-    responses = np.asarray(sofa.Data_IR[rows], dtype=float)
-    if not (np.isfinite(responses).all() and responses.any()):
-        raise EarbenchError(f"{path.name} holds NaN, infinity or nothing but silence. Use another file.")
-    delays = np.broadcast_to(np.asarray(sofa.Data_Delay, dtype=float), (measurements, receivers))[rows]
+    measurements, receivers, taps = sofa["Data.IR"].shape
+    ahead, left, above = (np.broadcast_to(part, measurements) for part in _as_seen_by_the_head(sofa, name))
+    distances = np.linalg.norm([ahead, left, above], axis=0)
+    elevations_deg = np.where(distances > 0, np.degrees(np.arctan2(above, np.hypot(ahead, left))), np.inf)
+    elevation_deg = _nearest_to_horizon(elevations_deg, name)
+    level = np.flatnonzero(np.abs(elevations_deg - elevation_deg) < _SAME_DEG)
+    farthest_first = level[np.argsort(-distances[level], kind="stable")]
+    azimuths_deg = np.degrees(np.arctan2(left, ahead))[farthest_first]
+    azimuths_deg, firsts = np.unique(np.round(azimuths_deg % 360, 2) % 360, return_index=True)
+    rows, stated_hz = farthest_first[firsts], float(np.ravel(sofa["Data.SamplingRate"])[0])
+    if not _RATES_HZ[0] <= stated_hz <= _RATES_HZ[1]:
+        raise EarbenchError(f"{name} gives its sampling rate as {stated_hz:g} Hz. Correct Data.SamplingRate.")
+    rate_hz, responses = round(stated_hz), np.asarray(sofa["Data.IR"])[rows].astype(float)
+    if not ((np.abs(responses) < _UNWRITTEN).all() and responses.any()):
+        raise EarbenchError(f"{name} holds NaN, infinity or nothing but silence. Use another file.")
+    delays = np.broadcast_to(np.asarray(sofa["Data.Delay"], dtype=float), (measurements, receivers))[rows]
+    if not (np.isfinite(delays).all() and np.ptp(delays) <= _LONGEST_DELAY_S * rate_hz):
+        raise EarbenchError(f"{name} has delays that are NaN, or over a second apart. Correct Data.Delay.")
     delays = delays - delays.min() + round(_PADDING_S * rate_hz)
     length = taps + int(delays.max()) + round(_PADDING_S * rate_hz)
     responses = irfft(
         rfft(responses, length) * np.exp(-2j * np.pi * delays[..., None] * rfftfreq(length)), length
     )
-    return _Plane(path.name, azimuths_deg, responses, rate_hz)
+    return _Plane(name, azimuths_deg, responses, rate_hz, elevation_deg)
 
 
-def _cartesian(positions: Samples | list[int], kind: str) -> Samples:
+def _as_seen_by_the_head(sofa: Any, name: str) -> list[Samples]:
+    """How far each source lies ahead of the head, to its left and above it."""
+    source = _cartesian(sofa["SourcePosition"], sofa["SourcePosition"].attrs["Type"]) - _cartesian(
+        sofa["ListenerPosition"]
+    )
+    view = _direction(sofa, "ListenerView", _AHEAD)
+    left = np.cross(_direction(sofa, "ListenerUp", _UP), view)
+    if not (np.linalg.norm(left, axis=1) > np.sin(np.radians(_SAME_DEG))).all():
+        raise EarbenchError(
+            f"In {name}, ListenerUp does not point away from ListenerView. Correct one of them."
+        )
+    left /= np.linalg.norm(left, axis=1, keepdims=True)
+    return [np.sum(source * axis, axis=1) for axis in (view, left, np.cross(view, left))]
+
+
+def _direction(sofa: Any, field: str, default: Samples) -> Samples:
+    """Writers leave the default in place, in Cartesian numbers, even where they call the type spherical."""
+    if field not in sofa or (np.asarray(sofa[field]) == default).all() or not np.any(sofa[field]):
+        return default[None]
+    rows = _cartesian(sofa[field], sofa.get("ListenerView", sofa).attrs.get("Type", "cartesian"))
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(float).tiny)
+
+
+def _nearest_to_horizon(elevations_deg: Samples, name: str) -> float:
+    """The elevation of the ring that serves as the horizontal plane. Of two, it is the upper."""
+    nearest_deg = float(min(np.round(elevations_deg, 2), key=lambda deg: (abs(deg), -deg)))
+    if abs(nearest_deg) > _MOST_OFF_HORIZON_DEG:
+        raise EarbenchError(
+            f"{name} has no direction within {_MOST_OFF_HORIZON_DEG:g}° of the horizontal plane. Use another file."
+        )
+    return nearest_deg if abs(nearest_deg) >= _SAME_DEG else 0.0
+
+
+def _cartesian(positions: Any, kind: Any = "cartesian") -> Samples:
     rows = np.asarray(positions, dtype=float).reshape(-1, 3)
-    if kind.casefold() == "cartesian":
+    if _text(positions.attrs.get("Type", kind)) == "cartesian":
         return rows
     azimuth, elevation = np.radians(rows[:, :2]).T
     unit = np.c_[np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)]
     return rows[:, 2:] * unit
+
+
+def _text(attribute: Any) -> str:
+    return str(np.ravel(attribute).astype(str)[0]).strip().casefold()
 
 
 @lru_cache(maxsize=8)

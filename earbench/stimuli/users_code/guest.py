@@ -28,9 +28,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
-PACKAGE_FOLDERS = tuple(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages()))
-_NOT_THE_USERS = (STANDARD_LIBRARY, *PACKAGE_FOLDERS, "<", __file__)
+# Windows keeps Python's compiled modules in DLLs, and counts the whole environment among the package folders.
+STANDARD_LIBRARY = (sysconfig.get_path("stdlib") + os.sep, str(Path(sys.base_prefix, "DLLs")) + os.sep)
+PACKAGE_FOLDERS = tuple(
+    folder + os.sep
+    for folder in (*site.getsitepackages(), site.getusersitepackages())
+    if folder not in site.PREFIXES
+)
+_NOT_THE_USERS = (*STANDARD_LIBRARY, *PACKAGE_FOLDERS, "<", __file__)
 _LONGEST_PATH = 1024
 _GRACE_S = 2
 
@@ -55,6 +60,7 @@ def main(file: str) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    sys.stdout = sys.stderr
     faulthandler.enable()
     calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
@@ -102,7 +108,18 @@ def _listen(requests: BinaryIO, calls: queue.SimpleQueue[Any]) -> None:
     time.sleep(_GRACE_S)
     if hasattr(os, "killpg"):
         os.killpg(0, signal.SIGKILL)
+    end_descendants(os.getpid())
     os._exit(1)
+
+
+def end_descendants(process_id: int) -> None:
+    """End all that a process has started, without the process groups that Windows lacks."""
+    import psutil
+
+    with suppress(psutil.Error):
+        for descendant in psutil.Process(process_id).children(recursive=True):
+            with suppress(psutil.Error):
+                descendant.kill()
 
 
 def _always_compile_users_modules() -> None:

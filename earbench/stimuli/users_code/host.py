@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -171,11 +172,31 @@ def texts_among(value: object) -> Iterator[str]:
 
 def ending(status: int) -> str:
     """Say how a process ended, by its status."""
+    if status > 0xFFFF:  # Windows names its crashes so.
+        return f"status 0x{status:X}"
     return f"status {status}" if status >= 0 else f"the signal “{signal.strsignal(-status)}”"
 
 
 def _start(command: Sequence[str | Path], folder: Path, **streams: Any) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(command, cwd=folder, start_new_session=True, **streams)
+    """In a group of its own, out of the reach of Ctrl+C. What Python prints there is UTF-8 on every system."""
+    words = list(map(str, command))
+    # Windows hands a batch file to its shell, which would end the command at the & in a folder's name.
+    is_batch = words[0].lower().endswith((".bat", ".cmd"))
+    line = " ".join(f'"{word}"' if re.search(r"^$|[\s&|<>^(),;]", word) else word for word in words)
+    try:
+        return subprocess.Popen(
+            line if is_batch else words,
+            shell=is_batch,
+            cwd=folder,
+            env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            **streams,
+        )
+    except OSError as error:
+        raise EarbenchError(
+            f"{words[0]} cannot be started: {error.strerror}. If it is a script, name its interpreter first."
+        ) from error
 
 
 def _exchange(process: subprocess.Popen[bytes], request: object, called: str) -> dict[str, Any]:
@@ -198,6 +219,8 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     if hasattr(os, "killpg"):
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
+    elif process.poll() is None:
+        guest.end_descendants(process.pid)
     process.kill()
     process.wait()
 

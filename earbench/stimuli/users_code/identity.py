@@ -1,6 +1,7 @@
 """What a user's algorithm is: the content of all that it loads."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -13,7 +14,8 @@ from earbench.errors import EarbenchError
 from earbench.files import digest_of
 from earbench.stimuli.users_code.guest import PACKAGE_FOLDERS, STANDARD_LIBRARY
 
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/share/", STANDARD_LIBRARY)
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/share/", *STANDARD_LIBRARY)
+_WINDOWS = os.environ.get("SYSTEMROOT", "C:\\Windows").lower() + "\\"
 _EARBENCH = str(Path(earbench.__file__).parent / "_")[:-1]
 
 
@@ -66,7 +68,11 @@ def first_changed(files: Mapping[str, str]) -> str | None:
 def users_own(paths: Iterable[str]) -> list[str]:
     """Leave out what belongs to the system, to Python, to an installed package or to earbench."""
     others = (*_SYSTEM, *PACKAGE_FOLDERS, _EARBENCH)
-    return [path for path in paths if not (path.startswith(others) or _is_bookkeeping(path))]
+    return [
+        path
+        for path in paths
+        if not (path.startswith(others) or path.lower().startswith(_WINDOWS) or _is_bookkeeping(path))
+    ]
 
 
 def package_digests(paths: Iterable[str]) -> dict[str, str]:

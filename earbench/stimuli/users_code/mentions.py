@@ -27,6 +27,7 @@ _COMMON = _CODE | {".csv", ".txt", ".json", ".toml", ".xlsx", ".sqlite"}
 
 _FILE_NAME = re.compile(rb"(?<![\w.+-])[\w.+-]{1,200}\.[A-Za-z]\w{0,11}")
 _BLANK = re.compile(r"\$?\{[\w:.]*\}|%\d*[sdi]|\$\w+")
+_OWN_FOLDER_IN_BATCH = "%~dp0"
 _WORD = re.compile(r"[\w.+*~/\\:-]+")
 _QUOTED = re.compile(r"""(["'])([^\n"']+)\1""")
 
@@ -88,7 +89,7 @@ def _is_searchable(path: Path) -> bool:
     return (
         path.is_dir()
         and path.parent != path.parent.parent
-        and path.parts[1] not in ("usr", "proc", "sys", "dev")
+        and path.parts[1] not in ("usr", "proc", "sys", "dev", "Windows")
     )
 
 
@@ -102,9 +103,9 @@ def _by_name(folder: Path, is_ours: Callable[[Path], bool]) -> dict[str, list[Pa
                 if entry.name.startswith((".", "__pycache__")):
                     continue
                 if not entry.is_dir():
-                    named[entry.name].append(path)
+                    named[os.path.normcase(entry.name)].append(path)
                     if path.suffix.lower() in _CODE - {".py"}:
-                        named[path.stem].append(path)
+                        named[os.path.normcase(path.stem)].append(path)
                 elif not (is_ours(path) or (path / "pyvenv.cfg").exists()):
                     waiting.append(path)
     return named
@@ -113,7 +114,7 @@ def _by_name(folder: Path, is_ours: Callable[[Path], bool]) -> dict[str, list[Pa
 def _matches(text: str, named: dict[str, list[Path]]) -> list[Path]:
     if text.startswith("./"):
         return []
-    name = re.split(r"[/\\]", text)[-1]
+    name = os.path.normcase(re.split(r"[/\\]", text)[-1])
     if name in named:
         return named[name]
     stem, _, extension = name.rpartition(".")
@@ -138,7 +139,7 @@ def _texts_in(file: Path, digest: str) -> set[str]:
     if file.suffix == ".py":
         with suppress(SyntaxError, ValueError):
             return {_BLANK.sub("*", text) for text in _texts_in_python(ast.parse(content))}
-    text = _BLANK.sub("*", content.decode(errors="replace"))
+    text = _BLANK.sub("*", content.decode(errors="replace").replace(_OWN_FOLDER_IN_BATCH, ""))
     words = {*_WORD.findall(text), *(quoted for _, quoted in _QUOTED.findall(text))}
     return {word for word in words if re.search(r"[^\W\deE]", word)}  # Weights may be millions of numbers.
 

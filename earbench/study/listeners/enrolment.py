@@ -56,6 +56,7 @@ def enrol(
     """
     opened = Study(study)
     panel = Panel(opened.data, pool_for(pilot=pilot))
+    file = panel.file(listener)
     hearing = None if audiogram is None else read_hearing(audiogram, listener=listener)
     if (
         discomfort_db_spl is not None
@@ -83,7 +84,7 @@ def enrol(
                 hearing or earlier.listener.hearing,
                 discomfort_db_spl or earlier.listener.discomfort_db_spl,
             )
-        elif panel.file(listener).exists():
+        elif file.exists():
             raise EarbenchError(
                 f"Listener {listener} has withdrawn. Run `earbench withdraw` again to erase this copy."
             )
@@ -105,7 +106,7 @@ def enrol(
         enrolment = Enrolment(entry, protocol, replaces, gains)
         if earlier:  # A withdrawal then also holds for a booth's copy of the earlier entry.
             enrolment = replace(enrolment, token=earlier.enrolment.token)
-        Store.create(panel.file(listener), enrolment)
+        Store.create(file, enrolment)
     return entry
 
 

@@ -7,7 +7,7 @@ import errno
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -46,7 +46,7 @@ def using_listeners(study: Study) -> Iterator[None]:
     with ExitStack() as stack:
         with taking_turns(study), unless_read_only():
             lock = FileLock(file).acquire()
-            stack.callback(file.unlink, missing_ok=True)
+            stack.callback(_discard, file)
             stack.enter_context(lock)
         yield
 
@@ -78,11 +78,16 @@ def _took_when_idle(turn: FileLock, folder: Path) -> bool:
         for file in folder.glob("*.lock"):
             with FileLock(file, timeout=0):
                 pass
-            file.unlink(missing_ok=True)  # Its command was killed.
+            _discard(file)  # Its command was killed.
     except Timeout:
         turn.release()
         return False
     return True
+
+
+def _discard(lock_file: Path) -> None:
+    with suppress(OSError):  # Windows keeps it while another command looks at it.
+        lock_file.unlink()
 
 
 def _folder(study: Study) -> Path:

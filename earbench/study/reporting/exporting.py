@@ -6,6 +6,7 @@ import pandas as pd
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.batch.batch_run import say
+from earbench.files import is_device_name
 from earbench.listening.session.panel import Member, Panel, Unreadable, pool_for
 from earbench.listening.test_types.base import Tables, TestType
 from earbench.listening.test_types.registry import TEST_TYPES
@@ -33,7 +34,9 @@ def export(study: str | Path, out: str | Path, *, simulated: bool = False, pilot
     panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
     with using_listeners(opened):
         members, unreadable = _read(panel)
-        tables = {f"{name}.csv": table for name, table in _tables(opened, panel, members, unreadable).items()}
+        tables = {
+            _file_for(name): table for name, table in _tables(opened, panel, members, unreadable).items()
+        }
         files = [panel.named(m.listener.id) for m in members] + [one.file for one in unreadable]
         others = [one.label.listener.id for one in unreadable if one.label]
         with writing_output(opened, Path(out), files, others=others) as folder:
@@ -59,6 +62,11 @@ def results(study: str | Path, *, simulated: bool = False, pilot: bool = False) 
     panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
     with using_listeners(opened):
         return _tables(opened, panel, *_read(panel))
+
+
+def _file_for(name: str) -> str:
+    """Windows has no folder for a test that is called `aux` or `con`. No test's name holds a bracket."""
+    return "/".join(f"({part})" if is_device_name(part) else part for part in name.split("/")) + ".csv"
 
 
 def _read(panel: Panel) -> tuple[list[Member], list[Unreadable]]:

@@ -16,7 +16,7 @@ from pydantic import BaseModel, TypeAdapter
 from earbench.errors import EarbenchError, listing
 from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.batch.scores_file import listeners_in
-from earbench.files import write_whole
+from earbench.files import refuse_if_in_use, write_whole
 from earbench.listening.session.panel import code_for
 from earbench.study.definition.study import Study
 from earbench.study.listeners.in_use import taking_turns, unless_read_only, using_listeners
@@ -165,7 +165,9 @@ def _make_way(study: Study, folder: Path, kind: str, output: _Output) -> None:
             "overwrite. Choose another `out`, or move what is there."
         )
     # A report and an export may share a folder, so only files of the same kind are stale.
-    if stale := earlier[kind]:
+    stale = earlier[kind]
+    refuse_if_in_use(folder / name for name in ours & {*output.files, *(stale.files if stale else ())})
+    if stale:
         _remove(folder, kind, stale)
     write_whole(_tag(folder, kind), output.model_dump_json(exclude_defaults=True))
     key = (place.relative_to(workspace) if place.is_relative_to(workspace) else place).as_posix()

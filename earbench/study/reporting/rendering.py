@@ -14,7 +14,7 @@ import pandas as pd
 from earbench.errors import EarbenchError
 from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.scoring.requirements import check_level
-from earbench.files import digest_of
+from earbench.files import digest_of, is_device_name
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, read_audio, write_audio
@@ -163,9 +163,7 @@ def _written(
 def _write(sound: ScoredSound, folder: Path, taken: Counter[str], full_scale_db_spl: float) -> dict[str, Any]:
     if isinstance(signal := sound.signal, EarbenchError):
         raise signal
-    stem = "/".join(
-        _UNSAFE_IN_A_NAME.sub(lambda found: f"%{ord(found[0]):02X}", part) or "_" for part in _parts(sound)
-    )
+    stem = "/".join(map(_escaped, _parts(sound)))
     taken[stem.casefold()] += 1
     name = f"{stem}.wav" if taken[stem.casefold()] == 1 else f"{stem}~{taken[stem.casefold()]}.wav"
     write_audio(folder / name, signal, full_scale_db_spl)
@@ -177,6 +175,11 @@ def _write(sound: ScoredSound, folder: Path, taken: Counter[str], full_scale_db_
         "rms_db_fs": signal.level_db_spl - full_scale_db_spl,
         "peak_db_fs": db_spl_of(np.abs(signal.pascals).max(initial=0)) - full_scale_db_spl,
     }
+
+
+def _escaped(name: str) -> str:
+    safe = _UNSAFE_IN_A_NAME.sub(lambda found: f"%{ord(found[0]):02X}", name) or "_"
+    return f"%{ord(safe[0]):02X}{safe[1:]}" if is_device_name(safe) else safe
 
 
 def _parts(sound: ScoredSound) -> Iterator[str]:

@@ -1,3 +1,7 @@
+import shutil
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.fft import rfft
@@ -8,7 +12,7 @@ from earbench.stimuli.spatial.receivers import RECEIVERS
 from earbench.stimuli.spatial.sofa import MeasuredHead
 from tests.conftest import require
 
-sofar = require("sofar")
+sofar, h5py = require("sofar"), require("h5py")
 
 SHUFFLED = [3, 0, 5, 1, 4, 2, 0]
 NUMBERS = {name: SHUFFLED.index(row) + 1 for row, name in enumerate(RECEIVERS)}
@@ -26,9 +30,30 @@ def measured_sphere(tmp_path_factory):
     sofa.Data_Delay, sofa.Data_SamplingRate = early[None] + 100.0, 48000
     sofa.ReceiverPosition = np.zeros((7, 3))
     sofa.SourcePosition = np.c_[azimuths_deg, np.zeros(12), np.ones(12)]
-    path = tmp_path_factory.mktemp("head") / "aids.sofa"
-    sofar.write_sofa(str(path), sofa)
-    return path
+    # sofar cannot write below a folder like "Müller" on Windows, nor read there.
+    with tempfile.TemporaryDirectory() as plain:
+        sofar.write_sofa(f"{plain}/aids.sofa", sofa)
+        return Path(shutil.copy(f"{plain}/aids.sofa", tmp_path_factory.mktemp("Müller")))
+
+
+@pytest.fixture
+def edited(measured_sphere, tmp_path):
+    """The head with other fields."""
+
+    def edit(fields, view_type="cartesian", **attributes):
+        with h5py.File(path := Path(shutil.copy(measured_sphere, tmp_path)), "r+") as sofa:
+            for name, values in fields.items():
+                kind = {"SourcePosition": "spherical", "ListenerView": view_type}.get(name)
+                sofa.pop(name, None)
+                sofa.create_dataset(name, data=values).attrs.update({"Type": kind} if kind else {})
+            sofa.attrs.update(attributes)
+        return MeasuredHead.at(path, NUMBERS)
+
+    return edit
+
+
+def ring(turned_deg=0, sense=1, elevation_deg=0):
+    return np.c_[sense * np.arange(-180, 180, 30.0) + turned_deg, np.full(12, elevation_deg), np.ones(12)]
 
 
 def test_a_file_of_the_sphere_gives_the_sphere_back(measured_sphere):
@@ -73,3 +98,53 @@ def test_a_missing_direction_and_a_damaged_file_are_refused(measured_sphere, tmp
     (tmp_path / "cut.sofa").write_bytes(measured_sphere.read_bytes()[:5000])
     with pytest.raises(EarbenchError, match="cannot be read as SOFA"):
         MeasuredHead.at(tmp_path / "cut.sofa")
+
+
+@pytest.mark.parametrize(
+    ("fields", "options"),
+    [
+        ({}, {"SOFAConventions": "SimpleFreeFieldHRIR", "SOFAConventionsVersion": "1.2"}),
+        ({"ListenerUp": [[0, 0, -1]], "SourcePosition": ring(sense=-1)}, {}),
+        ({"ListenerView": [[0, 2, 0]], "SourcePosition": ring(90)}, {}),
+        (
+            {"ListenerView": [[90, 0, 1]], "ListenerUp": [[0, 0, 1]], "SourcePosition": ring(90)},
+            {"view_type": "spherical"},
+        ),
+        (
+            {"ListenerView": [[0, 0, 1]], "ListenerUp": [[0, -90, 1]], "SourcePosition": ring(sense=-1)},
+            {"view_type": "spherical"},
+        ),
+        ({"SourcePosition": ring(elevation_deg=-0.72)}, {}),
+    ],
+    ids=["newer version", "upside down", "turned", "default up", "spherical up", "off the horizon"],
+)
+def test_the_same_head_stored_in_another_way_gives_the_same_responses(
+    measured_sphere, edited, fields, options
+):
+    plain, other = MeasuredHead.at(measured_sphere, NUMBERS), edited(fields, **options)
+    np.testing.assert_array_equal(*(head.impulse_responses([0, 90, 330], 48000) for head in (plain, other)))
+
+
+def test_a_ring_off_the_horizon_is_named_in_the_methods(edited):
+    assert (
+        edited({"SourcePosition": ring(elevation_deg=0.72)}).describe().endswith("at an elevation of 0.72°")
+    )
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"Data.Delay": np.full((1, 7), np.nan)}, "Correct Data.Delay"),
+        ({"Data.Delay": 1e12 * np.arange(7)[None]}, "Correct Data.Delay"),
+        ({"Data.Delay": np.zeros((1, 3))}, "cannot be read as SOFA"),
+        ({"Data.SamplingRate": [0.0]}, "rate as 0 Hz"),
+        ({"Data.SamplingRate": [np.nan]}, "rate as nan Hz"),
+        ({"Data.IR": np.full((12, 7, 8), 9.969209968386869e36)}, "holds NaN"),
+        ({"ListenerUp": [[1, 0, 0]]}, "does not point away"),
+        ({"SourcePosition": ring(elevation_deg=10)}, "no direction within 2°"),
+        ({"SourcePosition": np.full((12, 3), np.nan)}, "no direction within 2°"),
+    ],
+)
+def test_impossible_fields_are_named(edited, fields, message):
+    with pytest.raises(EarbenchError, match=message):
+        edited(fields)

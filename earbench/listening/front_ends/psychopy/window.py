@@ -3,6 +3,7 @@
 Input comes from handlers and not from polling, which loses clicks that are shorter than a frame.
 """
 
+import ctypes
 import os
 import sys
 import unicodedata
@@ -18,6 +19,9 @@ from earbench.listening.front_ends.psychopy.shapes import PAPER, Shape
 from earbench.listening.front_ends.psychopy.widgets import Event, KeyPress, Pointer, Typed
 
 _HANDLED = True
+_DPI_AWARE_ON_EACH_DISPLAY = 2
+_NOT_TOPMOST = -2
+_KEEP_SIZE_PLACE_AND_FOCUS = 0x1 | 0x2 | 0x10
 
 
 class Window:
@@ -60,6 +64,7 @@ class Window:
     def show(self, shapes: list[Shape]) -> None:
         from pyglet import gl
 
+        _stay_awake(self._handle)
         changed = self._painter.paint(shapes)
         if changed:
             self._upload(changed)
@@ -130,24 +135,42 @@ def _let_accents_through(handle: Any) -> None:
     xlib.XSelectInput(handle._x_display, handle._view, handle._default_event_mask & ~keys)
 
 
+def _stay_awake(handle: Any) -> None:
+    """PsychoPy sees to this only when it flips, which a still picture never does, and not under X11."""
+    from psychopy import platform_specific
+
+    platform_specific.sendStayAwake()
+    if sys.platform == "linux":
+        from pyglet.libs.x11 import xlib
+
+        xlib.XResetScreenSaver(handle._x_display)
+
+
+def display_sizes() -> list[tuple[int, int]]:
+    """The width and height of each display, in the order in which they are counted."""
+    if sys.platform == "win32":
+        # Else Windows tells of fewer pixels than a scaled display has, and blurs the window to fill it.
+        ctypes.windll.shcore.SetProcessDpiAwareness(_DPI_AWARE_ON_EACH_DISPLAY)
+    import pyglet
+
+    return [(display.width, display.height) for display in pyglet.canvas.get_display().get_screens()]
+
+
 @contextmanager
 def open_window(*, fullscreen: bool, screen: int, font_name: str) -> Iterator[Window]:
     # Otherwise PsychoPy puts its own package folder on the import path.
     os.environ.setdefault("PSYCHOPYNOPACKAGES", "1")
     try:
-        import pyglet
-
-        displays = pyglet.canvas.get_display().get_screens()
+        displays = display_sizes()
         if not 0 <= screen < len(displays):
             raise EarbenchError(
                 f"There is no screen {screen}. This computer has {len(displays)}, counted from 0."
             )
-        display = displays[screen]
         from psychopy import logging, visual
 
         logging.console.setLevel(logging.ERROR)
         window = visual.Window(
-            size=(display.width, display.height) if fullscreen else (STAGE_WIDTH, STAGE_HEIGHT),
+            size=displays[screen] if fullscreen else (STAGE_WIDTH, STAGE_HEIGHT),
             fullscr=fullscreen,
             screen=screen,
             winType="pyglet",
@@ -167,6 +190,10 @@ def open_window(*, fullscreen: bool, screen: int, font_name: str) -> Iterator[Wi
         ) from error
     try:
         window.mouseVisible = True
+        if sys.platform == "win32":
+            # pyglet 1.4 keeps a full screen above all else, so that Alt+Tab could not reach the experimenter's view.
+            own, order = ctypes.c_void_p(window.winHandle._hwnd), ctypes.c_void_p(_NOT_TOPMOST)
+            ctypes.windll.user32.SetWindowPos(own, order, 0, 0, 0, 0, _KEEP_SIZE_PLACE_AND_FOCUS)
         yield Window(window, font_name)
     finally:
         window.close()
