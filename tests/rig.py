@@ -171,7 +171,7 @@ def virtual_sound_card(folder, channel_count=2):
     own = {"PULSE_SERVER": f"unix:{socket}", "XDG_RUNTIME_DIR": str(folder), "HOME": str(folder)}
     options = {"env": os.environ | own, "stderr": subprocess.DEVNULL}
     sample_format = ["format=float32le", f"rate={RATE_HZ}", f"channels={channel_count}"]
-    if channel_count > 8:  # Without a map that names every channel, PulseAudio would mix them.
+    if channel_count > 2:  # Without a map that names every channel, PulseAudio would mix them.
         sample_format.append(f"channel_map={','.join(_CHANNELS[:channel_count])}")
     serve = [
         "pulseaudio",

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import earbench
+from earbench.cli.calibrate import Ears, sockets
 from earbench.cli.study import Pilot, Simulated, StudyPath
 from earbench.wording import counted
 
@@ -41,6 +42,7 @@ def run(
     pilot: Pilot = False,
     rig: Annotated[str | None, typer.Option(help="The calibrated rig.")] = None,
     device: Annotated[str | None, typer.Option(help="The sound device; by default the rig's.")] = None,
+    ears: Ears = None,
     windowed: Annotated[
         bool, typer.Option("--windowed", help="Use a window, not the whole display.")
     ] = False,
@@ -50,7 +52,9 @@ def run(
     ] = 0,
 ) -> None:
     """Run a listener's next visit; the same command resumes it."""
-    outcome = earbench.run(**locals())
+    options = dict(locals())
+    options.update(ears=sockets("ears", ears))
+    outcome = earbench.run(**options)
     if outcome.next_visit is None:
         typer.echo(f"Listener {listener} has finished all tests.")
     elif outcome.next_visit == outcome.visit:

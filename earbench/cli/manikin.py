@@ -7,9 +7,10 @@ import typer
 
 import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
+from earbench.cli.calibrate import sockets
 from earbench.cli.flags import tell
 from earbench.cli.study import StudyPath
-from earbench.errors import EarbenchError, listing
+from earbench.errors import listing
 
 
 def manikin(
@@ -29,10 +30,10 @@ def manikin(
     ] = False,
     rig: Annotated[str | None, typer.Option(metavar="NAME", help="The calibrated ring.")] = None,
     input_device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A sound input; by default the rig's device.")
+        str | None, typer.Option(metavar="NAME", help="A sound input; by default the rig's.")
     ] = None,
     input_channels: Annotated[
-        str | None, typer.Option(metavar="L,R", help="The ears' inputs; by default 1,2.")
+        str | None, typer.Option(metavar="L,R", help="The ears' inputs; by default the rig's, or 1,2.")
     ] = None,
     full_scale_db_spl: Annotated[
         float | None, typer.Option(help="The level of an RMS of 1 in exported takes.")
@@ -43,10 +44,7 @@ def manikin(
     from earbench.study.definition.study import Study
     from earbench.study.manikin.recording import table_file
 
-    numbers = (input_channels or "").replace(",", " ").split()
-    if not all(number.isdecimal() for number in numbers):
-        raise EarbenchError(f"--input-channels is '{input_channels}'. Give numbers, as in 1,2.")
-    options.update(conditions=conditions or (), input_channels=list(map(int, numbers)))
+    options.update(conditions=conditions or (), input_channels=sockets("input_channels", input_channels))
     table = earbench.manikin(**options)
     if export_to:
         typer.echo(f"Wrote the takes. Follow {export_to / 'instructions.txt'}")

@@ -1,5 +1,6 @@
 """A filter that flattens a headphone or loudspeaker. Only its shape counts: around 1 kHz its gain is 0 dB."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -41,11 +42,14 @@ class Equaliser(Settings):
             )
         return self
 
-    def apply(self, signal: Signal) -> Signal:
-        """Filter a signal that has one channel per output. Its length and timing stay."""
+    def apply(self, signal: Signal, channels: Sequence[int] | None = None) -> Signal:
+        """Filter a signal for some or all of the rig's channels. Its length and timing stay."""
+        own = (
+            [self.responses[n] for n in channels] if channels and len(self.responses) > 1 else self.responses
+        )
         # The margins hold the ringing of the rate conversion.
         margin = round(0.01 * self.rate_hz)
-        padded = Signal(np.pad(self.responses, [(0, 0), (margin, margin)]), self.rate_hz)
+        padded = Signal(np.pad(own, [(0, 0), (margin, margin)]), self.rate_hz)
         responses = padded.resampled(signal.rate_hz).pascals
         responses = responses / _probe_gains(responses, signal.rate_hz)[:, None]
         # One delay for all channels keeps their time differences.

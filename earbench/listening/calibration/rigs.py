@@ -4,7 +4,7 @@ import os
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from filelock import FileLock
 from platformdirs import user_config_path
@@ -13,10 +13,12 @@ from pydantic import AwareDatetime, Field, ValidationError, model_validator
 from earbench.errors import EarbenchError
 from earbench.files import write_whole
 from earbench.listening.calibration.equaliser import Equaliser
+from earbench.listening.playback.devices import CORE_AUDIO, SHARED, WASAPI
+from earbench.listening.playback.wiring import MOST_CHANNELS, Wiring
 from earbench.stimuli.settings import Settings, explain
 
 DEFAULT_RIG = "default"
-MOST_CHANNELS = 128
+USUAL_RATE_HZ = 48000
 FULL_SCALE_RANGE_DB_SPL = (70.0, 150.0)
 CHECK_TOLERANCE_DB = 1.0
 _NAME = re.compile(r"\w[\w -]{0,63}")
@@ -45,13 +47,25 @@ class Calibration(Settings):
     ] = Field(min_length=1, max_length=MOST_CHANNELS)
     """By channel, the level of a signal whose digital RMS is 1."""
     readings_db_spl: tuple[float, ...]
+    wiring: Wiring
+    rate_hz: int = Field(USUAL_RATE_HZ, gt=0)
     equaliser: Equaliser | None = None
     checks: tuple[Check, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _use_the_first_outputs(cls, given: Any) -> Any:
+        levels = given.get("full_scale_db_spl") if isinstance(given, dict) else None
+        if isinstance(levels, list | tuple) and 0 < len(levels) <= MOST_CHANNELS:
+            return {"wiring": Wiring.first(len(levels)), **given}
+        return given
 
     @model_validator(mode="after")
     def _match_channels(self) -> Self:
         if self.equaliser and len(self.equaliser.responses) not in (1, self.channel_count):
             raise ValueError("the equaliser has another number of channels than the calibration.")
+        if len(self.wiring.outputs) != self.channel_count:
+            raise ValueError("the wiring has another number of channels than the calibration.")
         return self
 
     @property
@@ -71,12 +85,23 @@ class Calibration(Settings):
         return self.checks[-1].date if self.checks else self.date
 
     def is_for(self, device: str) -> bool:
-        return device.strip().casefold() in (self.device.strip().casefold(), self.full_device_name.casefold())
+        names = self.device.strip(), self.full_device_name, self.full_device_name.removesuffix(SHARED)
+        return device.strip().casefold() in map(str.casefold, names)
 
 
 class _RigFile(Settings):
-    format: Literal[1]
+    """Format 1 has no `wiring` and no `rate_hz`. Its WASAPI and Core Audio were shared, and their level may differ."""
+
+    format: Literal[1, 2]
     calibrations: tuple[Calibration, ...]
+
+    def migrated(self) -> tuple[Calibration, ...]:
+        return tuple(
+            one.model_copy(update={"host_api": one.host_api + SHARED})
+            if self.format == 1 and one.host_api in (WASAPI, CORE_AUDIO)
+            else one
+            for one in self.calibrations
+        )
 
 
 def rigs_folder() -> Path:
@@ -106,11 +131,11 @@ def calibrations(rig: str) -> tuple[Calibration, ...]:
     if not file.exists():
         return ()
     try:
-        return _RigFile.model_validate_json(file.read_bytes()).calibrations
+        return _RigFile.model_validate_json(file.read_bytes()).migrated()
     except ValidationError as error:
         keys = explain(error)[0][0]
         if keys == ("format",):
-            raise EarbenchError(f"{file} is not in format 1. Upgrade earbench to read it.") from None
+            raise EarbenchError(f"{file} is not in format 1 or 2. Upgrade earbench to read it.") from None
         place = f" at {'.'.join(map(str, keys))}" if keys else ""
         raise EarbenchError(
             f"{file} is damaged{place}. Restore it, or move it away and run: {calibrate_command(rig)}"
@@ -138,4 +163,4 @@ def _lock(rig: str) -> FileLock:
 
 
 def _write(rig: str, entries: tuple[Calibration, ...]) -> None:
-    write_whole(rig_file(rig), _RigFile(format=1, calibrations=entries).model_dump_json(indent=1))
+    write_whole(rig_file(rig), _RigFile(format=2, calibrations=entries).model_dump_json(indent=1))

@@ -48,7 +48,10 @@ class DeviceSignal:
 
 @dataclass(frozen=True)
 class Gate:
-    """`sample_db_spl` is the loudest 125 ms of the sound that the volume is set by, in the study's levels."""
+    """`sample_db_spl` is the loudest 125 ms of the sound that the volume is set by, in the study's levels.
+
+    The first `ear_count` channels are headphones, and the others loudspeakers.
+    """
 
     rate_hz: int
     full_scale_db_spl: tuple[float, ...]
@@ -56,6 +59,7 @@ class Gate:
     ceiling_db_spl: float
     is_calibrated: bool
     listener_sets_volume: bool
+    ear_count: int
     sample_db_spl: float = COMFORTABLE_DB_SPL
 
     def check(self, signal: Signal) -> None:
@@ -86,8 +90,9 @@ class Gate:
 
     def prepare(self, signal: Signal) -> DeviceSignal:
         """Convert a signal for the device, and refuse one that no volume makes playable."""
-        heard = self._for_device(signal)
-        equalised = self.equaliser.apply(heard) if self.equaliser else heard
+        channels = self._channels_for(signal)
+        heard = self._for_device(signal, len(channels))
+        equalised = self.equaliser.apply(heard, channels) if self.equaliser else heard
         loudest = loudest_db_spl(heard)
         if self.equaliser:
             # The ceiling must hold even if the equaliser corrects a dip that is not there.
@@ -99,21 +104,32 @@ class Gate:
                     f"A sound is {loudest - self.sample_db_spl:.1f} dB above a comfortable level, where the "
                     f"ceiling allows {allowed_db:g} dB, and was not played. Lower its level or its condition's gain."
                 )
-        full_scale_pascals = np.array([pascals_at(level) for level in self.full_scale_db_spl])
-        return DeviceSignal(heard, equalised.pascals / full_scale_pascals[:, None], loudest)
+        digital = np.zeros((len(self.full_scale_db_spl), heard.sample_count))
+        for channel, pascals in zip(channels, equalised.pascals, strict=True):
+            digital[channel] = pascals / pascals_at(self.full_scale_db_spl[channel])
+        return DeviceSignal(heard, digital, loudest)
 
-    def _for_device(self, signal: Signal) -> Signal:
+    def _channels_for(self, signal: Signal) -> range:
+        """The ears or the loudspeakers, whichever the signal is for and the rig has; or one for each channel."""
+        every = range(len(self.full_scale_db_spl))
+        ears, loudspeakers = every[: self.ear_count], every[self.ear_count :]
+        if is_for_loudspeakers(signal):
+            return loudspeakers or ears
+        if len(signal.channels) == len(every):
+            return every
+        return (ears or loudspeakers) if len(signal.channels) <= 2 else (loudspeakers or ears)
+
+    def _for_device(self, signal: Signal, count: int) -> Signal:
         """One channel goes to both ears. Peaks between the samples appear when the rate is converted."""
-        count = len(self.full_scale_db_spl)
         if is_for_loudspeakers(signal) and len(signal.channels) != count:
             raise SoundRefused(
-                f"The study has {len(signal.channels)} loudspeakers, but the rig has {count} channels. Calibrate a "
-                "rig with as many channels, or give each output's direction in listening.loudspeakers_deg."
+                f"The study has {len(signal.channels)} loudspeakers, but the rig has {count}. Calibrate a "
+                "rig with as many, or give each output's direction in listening.loudspeakers_deg."
             )
         if len(signal.channels) != count and (len(signal.channels), count) != (1, 2):
             raise SoundRefused(
                 f"A sound has {len(signal.channels)} channels, but the rig has {count}. Use material and "
-                "conditions with one channel per output, or a rig calibrated with as many channels."
+                "conditions with one channel per output. For headphones, run: earbench calibrate --ears LEFT,RIGHT"
             )
         if not (np.abs(signal.pascals) < _ABSURD_PASCALS).all():
             raise SoundRefused(

@@ -1,6 +1,7 @@
 """How loud a visit is played, and how loud it may ever get."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,7 +10,9 @@ from earbench.listening.calibration import rigs
 from earbench.listening.calibration.equaliser import Equaliser
 from earbench.listening.calibration.rigs import Calibration
 from earbench.listening.playback.ceiling import PEAK_ALLOWANCE_DB
+from earbench.listening.playback.devices import host_api_of, may_mix
 from earbench.listening.playback.gate import Gate
+from earbench.listening.playback.wiring import STEREO, Wiring
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL
 from earbench.stimuli.signal import Signal
 
@@ -30,7 +33,7 @@ class LevelPolicy:
     device: str | None
     rate_hz: int
     ceiling_db_spl: float = DEFAULT_CEILING_DB_SPL
-    channel_count: int = 2
+    wiring: Wiring = STEREO
     rig: str | None = None
     calibration: Calibration | None = None
     equaliser: Equaliser | None = None
@@ -42,7 +45,7 @@ class LevelPolicy:
 
     def gate(self) -> Gate:
         assumed_db_spl = PILOT_FULL_SCALE_DB_SPL if self.mode == "pilot" else UNIT_FULL_SCALE_DB_SPL
-        assumed = (assumed_db_spl,) * self.channel_count
+        assumed = (assumed_db_spl,) * len(self.wiring.outputs)
         return Gate(
             rate_hz=self.rate_hz,
             full_scale_db_spl=self.calibration.full_scale_db_spl if self.calibration else assumed,
@@ -50,6 +53,7 @@ class LevelPolicy:
             ceiling_db_spl=self.ceiling_db_spl,
             is_calibrated=self.calibration is not None,
             listener_sets_volume=self.needs_volume_page,
+            ear_count=len(self.wiring.ears),
         )
 
     def check(self, signal: Signal) -> None:
@@ -72,7 +76,10 @@ class LevelPolicy:
             "mode": self.mode,
             "device": self.device,
             "rate_hz": self.rate_hz,
-            "channel_count": self.channel_count,
+            "channel_count": len(self.wiring.outputs),
+            "outputs": list(self.wiring.outputs),
+            "host_api": self.device and host_api_of(self.device),
+            "may_mix": not self.device or may_mix(self.device),
             "calibration": calibration,
             "ceiling_db_spl": self.ceiling_db_spl,
             "peak_limit_db_spl": self.ceiling_db_spl + PEAK_ALLOWANCE_DB,
@@ -88,6 +95,11 @@ class LevelPolicy:
             return [f"{self.why_uncalibrated} Levels in dB SPL and the sound dose are unknown. {instead}"]
         now, command = rigs.now(), rigs.calibrate_command(self.rig or rigs.DEFAULT_RIG)
         notices = []
+        if may_mix(self.calibration.full_device_name):
+            notices.append(
+                f"The rig was set up on '{self.calibration.full_device_name}', where the system may resample the sound "
+                "or mix others into it. Turn off system sounds and effects, or see: earbench calibrate --list"
+            )
         if (age_days := (now - self.calibration.date).days) > OLD_AFTER_DAYS:
             notices.append(f"The calibration is {age_days} days old. To renew it, run: {command}")
         if self.calibration.last_measured.astimezone().date() != now.date():
@@ -101,10 +113,11 @@ def level_policy(
     pilot: bool,
     device: str | None,
     rig: str | None,
-    rate_hz: int,
+    rate_hz: int | None,
     ceiling_db_spl: float,
     discomfort_db_spl: float | None,
     aided: bool = False,
+    ears: Sequence[int] | None = None,
 ) -> LevelPolicy:
     """Decide how a visit is played, or refuse a rig that cannot give the study's levels.
 
@@ -115,15 +128,17 @@ def level_policy(
     pilot
         Play quietly, instead of refusing, where a calibration is needed and missing.
     device
-        A sound output. None is the rig's, or without a calibration the system's default.
+        A sound output. None is the rig's, or without a calibration the recommended one.
     rig
         The name that the calibration was stored under; None is "default".
     rate_hz
-        The rate to open the device at.
+        The rate to open the device at. None is the one at which the rig was calibrated, or else 48 kHz.
     ceiling_db_spl, discomfort_db_spl
         The lower of the two limits the loudest 125 ms.
     aided
         The study has hearing-loss gain, which needs a calibration even where the listener sets the volume.
+    ears
+        The outputs of the left and the right ear. None is the rig's, or without a calibration 1 and 2.
     """
     if not 0 < ceiling_db_spl <= HIGHEST_CEILING_DB_SPL:
         raise EarbenchError(
@@ -135,7 +150,7 @@ def level_policy(
         ceiling_db_spl = min(ceiling_db_spl, discomfort_db_spl)
     name = rig or rigs.DEFAULT_RIG
     found, command = rigs.current_calibration(name), rigs.calibrate_command(name)
-    remedy = f"Run: {command}"
+    remedy, wiring = f"Run: {command}", Wiring.of(ears=ears) if ears else STEREO
     if found is None:
         problem = f"The rig '{name}' has no calibration."
         if rig:
@@ -145,9 +160,12 @@ def level_policy(
     elif device is not None and not found.is_for(device):
         problem = f"The rig '{name}' was calibrated on '{found.full_device_name}', not on '{device}'."
         remedy = f'Leave out `device`, or run: {command} --device "{device}"'
+    elif ears and wiring.ears != found.wiring.ears:
+        problem, device = f"The rig '{name}' was calibrated with {found.wiring}.", found.full_device_name
+        remedy = f"Leave out `ears`, or run: {command} --ears {ears[0]},{ears[1]}"
     elif found.failed_check:
         problem = f"The rig '{name}' failed its check on {found.failed_check.date:%Y-%m-%d}."
-        device = found.full_device_name
+        device, wiring, rate_hz = found.full_device_name, found.wiring, rate_hz or found.rate_hz
         if not pilot:
             raise EarbenchError(
                 f"{problem} Mend it and repeat the check, or calibrate again: {command} --check"
@@ -156,9 +174,9 @@ def level_policy(
         return LevelPolicy(
             level,
             found.full_device_name,
-            rate_hz,
+            rate_hz or found.rate_hz,
             ceiling_db_spl,
-            found.channel_count,
+            found.wiring,
             name,
             found,
             found.equaliser,
@@ -172,7 +190,8 @@ def level_policy(
     return LevelPolicy(
         "pilot" if level == "calibrated" else level,
         device,
-        rate_hz,
+        rate_hz or rigs.USUAL_RATE_HZ,
         min(ceiling_db_spl, DEFAULT_CEILING_DB_SPL),
+        wiring,
         why_uncalibrated=problem,
     )

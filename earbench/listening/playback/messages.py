@@ -12,7 +12,8 @@ from earbench.listening.playback.mixer import Sound
 class Open:
     device: str | None
     rate_hz: int
-    channel_count: int
+    outputs: tuple[int, ...]
+    trigger: int | None
 
 
 @dataclass(frozen=True)

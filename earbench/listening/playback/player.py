@@ -38,7 +38,7 @@ class Player:
 
     def __init__(self, commands: IO[bytes], levels: LevelPolicy) -> None:
         self.rate_hz = levels.rate_hz
-        self.channel_count = levels.channel_count
+        self.wiring = levels.wiring
         self._gate = levels.gate()
         self._gain_db = None if levels.needs_volume_page else 0.0
         self._commands = commands
@@ -51,7 +51,7 @@ class Player:
         self._status = PlayerStatus(switches=-1)
         self._failure: str | None = None
         self._news = threading.Condition()
-        self._send(Open(levels.device, levels.rate_hz, levels.channel_count))
+        self._send(Open(levels.device, levels.rate_hz, self.wiring.outputs, self.wiring.trigger))
 
     @property
     def gain_db(self) -> float | None:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.listening.playback.devices import choose_output, list_outputs
+from earbench.listening.playback.devices import choose_device, list_devices, portaudio
+from earbench.listening.playback.dropouts import DropoutWatch, block_frames
 from earbench.listening.playback.level_policy import LevelPolicy
 from earbench.listening.playback.mixer import Frames
 from earbench.stimuli.signal import Signal
 
-BLOCK_FRAMES = 2048
 LATENCY_S = 0.25
 WARM_UP_S = 0.5
 """Silence at the start, in which a driver may still lose samples."""
@@ -21,56 +21,71 @@ _POLL_S = 0.05
 
 
 class Tape:
-    """The stream's callback: plays its pieces one after another, and keeps the chosen inputs."""
+    """The stream's callback: plays its pieces one after another, and keeps the chosen inputs. Sockets count from 1."""
 
-    def __init__(self, pieces: Sequence[Frames], columns: Sequence[int], warm_up_frames: int) -> None:
-        self._pieces, self._columns, self._warm_up_frames = pieces, list(columns), warm_up_frames
-        self.recorded = np.zeros((sum(map(len, pieces)), len(columns)), np.float32)
+    def __init__(
+        self, pieces: Sequence[Frames], outputs: Sequence[int], inputs: Sequence[int], rate_hz: int
+    ) -> None:
+        self._pieces, self._warm_up_frames = pieces, round(WARM_UP_S * rate_hz)
+        self._outputs, self._inputs = ([socket - 1 for socket in sockets] for sockets in (outputs, inputs))
+        self._watch = DropoutWatch(rate_hz, LATENCY_S)
+        self.recorded = np.zeros((sum(map(len, pieces)), len(inputs)), np.float32)
         self.position = 0
         self.broke_up = False
 
     def __call__(self, heard: Frames, out: Frames, frame_count: int, _time: Any, flags: Any) -> None:
         out[:] = 0
         count = min(frame_count, len(self.recorded) - self.position)
-        self.broke_up |= bool(flags) and count > 0 and self.position >= self._warm_up_frames
+        matters = count > 0 and self.position >= self._warm_up_frames
+        self.broke_up |= self._watch.finds_one(time.perf_counter(), frame_count, bool(flags), matters)
         at = self.position
         for piece in self._pieces:
             part = piece[max(at, 0) : max(at + count, 0)]
-            out[max(-at, 0) :][: len(part)] = part
+            out[max(-at, 0) :][: len(part), self._outputs] = part
             at -= len(piece)
-        self.recorded[self.position : self.position + count] = heard[:count, self._columns]
+        self.recorded[self.position : self.position + count] = heard[:count, self._inputs]
         self.position += count
 
 
 class Recorder:
-    """A rig's output, and the input on the same device unless another is named. Channels count from 1."""
+    """A rig's output and input. What is not given is the rig's, or else inputs 1 and 2 of its own device."""
 
-    def __init__(self, levels: LevelPolicy, input_device: str | None, input_channels: Sequence[int]) -> None:
-        self._levels, self._channels = levels, input_channels
-        self._output = choose_output(list_outputs(), levels.device, levels.channel_count)
-        self.input_name, self._input = _choose_input(
-            input_device or self._output.full_name, max(input_channels)
-        )
-        # Asked for one channel, a sound server would mix both ears into it.
-        self._opened_inputs = min(max(*input_channels, 2), self._input["max_input_channels"])
+    def __init__(
+        self, levels: LevelPolicy, input_device: str | None, input_channels: Sequence[int] | None
+    ) -> None:
+        self._levels, wiring = levels, levels.wiring
+        self.input_channels = list(input_channels or wiring.input_channels or (1, 2))
+        self._output = choose_device(list_devices("output"), levels.device, wiring.highest_output)
+        # One stream cannot join two host APIs.
+        inputs = [device for device in list_devices("input") if device.host_api == self._output.host_api]
+        name = input_device or wiring.input_device or self._output.name
+        self._input = choose_device(inputs, name, max(self.input_channels), "input")
+        self.input_name = self._input.full_name
 
     def record(self, signals: Iterable[Signal]) -> Signal:
         """Play signals in a row, once all have passed the gate. In what returns, full scale is 1."""
-        import sounddevice
-
-        rate_hz, gate = self._levels.rate_hz, self._levels.gate()
-        silence = np.zeros((round(WARM_UP_S * rate_hz), self._levels.channel_count), np.float32)
+        sounddevice, rate_hz, wiring = portaudio(), self._levels.rate_hz, self._levels.wiring
+        gate, silence = (
+            self._levels.gate(),
+            np.zeros((round(WARM_UP_S * rate_hz), len(wiring.outputs)), np.float32),
+        )
         # The last silence lets the sound's end come back through both buffers.
         pieces = [silence, *(gate.admit(signal, 0.0).frames for signal in signals), silence, silence]
-        tape = Tape(pieces, [channel - 1 for channel in self._channels], len(silence))
+        tape = Tape(pieces, wiring.outputs, self.input_channels, rate_hz)
+        # Asked for one channel, a sound server would mix both ears into it.
+        highest_input = min(max(*self.input_channels, 2), self._input.channel_count)
         try:
             stream = sounddevice.Stream(
-                device=(self._input["index"], self._output.index),
+                device=(self._input.index, self._output.index),
                 samplerate=rate_hz,
-                channels=(self._opened_inputs, self._levels.channel_count),
+                channels=(
+                    self._input.opened_channels(highest_input),
+                    self._output.opened_channels(wiring.highest_output),
+                ),
                 dtype="float32",
-                blocksize=BLOCK_FRAMES,
+                blocksize=block_frames(rate_hz),
                 latency=LATENCY_S,
+                extra_settings=(self._input.host_settings(), self._output.host_settings()),
                 dither_off=True,
                 callback=tape,
             )
@@ -102,28 +117,3 @@ def _wait_for_end(tape: Tape) -> None:
             "The sound broke up (an underrun), so this recording was not kept. Close other programs, then run "
             "the same command to go on."
         )
-
-
-def _choose_input(name: str, channel_count: int) -> tuple[str, dict[str, Any]]:
-    import sounddevice
-
-    inputs = {
-        f"{device['name']}, {sounddevice.query_hostapis(device['hostapi'])['name']}": device
-        for device in sounddevice.query_devices()
-        if device["max_input_channels"]
-    }
-    wanted = name.strip().casefold()
-    found = [
-        full
-        for full, device in inputs.items()
-        if wanted in (full.casefold(), device["name"].strip().casefold())
-    ]
-    if len(found) != 1:
-        problem = f"{len(found) or 'No'} sound inputs are named '{name}'."
-    elif inputs[found[0]]["max_input_channels"] < channel_count:
-        problem = f"'{name}' has no input {channel_count}."
-    else:
-        return found[0], inputs[found[0]]
-    lines = [f'  "{full}" ({device["max_input_channels"]} channels)' for full, device in inputs.items()]
-    remedy = "Give one of these with `input_device`:" if lines else "Connect one, or use `export_to`."
-    raise EarbenchError("\n".join([f"{problem} {remedy}", *lines]))

@@ -11,12 +11,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import IO, Any
 
 from earbench.errors import EarbenchError
 from earbench.listening.events import Happening, TimedEvent
-from earbench.listening.playback.devices import OutputDevice, choose_output, list_outputs, refusal
+from earbench.listening.playback.devices import SoundDevice, choose_device, list_devices, portaudio, refusal
+from earbench.listening.playback.dropouts import DropoutWatch, block_frames
 from earbench.listening.playback.messages import (
     Failure,
     Load,
@@ -30,38 +30,39 @@ from earbench.listening.playback.messages import (
 )
 from earbench.listening.playback.mixer import Cue, Frames, Mixer, Sound
 
-BLOCK_FRAMES = 512
 LATENCY_S = 0.06
 STATUS_INTERVAL_S = 0.02
 LOST_AFTER_S = 3.0
-GAP_MARGIN_S = 0.15
+PULSE_S, PULSE_HEIGHT = 0.01, 0.5
 CLOCK_READINGS = 32
 
 
 class Feed:
     """The device's callback. Only its thread touches the mixers. A seamless cue is the running noise."""
 
-    def __init__(self, mixer: Mixer, rate_hz: int) -> None:
-        self._mixer, self._noise = mixer, deepcopy(mixer)
-        self._rate_hz, self._sound_frames = rate_hz, 0
+    def __init__(self, request: Open) -> None:
+        self._mixer, self._noise = (Mixer(request.rate_hz, len(request.outputs)) for _ in range(2))
+        self._columns = [output - 1 for output in request.outputs]
+        self._trigger, self._pulse_ends = request.trigger, 0
+        self._rate_hz, self._sound_frames = request.rate_hz, 0
         self._clock_gaps_s: deque[float] = deque(maxlen=CLOCK_READINGS)
         self.events: deque[TimedEvent] = deque()
         self.cues: deque[Cue | None] = deque()
         self.status = PlayerStatus()
         self.block_count = 0
-        self.latency_frames = 0
-        self.latency_s = LATENCY_S
-        self._called_s = time.monotonic()
         self._frames_since_end = 0
+        self.set_latency(LATENCY_S)
+
+    def set_latency(self, latency_s: float) -> None:
+        self._watch = DropoutWatch(self._rate_hz, latency_s)
 
     def __call__(self, out: Frames, frame_count: int, times: Any, flags: Any) -> None:
-        self._clock_gaps_s.append(time.perf_counter() - times.currentTime)
-        switches = self.status.switches
-        # Drivers can fail to flag a gap, so a wait that the buffer cannot have bridged counts too.
-        earlier_s, self._called_s = self._called_s, time.monotonic()
-        is_late = self._called_s - earlier_s > self.latency_s + GAP_MARGIN_S
-        # A gap in silence is not heard.
-        underran = (is_late or bool(flags.output_underflow)) and self._mixer.position is not None
+        now_s, switches = time.perf_counter(), self.status.switches
+        self._clock_gaps_s.append(now_s - times.currentTime)
+        # A gap comes after all that was rendered, so it is heard only if a sound was to go on.
+        underran = self._watch.finds_one(
+            now_s, frame_count, bool(flags.output_underflow), self._mixer.position is not None
+        )
         while self.cues:
             cue = self.cues.popleft()
             if cue is None or cue.seamless:
@@ -71,19 +72,31 @@ class Feed:
                 switches += 1
         self._frames_since_end = self._frames_since_end + frame_count if self._mixer.finished else 0
         before = self._mixer.sound_frames, self._noise.sound_frames
-        out[:] = self._mixer.render(frame_count) + self._noise.render(frame_count)
+        out[:] = 0
+        out[:, self._columns] = self._mixer.render(frame_count) + self._noise.render(frame_count)
+        if self._trigger:
+            self._pulse(out[:, self._trigger - 1])
         self._sound_frames += max(self._mixer.sound_frames - before[0], self._noise.sound_frames - before[1])
         self._note_edges(times.outputBufferDacTime)
         self.status = PlayerStatus(
             switches,
             self._mixer.position,
             self.status.underruns + underran,
-            # The end is heard only when the device's buffer has emptied.
-            finished=self._frames_since_end > self.latency_frames,
+            # By then the device's buffer has emptied, and a dropout just before the end is known.
+            finished=self._frames_since_end > self._watch.delay_frames,
             sound_frames=self._sound_frames,
             summed_power=float((self._mixer.summed_power + self._noise.summed_power).max()),
         )
         self.block_count += 1
+
+    def _pulse(self, line: Frames) -> None:
+        """The trigger line rises with the first frame of each sound."""
+        line[: self._pulse_ends] = PULSE_HEIGHT
+        for frame, _, begins in self._mixer.edges:
+            if begins:
+                self._pulse_ends = frame + round(PULSE_S * self._rate_hz)
+                line[frame : self._pulse_ends] = PULSE_HEIGHT
+        self._pulse_ends = max(self._pulse_ends - len(line), 0)
 
     def _note_edges(self, block_leaves_s: float) -> None:
         """The card's times go onto `perf_counter`, which all processes share. A driver that has none gives 0."""
@@ -95,28 +108,30 @@ class Feed:
             )
 
 
-def open_stream(request: Open, feed: Feed) -> tuple[Any, OutputDevice]:
-    outputs = list_outputs()
-    import sounddevice
-
-    output = choose_output(outputs, request.device, request.channel_count)
+def open_stream(request: Open, feed: Feed) -> tuple[Any, SoundDevice]:
+    sounddevice, outputs = portaudio(), list_devices("output")
+    highest = max(*request.outputs, request.trigger or 0)
+    output = choose_device(outputs, request.device, highest)
     try:
         stream = sounddevice.OutputStream(
             device=output.index,
             samplerate=request.rate_hz,
-            channels=request.channel_count,
+            channels=output.opened_channels(highest),
             dtype="float32",
-            blocksize=BLOCK_FRAMES,
+            blocksize=block_frames(request.rate_hz),
             latency=LATENCY_S,
+            extra_settings=output.host_settings(),
             dither_off=True,
             callback=feed,
         )
-        feed.latency_s = stream.latency
-        feed.latency_frames = round(stream.latency * request.rate_hz)
+        feed.set_latency(stream.latency)
         stream.start()
     except sounddevice.PortAudioError as error:
-        wanted = f"{request.channel_count} channels at {request.rate_hz} Hz"
-        raise refusal(f"'{output.name}' cannot play {wanted} ({error.args[0]}).", outputs) from error
+        problem = (
+            f"'{output.full_name}' cannot play at {request.rate_hz} Hz ({error.args[0]}). Close other programs that "
+            f"use it. It is set to {output.default_rate_hz} Hz; `rate_hz` chooses the rate. Or use another device."
+        )
+        raise refusal(problem, outputs) from error
     return stream, output
 
 
@@ -167,7 +182,7 @@ def main() -> None:
     os.dup2(2, 1)
     messages = received(sys.stdin.buffer)
     request = next(messages)
-    feed = Feed(Mixer(request.rate_hz, request.channel_count), request.rate_hz)
+    feed = Feed(request)
     threading.Thread(target=obey, args=(messages, feed), daemon=True).start()
     try:
         stream, output = open_stream(request, feed)

@@ -180,6 +180,10 @@ class ListeningSection(Settings):
     texts: dict[str, str] = Field(default_factory=dict)
     rate_hz: int = Field(48000, ge=16000, le=192_000)
 
+    @property
+    def stated_rate_hz(self) -> int | None:
+        return self.rate_hz if "rate_hz" in self.model_fields_set else None
+
 
 class GroupSection(Settings):
     simulated_audiograms: OneOrMore[str] = Field(("normal",), min_length=1)

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from earbench.listening.front_ends.psychopy.fonts import check_texts
 from earbench.listening.front_ends.psychopy.front_end import open_front_end
 from earbench.listening.listener import Listener
 from earbench.listening.pages import SessionStopped, SoundRefused, VolumePage, message_page
+from earbench.listening.playback.devices import choose_device, list_devices
 from earbench.listening.playback.dose import weekly_percent
 from earbench.listening.playback.level_policy import LevelPolicy, level_policy
 from earbench.listening.session.panel import Panel, pool_for
@@ -47,6 +48,7 @@ def run(
     pilot: bool = False,
     rig: str | None = None,
     device: str | None = None,
+    ears: Sequence[int] | None = None,
     windowed: bool = False,
     screen: int = 0,
     view_port: int = 0,
@@ -61,8 +63,10 @@ def run(
         A pseudonym.
     pilot
         Keep the data apart from real data, and play quietly if the rig is not calibrated.
-    rig, device
-        The calibrated rig, and the sound device.
+    rig
+        The calibrated rig.
+    device, ears
+        Without a rig: the sound device, and the outputs of the left and the right ear, from 1.
     windowed, screen
         Use a window, not the whole display; the listener's display, from 0.
     view_port
@@ -81,10 +85,11 @@ def run(
             pilot=pilot,
             device=device,
             rig=rig,
-            rate_hz=listening.rate_hz,
+            rate_hz=listening.stated_rate_hz,
             ceiling_db_spl=listening.ceiling_db_spl,
             discomfort_db_spl=discomfort_db_spl,
             aided=is_aided(tests),
+            ears=ears,
         )
 
     if is_new := not panel.file(listener).exists():
@@ -160,7 +165,11 @@ def _sit(
     due = [test for test in tests if test.settings.visit <= visit]
     check_texts(study.texts, (word for test in due for word in test.shown_words()))
     volume_page = _rehearse(_unfinished(due, store), as_known_from(store.listener, store.trials()), levels)
+    # So that the sitting's record names the device and its host API, even if nobody else did.
+    output = choose_device(list_devices("output"), levels.device, levels.wiring.highest_output)
+    levels = replace(levels, device=output.full_name)
     earlier, notices = store.visits(), levels.notices()
+    print(f"Sound goes to '{output.full_name}' at {levels.rate_hz} Hz: {levels.wiring}.", file=sys.stderr)
     for notice in notices:
         print(notice, file=sys.stderr)
     heading = {

@@ -59,6 +59,7 @@ def export_takes(study: Study, slots: Sequence[Slot], out: Path, full_scale_db_s
         ceiling_db_spl=listening.ceiling_db_spl,
         is_calibrated=False,
         listener_sets_volume=False,
+        ear_count=0,
     )
     level_db_spl = min(_CALIBRATION_DB_SPL, listening.ceiling_db_spl - 5)
     folders = {file_name(slot.condition): slot.device for slot in slots}

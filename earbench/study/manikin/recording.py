@@ -53,7 +53,7 @@ def manikin(
     rig
         The name of the loudspeakers' calibration.
     input_device, input_channels
-        By default the rig's own device. The channels count from 1: left and right ear, or one ear.
+        By default the rig's, or else 1 and 2 of its own device. They count from 1: left and right ear, or one ear.
     operator
         Who fits the devices; by default, standard input.
 
@@ -96,7 +96,7 @@ def manikin(
                         slots, chosen, Path(import_from), input_channels, again, keep
                     )
                 elif wanted := [slot for slot in chosen if again or not slot.file.exists()]:
-                    _record(wanted, _levels(opened, rig), input_device, input_channels or (1, 2), operator)
+                    _record(wanted, _levels(opened, rig), input_device, input_channels, operator)
             finally:
                 write_table(table := manikin_table(slots), table_file(opened))
     except Timeout:
@@ -123,7 +123,7 @@ def _levels(study: Study, rig: str | None) -> LevelPolicy:
         pilot=False,
         device=None,
         rig=rig,
-        rate_hz=listening.rate_hz,
+        rate_hz=listening.stated_rate_hz,
         ceiling_db_spl=listening.ceiling_db_spl,
         discomfort_db_spl=None,
     )
@@ -133,7 +133,7 @@ def _record(
     slots: Sequence[Slot],
     levels: LevelPolicy,
     input_device: str | None,
-    input_channels: Sequence[int],
+    input_channels: Sequence[int] | None,
     operator: Operator,
 ) -> None:
     recorder = Recorder(levels, input_device, input_channels)
@@ -142,7 +142,11 @@ def _record(
     for notice in levels.notices():
         operator.tell(notice)
     source = f"recorded on the rig '{levels.rig}'"
-    facts = {"levels": levels.facts(), "input": recorder.input_name, "input_channels": list(input_channels)}
+    facts = {
+        "levels": levels.facts(),
+        "input": recorder.input_name,
+        "input_channels": recorder.input_channels,
+    }
     for condition, own in (
         (name, list(group)) for name, group in groupby(slots, lambda slot: slot.condition)
     ):

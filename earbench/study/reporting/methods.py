@@ -141,7 +141,15 @@ def levels_sentence(sitting: dict[str, Any]) -> str:
         "pilot": "at a fixed, low gain",
     }[sitting["mode"]]
     ceiling = f", under a ceiling of {sitting['ceiling_db_spl']:g} dB SPL" if calibration else ""
-    return f"Sound was played {level}, on {rig}{ceiling}."
+    path = ""
+    if "host_api" in sitting:  # Store format 1 does not say.
+        handling = (
+            "where the system may resample or mix"
+            if sitting["may_mix"]
+            else "without resampling by the system"
+        )
+        path = f" It went out at {sitting['rate_hz'] / 1000:g} kHz through {sitting['host_api']}, {handling}."
+    return f"Sound was played {level}, on {rig}{ceiling}.{path}"
 
 
 def amendment_paragraphs(study: Study) -> list[str]:

@@ -33,10 +33,10 @@ def meter_db_spl(sound_card, channel):
 
     def steady():
         samples = sound_card.recording()[-2 * WINDOW :].astype(float)
-        if len(samples) < 2 * WINDOW or samples[:, 1 - channel].any():
+        if len(samples) < 2 * WINDOW or np.delete(samples, channel, axis=1).any():
             return None
         first, second = np.mean(samples[:, channel].reshape(2, -1) ** 2, axis=1)
-        return abs(first - second) < 1e-5 * second and 10 * np.log10(second) + SENSITIVITY_DB[channel]
+        return abs(first - second) < 1e-5 * second and 10 * np.log10(second) + SENSITIVITY_DB[channel % 2]
 
     sound_card.forget()
     return wait_for(steady, "a steady reading")
@@ -48,20 +48,23 @@ def booth():
 
 
 @pytest.mark.rig
-def test_after_calibration_each_channel_plays_the_level_asked_for(sound_card, tmp_path):
+@pytest.mark.parametrize("sound_card", [8], indirect=True)
+def test_after_calibration_outputs_7_and_8_play_the_level_asked_for_and_all_others_are_silent(
+    sound_card, tmp_path
+):
     (tmp_path / "gains.csv").write_text("frequency_hz,gain_db\n500,5\n2000,5\n3000,-1\n6000,-1\n")
     command = [sys.executable, "-m", "earbench", "calibrate", "--rig", "booth", "--device", DEVICE]
-    command += ["--equaliser", tmp_path / "gains.csv"]
+    command += ["--ears", "7,8", "--equaliser", tmp_path / "gains.csv"]
     with running(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
         for line in program.stdout:
             if found := re.match(r"Channel (\d).* plays at (-\d+) dB FS", line):
                 channel = int(found[1]) - 1
-                if (channel, found[2]) == (1, "-50"):
+                if (channel, found[2]) == (7, "-50"):
                     answer = "+"
                     meter_db_spl(sound_card, channel)
                 else:
-                    if channel == 1:
-                        wait_for(lambda: meter_db_spl(sound_card, 1) > 66, "the louder step")
+                    if channel == 7:
+                        wait_for(lambda: meter_db_spl(sound_card, 7) > 66, "the louder step")
                     answer = f"{meter_db_spl(sound_card, channel):.1f}".replace(".", ",")
                 print(answer, file=program.stdin, flush=True)
         assert program.wait() == 0
@@ -73,7 +76,7 @@ def test_after_calibration_each_channel_plays_the_level_asked_for(sound_card, tm
             pascals[channel] = pascals_at(80) * 2**0.5 * np.sin(2 * np.pi * frequency_hz * times_s)
             player.load([Signal(pascals, RATE_HZ)])
             player.play(0)
-            assert meter_db_spl(sound_card, channel) == pytest.approx(expected_db_spl, abs=0.1)
+            assert meter_db_spl(sound_card, 6 + channel) == pytest.approx(expected_db_spl, abs=0.1)
             player.stop()
             if channel == 0:
                 # 80 dB(A) is 0.04 Pa²; the fades take 1 % or less.
@@ -95,7 +98,7 @@ def test_typed_readings_a_failed_check_and_the_walk(sound_card):
     assert calibrate("--check", typed="70,4\n67\n").exit_code == 1
     with pytest.raises(EarbenchError, match="failed its check"):
         booth()
-    assert re.search('booth: "pulse, ALSA", 2 channels, .*check FAILED', calibrate("--list").stdout)
+    assert re.search('booth: "pulse, ALSA", 2 channels .*check FAILED', calibrate("--list").stdout)
     assert calibrate("--check", typed="70\n70.9\n").exit_code == 0
     assert booth().notices() == []
 
@@ -134,7 +137,7 @@ def test_earlier_calibrations_are_kept_and_a_damaged_file_is_never_used_or_repla
     for text, cause in (
         (whole[:-20], "damaged"),
         (whole.replace("110.0", "11.0"), "full_scale_db_spl"),
-        (whole.replace('"format": 1', '"format": 2'), "Upgrade"),
+        (whole.replace('"format": 2', '"format": 3'), "Upgrade"),
     ):
         file.write_text(text)
         with pytest.raises(EarbenchError, match=cause):

@@ -14,6 +14,7 @@ from earbench.listening.calibration import rigs
 from earbench.listening.pages import SoundRefused
 from earbench.listening.playback.level_policy import LevelPolicy
 from earbench.listening.playback.player import open_player
+from earbench.listening.playback.wiring import Wiring
 from earbench.stimuli.signal import Signal
 from tests.rig import DEVICE, RATE_HZ, running, wait_for
 
@@ -52,7 +53,7 @@ def test_the_device_gets_signals_loops_and_switches_bit_for_bit(sound_card):
     [
         ({"device": "Fireface"}, "Fireface"),
         ({"rate_hz": 5_000_000}, "5000000 Hz"),
-        ({"channel_count": 500}, "500"),
+        ({"wiring": Wiring(ears=(499, 500))}, "500"),
     ],
 )
 def test_a_missing_device_rate_or_channel_is_refused_with_the_devices_listed(sound_card, wanted, cause):
