@@ -184,7 +184,7 @@ def test_an_interrupted_series_goes_on_where_it_stopped(tmp_path, monkeypatch):
             raise device
         return Signal(device.record(np.hstack([part.pascals for part in parts]), 16000), device.rate_hz)
 
-    recorder = SimpleNamespace(record=record, input_name="stand-in")
+    recorder = SimpleNamespace(record=record, input_name="stand-in", input_channels=[1, 2])
     monkeypatch.setattr("earbench.study.manikin.recording.Recorder", lambda *_: recorder)
     operator = SimpleNamespace(tell=said.append, ask=lambda _: "")
     with pytest.raises(KeyboardInterrupt):
@@ -206,7 +206,7 @@ def test_takes_above_the_ceiling_are_not_exported(tmp_path):
 
 def test_the_tape_plays_its_pieces_unbroken_and_notes_an_underrun_after_the_warm_up():
     frames = np.arange(1, 47, dtype=np.float32).reshape(23, 2)
-    tape, out = Tape(np.split(frames, [5, 6, 17]), [1], warm_up_frames=5), np.ones((4, 7, 2), np.float32)
+    tape, out = Tape(np.split(frames, [5, 6, 17]), [1, 2], [2], rate_hz=10), np.ones((4, 7, 2), np.float32)
     for block, lost in zip(out, (True, False, False, False), strict=True):
         tape(block, block, 7, None, lost)  # a loop from the output to the input
     assert np.array_equal(out.reshape(-1, 2), np.pad(frames, [(0, 5), (0, 0)]))

@@ -60,6 +60,7 @@ class PlayerStatus:
     position: int | None = None
     underruns: int = 0
     finished: bool = False
+    may_have_underrun: bool = False
     sound_frames: int = 0
     summed_power: float = 0.0
 

@@ -152,11 +152,15 @@ class Player:
             self.stop()
 
     def stop(self) -> None:
-        """Fade all out, and return once the device has taken the fade, which also shows that it still works."""
+        """Fade all out, and return once the device has taken the fade and `underruns` is final."""
         self._switches += 1
         self._noise_since_s = None
         self._send(Stop())
-        self._wait_until(lambda status: status.switches == self._switches and status.position is None)
+        self._wait_until(
+            lambda status: (
+                status.switches == self._switches and status.position is None and not status.may_have_underrun
+            )
+        )
 
     def check(self) -> None:
         """Raise if the device has been lost."""

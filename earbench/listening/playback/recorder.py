@@ -28,7 +28,7 @@ class Tape:
     ) -> None:
         self._pieces, self._warm_up_frames = pieces, round(WARM_UP_S * rate_hz)
         self._outputs, self._inputs = ([socket - 1 for socket in sockets] for sockets in (outputs, inputs))
-        self._watch = DropoutWatch(rate_hz, LATENCY_S)
+        self.watch = DropoutWatch(rate_hz, LATENCY_S)
         self.recorded = np.zeros((sum(map(len, pieces)), len(inputs)), np.float32)
         self.position = 0
         self.broke_up = False
@@ -37,7 +37,7 @@ class Tape:
         out[:] = 0
         count = min(frame_count, len(self.recorded) - self.position)
         matters = count > 0 and self.position >= self._warm_up_frames
-        self.broke_up |= self._watch.finds_one(time.perf_counter(), frame_count, bool(flags), matters)
+        self.broke_up |= self.watch.finds_one(time.perf_counter(), frame_count, bool(flags), matters)
         at = self.position
         for piece in self._pieces:
             part = piece[max(at, 0) : max(at + count, 0)]
@@ -104,7 +104,7 @@ class Recorder:
 
 def _wait_for_end(tape: Tape) -> None:
     idle_turns = 0
-    while tape.position < len(tape.recorded) and not tape.broke_up:
+    while (tape.position < len(tape.recorded) or tape.watch.is_in_doubt) and not tape.broke_up:
         position = tape.position
         time.sleep(_POLL_S)
         idle_turns = idle_turns + 1 if tape.position == position else 0

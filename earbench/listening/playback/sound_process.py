@@ -54,6 +54,7 @@ class Feed:
         self.set_latency(LATENCY_S)
 
     def set_latency(self, latency_s: float) -> None:
+        self._latency_frames = round(latency_s * self._rate_hz)
         self._watch = DropoutWatch(self._rate_hz, latency_s)
 
     def __call__(self, out: Frames, frame_count: int, times: Any, flags: Any) -> None:
@@ -82,8 +83,9 @@ class Feed:
             switches,
             self._mixer.position,
             self.status.underruns + underran,
-            # By then the device's buffer has emptied, and a dropout just before the end is known.
-            finished=self._frames_since_end > self._watch.delay_frames,
+            # The end is heard only when the device's buffer has emptied.
+            finished=self._frames_since_end > self._latency_frames and not self._watch.is_in_doubt,
+            may_have_underrun=self._watch.is_in_doubt,
             sound_frames=self._sound_frames,
             summed_power=float((self._mixer.summed_power + self._noise.summed_power).max()),
         )

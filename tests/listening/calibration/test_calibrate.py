@@ -100,7 +100,8 @@ def test_typed_readings_a_failed_check_and_the_walk(sound_card):
         booth()
     assert re.search('booth: "pulse, ALSA", 2 channels .*check FAILED', calibrate("--list").stdout)
     assert calibrate("--check", typed="70\n70.9\n").exit_code == 0
-    assert booth().notices() == []
+    [reminder] = booth().notices()
+    assert "may resample" in reminder
 
     sound_card.wait_for_silence()
     assert calibrate("--walk").stdout == "Channel 1 (left)\nChannel 2 (right)\n"

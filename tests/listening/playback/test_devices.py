@@ -222,7 +222,7 @@ def test_no_other_device_stands_in(computer, name, highest, direction, cause):
 
 def test_an_unusual_difference_between_the_ears_is_queried(computer):
     computer(LAB)
-    assert "unusual" not in calibrate("60", "62.9")
+    assert "is unusual" not in calibrate("60", "62.9")
     assert "10.4 dB below the left" in calibrate("70.4", "60", "70")
     assert rigs.current_calibration("default").full_scale_db_spl == (120.4, 120)
     calibrate("70.4", "60", "60.2")

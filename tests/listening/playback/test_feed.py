@@ -30,7 +30,7 @@ def call_times_s(rate_hz, latency_s, wake_s, gap_s, seed, catches_up=False, drif
     """
     random, block_s = np.random.default_rng(seed), block_frames(rate_hz) / rate_hz
     blocks, lost_s, now_s, has_stalled = 0, 0.0, 0.0, not gap_s
-    for due_s in np.arange(0, 3, wake_s):
+    for due_s in np.arange(0, 3.2, wake_s):
         if not has_stalled and due_s > 1.5:
             now_s, lost_s, has_stalled = blocks * block_s + gap_s, 0 if catches_up else gap_s, True
         now_s = max(now_s, due_s + lost_s + random.choice([0, 0, 0.4 * latency_s]) * random.random())
@@ -44,7 +44,7 @@ def underruns(times_s, rate_hz, sounds=True, flagged_at=None):
     feed.cues.append(Cue(Sound(np.ones((rate_hz, 1), np.float32)), 0, rate_hz) if sounds else None)
     with pytest.MonkeyPatch.context() as patch:
         for block, time_s in enumerate(times_s):
-            patch.setattr(sound_process, "time", SimpleNamespace(perf_counter=time_s.item))
+            patch.setattr(sound_process, "time", SimpleNamespace(perf_counter=time_s.__float__))
             feed(np.zeros((frames, 1)), frames, NO_CLOCK, Flags(block == flagged_at))
     return feed.status.underruns
 
@@ -80,7 +80,7 @@ def test_the_same_holds_in_recording(rate_hz, wake_s, gap_s, seed):
     )
     with pytest.MonkeyPatch.context() as patch:
         for time_s in call_times_s(rate_hz, recorder.LATENCY_S, wake_s, gap_s, seed):
-            patch.setattr(recorder, "time", SimpleNamespace(perf_counter=time_s.item))
+            patch.setattr(recorder, "time", SimpleNamespace(perf_counter=time_s.__float__))
             tape(np.zeros((frames, 1)), np.zeros((frames, 1)), frames, NO_CLOCK, Flags())
     assert tape.broke_up == bool(gap_s)
 

@@ -27,7 +27,12 @@ MODES = {
 
 
 def store(rig, full_scale_db_spl, **fields):
-    fields = {"date": rigs.now(), "device": "Card", "host_api": "ALSA", "readings_db_spl": ()} | fields
+    fields = {
+        "date": rigs.now(),
+        "device": "Card",
+        "host_api": "ASIO",
+        "readings_db_spl": (),
+    } | fields
     rigs.store_calibration(rig, rigs.Calibration(full_scale_db_spl=full_scale_db_spl, **fields))
 
 
@@ -155,9 +160,9 @@ def test_a_rig_that_does_not_match_is_refused_with_the_remedy():
         policy()
     with pytest.raises(EarbenchError, match="Did you mean 'booth'"):
         policy(rig="both", pilot=True)
-    with pytest.raises(EarbenchError, match="calibrated on 'Card, ALSA', not on 'USB'"):
+    with pytest.raises(EarbenchError, match="calibrated on 'Card, ASIO', not on 'USB'"):
         policy(rig="booth", device="USB")
-    assert policy(rig="booth", device="card").device == "Card, ALSA"
+    assert policy(rig="booth", device="card").device == "Card, ASIO"
     other = policy(rig="booth", device="USB", pilot=True)
     assert (other.mode, other.device, other.facts()["calibration"]) == ("pilot", "USB", None)
     assert "dose are unknown" in other.notices()[0]

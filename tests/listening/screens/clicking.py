@@ -46,12 +46,24 @@ def go_past(display, title):
     display.click(NEXT)
 
 
-def answer_sentence(display, title, respond):
-    """Respond until a sentence of this number counts, and return the last response's result."""
+def wait_for_sentence(display, prompt, to_follow=0):
+    """Return the title. A sentence that broke up makes its list longer, so it is known by how many follow it."""
+
+    def title():
+        found = re.fullmatch(rf"List 1 of 1 · Number (\d+) of (\d+): {re.escape(prompt)}", display.title())
+        return found and int(found[2]) - int(found[1]) == to_follow and found[0]
+
+    return wait_for(title, f"the sentence that {to_follow} follow")
+
+
+def answer_sentence(display, prompt, to_follow, respond):
+    """Respond until such a sentence counts, and return the last response's result."""
     while True:
-        display.wait_for_title(title)
+        title = wait_for_sentence(display, prompt, to_follow)
         result = respond()
-        following = wait_for(lambda: (shown := display.title()) != title and shown, "the next screen")
+        following = wait_for(
+            lambda title=title: (shown := display.title()) != title and shown, "the next screen"
+        )
         if following != INTERRUPTED:
             return result
         display.click(NEXT)

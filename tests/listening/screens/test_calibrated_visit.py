@@ -17,7 +17,15 @@ from earbench.listening.front_ends.psychopy.grid import word_rect
 from earbench.listening.front_ends.psychopy.message import RESUME
 from earbench.listening.front_ends.psychopy.question import option_rect, slider_point
 from earbench.listening.front_ends.psychopy.widgets import NEXT, STOP
-from tests.listening.screens.clicking import answer_sentence, arrive_at, ask_view, command, go_past, view_of
+from tests.listening.screens.clicking import (
+    answer_sentence,
+    arrive_at,
+    ask_view,
+    command,
+    go_past,
+    view_of,
+    wait_for_sentence,
+)
 from tests.listening.screens.driving import CHOICES, PLAY_BUTTONS
 from tests.rig import DEVICE, RATE_HZ, running, wait_for
 
@@ -165,10 +173,7 @@ def do_the_matrix(display, sound_card):
         display.click(*(word_rect(GRID, column, row) for column, row in enumerate(rows)), NEXT)
         return sentence, speech_db_spl, noise_db_spl, text_of(rows), 5 - missed
 
-    return [
-        answer_sentence(display, f"List 1 of 1 · Number {n} of 10: Which words did you hear?", respond)
-        for n in range(1, 11)
-    ]
+    return [answer_sentence(display, "Which words did you hear?", 10 - n, respond) for n in range(1, 11)]
 
 
 def do_the_pair(display, sound_card):
@@ -194,13 +199,12 @@ def do_the_typed_word(display, sound_card):
         display.press("Escape")
         display.wait_for_title("Paused")
         display.click(RESUME)
-        display.wait_for_title(title)
+        wait_for_sentence(display, "Type what you heard.")
         display.type("Ba")
         display.press("BackSpace", *["adiaeresis", "r", "space", "C", "a", "f", "dead_acute", "e", "Return"])
         return levels
 
-    title = "List 1 of 1 · Number 1 of 1: Type what you heard."
-    return answer_sentence(display, title, respond)
+    return answer_sentence(display, "Type what you heard.", 0, respond)
 
 
 def do_the_marked_words(display, sound_card, address):
@@ -210,7 +214,7 @@ def do_the_marked_words(display, sound_card, address):
         ask_view(address, "marks", {"number": marking["number"], "marks": [True, False, True]})
         return levels
 
-    return answer_sentence(display, "List 1 of 1 · Number 1 of 1: Please say what you heard.", respond)
+    return answer_sentence(display, "Please say what you heard.", 0, respond)
 
 
 def at_both_ears(level_db_spl):

@@ -32,9 +32,7 @@ def test_neither_escape_nor_a_kill_brings_a_sentence_back(tmp_path, display, sou
         visit.kill()
     with running(run, stderr=subprocess.DEVNULL):
         go_past(display, "Welcome")
-        answer_sentence(
-            display, "List 1 of 1 · Number 1 of 10: Type what you heard.", lambda: display.press("Return")
-        )
+        answer_sentence(display, "Type what you heard.", 9, lambda: display.press("Return"))
     with Store(tmp_path / "data" / "pilot" / "L01.sqlite") as store:
         records = [stored.record for stored in store.trials()][1:]
     assert [record.void.kind for record in records[:2]] == ["interrupted"] * 2

@@ -15,7 +15,14 @@ import earbench
 from earbench.listening.calibration import rigs
 from earbench.listening.front_ends.psychopy.message import RESUME
 from earbench.study.reporting.codebook import UNEXPLAINED
-from tests.listening.screens.clicking import answer_sentence, ask_view, command, go_past, view_of
+from tests.listening.screens.clicking import (
+    answer_sentence,
+    ask_view,
+    command,
+    go_past,
+    view_of,
+    wait_for_sentence,
+)
 from tests.rig import DEVICE, RATE_HZ, running, wait_for
 
 STUDY = """
@@ -82,18 +89,14 @@ def test_twelve_outputs_carry_their_feeds_at_the_total_level_and_the_noise_runs_
         device = ask_view(address, "desk")["device"]
         assert device["instruction"] == "Blue aids, programme 2" and not sound_card.recording().any()
         ask_view(address, "device", {"number": device["number"]})
-        answer_sentence(
-            display, "List 1 of 1 · Number 1 of 2: Type what you heard.", lambda: display.press("Return")
-        )
-        display.wait_for_title("List 1 of 1 · Number 2 of 2: Type what you heard.")
+        answer_sentence(display, "Type what you heard.", 1, lambda: display.press("Return"))
+        wait_for_sentence(display, "Type what you heard.")
         recording = sound_card.recording()
         display.press("Escape")
         sound_card.wait_for_silence()
         display.click(RESUME)
         wait_for(lambda: sound_card.recording().any(), "the noise to start again")
-        answer_sentence(
-            display, "List 1 of 1 · Number 2 of 2: Type what you heard.", lambda: display.press("Return")
-        )
+        answer_sentence(display, "Type what you heard.", 0, lambda: display.press("Return"))
         display.wait_for_title("Thank you")
         sound_card.wait_for_silence()
         go_past(display, "Thank you")
