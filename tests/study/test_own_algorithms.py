@@ -73,7 +73,7 @@ def test_a_random_algorithm_gives_metrics_and_listeners_the_same_audio(write_stu
         ("return x[:, None]", r"shape \(samples,\)"),
         ("return x.astype('int16')", "int16"),
         ("pass", "it returned None"),
-        ("return x, rate_hz", "Return the samples alone"),
+        ("return x, rate_hz", "Return the samples, or the score, alone"),
         ("return 0 * x", "silent"),
     ],
 )

@@ -276,7 +276,7 @@ def test_what_a_killed_command_left_is_erased(study, tmp_path, monkeypatch):
 
 def test_a_withdrawal_waits_for_a_command_under_way(study, monkeypatch):
     score, withdrawing = (
-        evaluation.score_scenes,
+        evaluation.run_batch,
         threading.Thread(target=earbench.withdraw, args=(study, GOES)),
     )
 
@@ -285,7 +285,7 @@ def test_a_withdrawal_waits_for_a_command_under_way(study, monkeypatch):
         withdrawing.join(0.5)
         return score(*given, **options)
 
-    monkeypatch.setattr(evaluation, "score_scenes", score_late)
+    monkeypatch.setattr(evaluation, "run_batch", score_late)
     earbench.evaluate(study)
     withdrawing.join()
     assert traces(study) == []
@@ -359,7 +359,7 @@ def test_a_read_only_study_exports_again_and_again(study, tmp_path, monkeypatch,
     # File modes would not stop a test that runs as root.
     monkeypatch.setattr(Path, "mkdir", refusing(Path.mkdir))
     monkeypatch.setattr(in_use, "FileLock", refusing(in_use.FileLock))
-    monkeypatch.setattr(outputs, "replacing", refusing(outputs.replacing))
+    monkeypatch.setattr(outputs, "write_whole", refusing(outputs.write_whole))
     for _ in range(2):
         earbench.export(study, tmp_path / "out")
     assert list(pd.read_csv(tmp_path / "out/listeners.csv")["listener"]) == [GOES, STAYS]

@@ -11,7 +11,7 @@ from platformdirs import user_config_path
 from pydantic import AwareDatetime, Field, ValidationError, model_validator
 
 from earbench.errors import EarbenchError
-from earbench.files import write_whole
+from earbench.files import is_device_name, write_whole
 from earbench.listening.calibration.equaliser import Equaliser
 from earbench.listening.playback.devices import CORE_AUDIO, SHARED, WASAPI
 from earbench.listening.playback.wiring import MOST_CHANNELS, Wiring
@@ -116,6 +116,10 @@ def rig_file(rig: str) -> Path:
     if not _NAME.fullmatch(rig):
         raise EarbenchError(
             f"'{rig}' cannot name a rig. Use up to 64 letters, digits, - and _, like booth-1."
+        )
+    if is_device_name(rig) and rig.lower() not in rig_names():
+        raise EarbenchError(
+            f"'{rig}' cannot name a rig, as Windows keeps that name for a device. Choose another."
         )
     return rigs_folder() / f"{rig.lower()}.json"
 

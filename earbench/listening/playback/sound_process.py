@@ -185,8 +185,9 @@ def main() -> None:
     messages = received(sys.stdin.buffer)
     request = next(messages)
     feed = Feed(request)
-    threading.Thread(target=obey, args=(messages, feed), daemon=True).start()
     try:
+        portaudio()  # On Windows, a library cannot load while another thread waits on standard input.
+        threading.Thread(target=obey, args=(messages, feed), daemon=True).start()
         stream, output = open_stream(request, feed)
         report_until_lost(stream, feed, answers)
         reason = (

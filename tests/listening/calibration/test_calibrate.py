@@ -144,8 +144,9 @@ def test_earlier_calibrations_are_kept_and_a_damaged_file_is_never_used_or_repla
         with pytest.raises(EarbenchError, match=cause):
             rigs.store_calibration("booth", first)
         assert file.read_text() == text
-    with pytest.raises(EarbenchError, match="cannot name a rig"):
-        rigs.rig_file("../booth")
+    for name in ("../booth", "Aux"):
+        with pytest.raises(EarbenchError, match="cannot name a rig"):
+            rigs.rig_file(name)
 
 
 def test_readings_as_people_type_them():

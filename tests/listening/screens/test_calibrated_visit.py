@@ -156,7 +156,7 @@ def calibrate(sound_card):
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with running(command("calibrate", "--rig", "booth", "--device", DEVICE), **pipes) as dialogue:
-        for channel in range(2):
+        for channel in (0, 1, 1):  # The ears differ so much that the right one is queried.
             next(line for line in dialogue.stdout if "Meter reading" in line)
             level_db_spl = wait_for(partial(reading, channel), "the probe")
             print(f"{level_db_spl:.2f}", file=dialogue.stdin, flush=True)
