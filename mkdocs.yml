@@ -63,6 +63,7 @@ nav:
       - The lab:
           - how-to/levels.md
           - how-to/experimenter.md
+          - how-to/remote.md
           - how-to/real-devices.md
           - how-to/manikin.md
       - Statistics:
@@ -95,6 +96,7 @@ nav:
           - reference/screens.md
           - reference/texts.md
           - reference/listeners.md
+          - reference/remote.md
           - reference/events.md
           - reference/audiograms.md
       - Statistics:

@@ -32,6 +32,7 @@ from .study.listeners.status import status as status
 from .study.listeners.withdrawal import withdraw as withdraw
 from .study.manikin.recording import manikin as manikin
 from .study.power.estimation import power as power
+from .study.remote.serving import serve as serve
 from .study.reporting.exporting import export as export
 from .study.reporting.exporting import results as results
 from .study.reporting.gathering import report as report

@@ -186,6 +186,10 @@ class StudyResults:
         `listener` and `group`, which is empty in a study without groups. Groups are a between factor.
     audiograms
         `listener, ear, frequency_hz, threshold_db_hl`; the threshold is NaN for no response.
+    checks
+        `listener, test, check, passed, detail`. Whoever failed one is in no results that it speaks for.
+    venues
+        `listener, test, venue`, where some listeners were remote. The test is empty for all their sittings.
     listener_label
         "Simulated listeners" or "Pilot data", for every table and figure of listeners' results.
     notices
@@ -211,6 +215,8 @@ class StudyResults:
     plan: Plan = field(default_factory=Plan)
     measurements: Measurements | None = None
     manikin: ManikinResults | None = None
+    checks: pd.DataFrame | None = None
+    venues: pd.DataFrame | None = None
 
     def with_plan_of(self, test: TestResults) -> "StudyResults":
         return replace(self, plan=self.plan.of(test.name))

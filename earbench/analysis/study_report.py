@@ -8,11 +8,13 @@ from earbench.analysis.report.parts import Report, Section, Table, folder_names
 from earbench.analysis.report.wording import sentence_case
 from earbench.analysis.results import StudyResults, TestResults
 from earbench.analysis.sections.agreement import agreement_section
+from earbench.analysis.sections.listener_checks import checks_section
 from earbench.analysis.sections.listeners import listeners_section
 from earbench.analysis.sections.manikin import manikin_section
 from earbench.analysis.sections.measurements import measurements_section
 from earbench.analysis.sections.objective import objective_sections
 from earbench.analysis.sections.outcome import outcome_sections
+from earbench.analysis.sections.venues import told_apart, with_venues_as_groups
 
 
 def write_study_report(results: StudyResults, out: Path) -> Path:
@@ -22,8 +24,11 @@ def write_study_report(results: StudyResults, out: Path) -> Path:
     `<test>_quiet`), those of a metric in `objective/<metric>` (or `objective_quiet/<metric>`),
     those on metrics against listeners in `agreement`, and all objective scores in `scores.csv`.
     """
+    results = with_venues_as_groups(results)
     of_tests = [
-        (test.name, s) for test in results.tests for s in _sections_of(test, results.with_plan_of(test))
+        (test.name, told_apart(section, results, test.name))
+        for test in results.tests
+        for section in _sections_of(test, results.with_plan_of(test))
     ]
     names = [
         "objective",
@@ -37,8 +42,12 @@ def write_study_report(results: StudyResults, out: Path) -> Path:
     sections = [
         replace(section, folder=folder) for (_, section), folder in zip(of_tests, test_folders, strict=True)
     ]
+    if results.checks is not None and len(results.checks):
+        screening = told_apart(checks_section(results.checks, results), results)
+        sections.insert(0, replace(screening, folder=f"{listeners_folder}/screening"))
     if results.listeners is not None and len(results.listeners):
-        sections.insert(0, replace(listeners_section(results.listeners, results), folder=listeners_folder))
+        listeners = told_apart(listeners_section(results.listeners, results), results)
+        sections.insert(0, replace(listeners, folder=listeners_folder))
     files = []
     if results.objective is not None:
         scored = zip(
@@ -50,7 +59,7 @@ def write_study_report(results: StudyResults, out: Path) -> Path:
             Table("scores", scores.assign(data_label=label) if label else scores, "All objective scores")
         )
         if agreement := agreement_section(results.objective, results):
-            sections.append(replace(agreement, folder=agreement_folder))
+            sections.append(replace(told_apart(agreement, results), folder=agreement_folder))
     if results.manikin:
         sections.append(replace(manikin_section(results.manikin, results), folder=manikin_folder))
     if results.measurements:

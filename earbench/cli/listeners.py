@@ -65,6 +65,21 @@ def run(
         typer.echo(f"Visit {outcome.visit} is over. The same command begins visit {outcome.next_visit}.")
 
 
+def serve(
+    study: StudyPath,
+    host: Annotated[
+        str, typer.Option(help="Where to listen; by default only on this computer.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 8640,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="The address of your reverse proxy, for the links.")
+    ] = None,
+    pilot: Pilot = False,
+) -> None:
+    """Run the study's tests in listeners' browsers; print their link and yours."""
+    earbench.serve(**locals())
+
+
 def status(study: StudyPath, simulated: Simulated = False, pilot: Pilot = False) -> None:
     """Show each listener's progress, allocated order and results so far."""
     found = earbench.status(study, simulated=simulated, pilot=pilot)

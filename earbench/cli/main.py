@@ -49,6 +49,7 @@ for command in (
     calibrate.calibrate,
     listeners.enrol,
     listeners.run,
+    listeners.serve,
     listeners.status,
     listeners.amend,
     listeners.withdraw,

@@ -15,6 +15,10 @@ class Happening(StrEnum):
     PAUSED = "paused"
     RESUMED = "resumed"
     PAGE_LEFT = "page_left"
+    UNHEARD = "unheard"
+    """In a browser: this sound of the page had not been played for long enough."""
+    HURRIED = "hurried"
+    """In a browser: the answer came sooner than one can listen to the page."""
 
 
 class TimedEvent(NamedTuple):

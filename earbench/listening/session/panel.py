@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -50,6 +51,12 @@ class Member:
     @cached_property
     def listener(self) -> Listener:
         return as_known_from(self.enrolment.listener, self.trials)
+
+    @property
+    def last_stored(self) -> float:
+        """The Unix time of their enrolment, or of their last sitting or trial."""
+        times = [self.enrolment.time, *(v["started"] for v in self.visits), *(t.time for t in self.trials)]
+        return datetime.fromisoformat(max(times)).timestamp()
 
     def history(self, test: str) -> History:
         return history_of(self.trials, test)
@@ -128,15 +135,11 @@ class Panel:
         members, unreadable = [], []
         for file in self.files():
             try:
-                with Store(file) as store:
-                    if not self.has_withdrawn(store):
-                        stored = store.enrolment, store.trials(), store.visits(), store.notes()
-                        members.append(
-                            Member(*stored, self._mark(f"{store.enrolment.token}.replaced").exists())
-                        )
+                if member := self.member_in(file):
+                    members.append(member)
             except EarbenchError as error:
                 label = label_of(file)
-                has_withdrawn = label and label.token and self._mark(label.token).exists()
+                has_withdrawn = label and label.token and self.has_erased(label.token)
                 if file.exists() and not has_withdrawn:
                     unreadable.append(Unreadable(file, str(error), label))
         replaced = {one.label.replaces for one in unreadable if one.label}
@@ -144,10 +147,21 @@ class Panel:
             replace(m, gave_up_place=True) if m.listener.id in replaced else m for m in members
         ], unreadable
 
+    def member_in(self, file: Path) -> Member | None:
+        """None for one who has withdrawn."""
+        with Store(file) as store:
+            if self.has_withdrawn(store):
+                return None
+            stored = store.enrolment, store.trials(), store.visits(), store.notes()
+            return Member(*stored, self._mark(f"{store.enrolment.token}.replaced").exists())
+
+    def has_erased(self, token: str) -> bool:
+        return self._mark(token).exists()
+
     def has_withdrawn(self, store: Store) -> bool:
         """Booths may each have enrolled the ID. Whoever is enrolled under it after the withdrawal is new."""
         by_id = self.withdrawal_mark(store.listener.id)
-        return self._mark(store.enrolment.token).exists() or (
+        return self.has_erased(store.enrolment.token) or (
             by_id.exists() and store.enrolment.time < by_id.read_text(encoding="utf-8", errors="replace")
         )
 
@@ -175,6 +189,10 @@ class Panel:
     def lock_file(self, listener: str) -> Path:
         self._check(listener)
         return self.data / self.pool / f".{listener}.lock"
+
+    def quick_lock(self, listener: str) -> FileLock:
+        """That of `alone_with`, for an ID that is known to be sound. Checking one takes long among thousands."""
+        return FileLock(self.named(listener).with_name(f".{listener}.lock"), timeout=0)
 
     @contextmanager
     def alone_with(self, listener: str) -> Iterator[None]:

@@ -20,7 +20,7 @@ from earbench.listening.pages import (
     message_page,
 )
 from earbench.listening.session.render_ahead import RenderAhead
-from earbench.listening.session.store import Store, as_known_from, history_of
+from earbench.listening.session.store import Store, StoredTrial, as_known_from, as_stored, history_of
 from earbench.listening.test_types.interludes import device_change
 from earbench.listening.texts import Phrase
 from earbench.listening.trials import History, Kind, Prepared, Procedure, Record, Trial, Void
@@ -36,12 +36,14 @@ _OFFER = ChoosePage(Phrase("repeat_question"), (Phrase("repeat_yes"), Phrase("re
 class Sitting:
     """`facts` are stored once the `opening` pages are answered, together with those answers' values.
 
-    The `closing` page stands only for as long as no trial is owed.
+    The `closing` page stands only for as long as no trial is owed. With its `number`, a stored sitting goes on
+    as if its process had never ended: a sentence that waited for its answer still does.
     """
 
     facts: dict[str, Any] = field(default_factory=dict)
     opening: Sequence[Page] = ()
     closing: Page | None = None
+    number: int = 0
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,10 @@ class Session:
         self.tests, self.store, self.desk = tests, store, Desk()
         self.current: tuple[Procedure, Trial] | None = None
         self.unsettled: int | None = None
-        self.sitting_number = 0
         self._sitting, self._ahead = sitting or Sitting(), ahead
+        self.sitting_number = self._sitting.number
+        last = store.trials()[-1:] if self.sitting_number else []
+        self._standing = next((row for row in last if _is_waiting(row, self.sitting_number)), None)
         self._facts = dict(self._sitting.facts)
         self._step: _Step | None = None
         # Pages that are no trials, and so cannot be withdrawn.
@@ -86,6 +90,11 @@ class Session:
         self._device: DevicePage | None = None
         self._awaiting_device: tuple[Procedure, Trial, Prepared] | None = None
         self._reload()
+
+    @property
+    def shown(self) -> Record | None:
+        """The trial whose page waits for its answer, and what it plays."""
+        return self._step.trial[1] if self._step and self._step.trial else None
 
     def run(self, front_end: FrontEnd, after_answer: Callable[[], None] = lambda: None) -> None:
         """Drive any front end to the sitting's end, or until it raises `SessionStopped`."""
@@ -168,7 +177,13 @@ class Session:
             self._awaiting_device = test, trial, prepared
             return _Step(prepared.device, partial(self._confirm, test, trial, prepared.device))
         record = Record(trial, prepared.played, Answer())
-        if prepared.page.is_used_up:
+        standing, self._standing = self._standing, None
+        if standing and as_stored(standing.record) != as_stored(record):  # The study was amended meanwhile.
+            self._reload()
+            return self._following()
+        if standing:
+            self.unsettled = standing.id
+        elif prepared.page.is_used_up:
             with self.store.lock:
                 self.unsettled = self._store(test, replace(record, void=_INTERRUPTED))
         return _Step(prepared.page, partial(self._answer, test, record, prepared.page), (test, record))
@@ -207,7 +222,7 @@ class Session:
     def _reload(self) -> None:
         with self.store.lock:
             self.desk.withdrawn.clear()
-            trials = self.store.trials()
+            trials = self.store.trials()[: -1 if self._standing else None]
         self.listener = as_known_from(self.store.listener, trials)
         self.histories: dict[str, History] = {test.name: history_of(trials, test.name) for test in self.tests}
         self._finished: set[str] = set()
@@ -238,3 +253,7 @@ class Session:
         if record.trial.kind == Kind.RESULT:
             self.listener = as_known_from(self.store.listener, self.store.trials())
         return number
+
+
+def _is_waiting(row: StoredTrial, sitting_number: int) -> bool:
+    return (row.visit, row.record.void, row.record.answer) == (sitting_number, _INTERRUPTED, Answer())

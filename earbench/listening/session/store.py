@@ -47,7 +47,8 @@ def now() -> str:
 class Enrolment:
     """`protocol` is what the study would have played at the time; `token` is random, and names nobody.
 
-    `gains` holds, by condition, the hashes of the listener's own rows in gain tables.
+    `gains` holds, by condition, the hashes of the listener's own rows in gain tables. One who `came_by_link`
+    took their place through an open link, and was enrolled by nobody.
     """
 
     listener: Listener
@@ -56,6 +57,7 @@ class Enrolment:
     gains: dict[str, list[str]] = field(default_factory=dict)
     time: str = field(default_factory=now)
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    came_by_link: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,7 @@ class Store:
 
     def __init__(self, file: Path) -> None:
         self.file, self.lock = file, threading.RLock()
-        with _explaining(file):
-            self._database = sqlite3.connect(address_of(file), uri=True, check_same_thread=False)
+        self.reopened()
         try:
             self.enrolment = self._opened()
         except EarbenchError:
@@ -82,10 +83,20 @@ class Store:
             raise
         self.listener = self.enrolment.listener
 
+    def reopened(self) -> Self:
+        """For another `with`. In between, the file is free to be moved or erased."""
+        with _explaining(self.file):
+            self._database = sqlite3.connect(address_of(self.file), uri=True, check_same_thread=False)
+        try:
+            # Simulated data can be made again, so it need not wait for the disk.
+            self._read(f"PRAGMA synchronous = {'OFF' if self.file.parent.name == 'simulated' else 'EXTRA'}")
+        except EarbenchError:
+            self._database.close()
+            raise
+        return self
+
     def _opened(self) -> Enrolment:
         file, pool = self.file, self.file.parent.name
-        # Simulated data can be made again, so it need not wait for the disk.
-        self._read(f"PRAGMA synchronous = {'OFF' if pool == 'simulated' else 'EXTRA'}")
         if self._read("PRAGMA user_version")[0][0] > FORMAT_VERSION:
             raise EarbenchError(f"{file} was written by a newer earbench. Upgrade earbench to read it.")
         with _decoding(file, "the enrolment"):
@@ -154,7 +165,7 @@ class Store:
 
     def add(self, visit: int, test: str, test_type: str, record: Record) -> int:
         """Store a trial, and return its number."""
-        parts = map(json.dumps, (asdict(record.trial), record.played, asdict(record.answer)))
+        parts = *as_stored(record), json.dumps(asdict(record.answer))
         with self._writing() as database:
             row = (visit, now(), test, test_type, *parts)
             number = (
@@ -234,6 +245,11 @@ class Store:
 def address_of(file: PurePath) -> str:
     """Opens a database but never makes one. With every slash escaped, a share's server is not taken for a host."""
     return f"file:{quote(os.fsencode(file), safe='')}?mode=rw"
+
+
+def as_stored(record: Record) -> tuple[str, str]:
+    """What a trial asked and what it played."""
+    return json.dumps(asdict(record.trial)), json.dumps(record.played)
 
 
 def history_of(trials: list[StoredTrial], test: str) -> History:

@@ -20,6 +20,7 @@ from earbench.stimuli.spatial.heads import DEFAULT_SPACING_MM
 from earbench.stimuli.spatial.room import Reverberation
 from earbench.stimuli.users_code.host import DEFAULT_TIMEOUT_S
 from earbench.study.definition.analysis_plan import AnalysisSection
+from earbench.study.definition.remote_section import RemoteSection
 
 BUILT_IN = "builtin"
 FINISHED_METRICS = ("stoi", "estoi", "si_sdr")
@@ -204,6 +205,7 @@ class StudyFile(Settings):
     )
     conditions: dict[str, ConditionSection] = Field(min_length=1)
     listening: ListeningSection = ListeningSection()
+    remote: RemoteSection = RemoteSection()
     groups: dict[str, GroupSection] = Field(default_factory=dict)
     questions: dict[str, Question] = Field(default_factory=dict)
     tests: dict[str, TestSection] = Field(default_factory=dict)

@@ -51,6 +51,7 @@ class Study:
         )
         self.data, self.cache = self.workspace / "data", self.workspace.resolve() / "cache"
         self.written_scenes = self.data.resolve() / "scenes"
+        self.recruiting = self.workspace.resolve() / "recruiting"
         self.scores_file = self.workspace / "scores.csv"
 
     @contextmanager
@@ -284,6 +285,7 @@ class Study:
         pools = ("listeners", "pilot", "simulated", "amendments", "withdrawn", "scenes", "manikin")
         return [
             self.cache,
+            self.recruiting,
             *(self.data.resolve() / pool for pool in pools),
             *self.cache.parent.glob("report*/"),
         ]

@@ -19,6 +19,7 @@ from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import unrecorded_changes
 from earbench.study.listeners.enrolment import seated
 from earbench.study.listeners.protocol import protocol_of
+from earbench.study.listeners.verdicts import verdicts_on, with_verdicts
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
             f"{listing(sorted(copies))} withdrew, but a copy is here. Run `earbench withdraw` again."
         )
     return Status(
-        pd.DataFrame(rows),
+        with_verdicts({"": pd.DataFrame(rows)}, verdicts_on(opened, members))[""],
         warnings,
         pd.DataFrame(results, columns=["listener", "test", "block", "condition", "result"]),
     )

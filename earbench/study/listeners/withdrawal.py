@@ -13,6 +13,7 @@ from earbench.files import PARTIAL_FILES
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.study.definition.study import Study
 from earbench.study.listeners.in_use import alone_with_study
+from earbench.study.listeners.recruiting import Recruiting
 from earbench.study.listeners.traces import copies_of, files_naming, files_of
 from earbench.study.reporting.outputs import (
     has_measured,
@@ -47,12 +48,16 @@ class _Outcome:
 def withdraw(study: str | Path, listener: str, *, pilot: bool = False) -> list[Path]:
     """Erase a listener's data, scores and rendered audio, and every report and export that holds them.
 
+    `listener` is their pseudonym, or their ID at Prolific, which is erased too.
     Their place becomes free. Returns the folders of the reports and exports, which can be written anew.
     What is out of reach is printed. If something cannot be deleted, the rest is, and an error names it.
     """
     opened = Study(study)
     panel = Panel(opened.data, pool_for(pilot=pilot))
-    lock_file = panel.lock_file(listener)
+    recruiting = Recruiting(opened.recruiting, panel.pool)
+    if not panel.named(listener).exists():
+        listener = recruiting.listener_of(listener) or listener
+    lock_file, participant = panel.lock_file(listener), recruiting.participant(listener)
     with alone_with_study(opened):
         with panel.alone_with(listener):
             outcome = _erase(opened, panel, listener)
@@ -70,8 +75,9 @@ def withdraw(study: str | Path, listener: str, *, pilot: bool = False) -> list[P
             "The study's list of reports and exports, .outputs.json, was damaged. Any that were written outside "
             "its folder before that were not reached: delete them yourself."
         )
-    if named := files_naming(opened, listener):
-        say(f"These files were not erased, but the ID {listener} stands in them: {listing(named, most=30)}.")
+    for name in filter(None, (listener, participant)):
+        if named := files_naming(opened, name):
+            say(f"These files were not erased, but the ID {name} stands in them: {listing(named, most=30)}.")
     if outcome.failures:
         raise EarbenchError(
             "\n  ".join(
@@ -95,7 +101,8 @@ def _erase(study: Study, panel: Panel, listener: str) -> _Outcome:
         names = [f"{panel.pool}/{listener}", *([listener] if owns_id else [])]
         outcome.cleared, outcome.missing, errors = remove_outputs_with(study, names, files)
         outcome.failures += map(str, errors)
-    outcome.is_known = bool(has_mark or outcome.cleared or outcome.missing)
+    recruiters_ids = Recruiting(study.recruiting, panel.pool).file(listener)
+    outcome.is_known = bool(has_mark or outcome.cleared or outcome.missing or recruiters_ids.exists())
     for file in files if owns_id else ():
         with outcome.going_on():
             outcome.is_known |= erase_listener(file, listener)
@@ -109,7 +116,7 @@ def _erase(study: Study, panel: Panel, listener: str) -> _Outcome:
             forget_audiogram_file(study, listener)
     for file in panel.files():
         panel.forget_predecessor(file, listener)
-    for path in [*_by_products(study, panel, listener), *copies]:
+    for path in [*_by_products(study, panel, listener), *copies, recruiters_ids]:
         with outcome.going_on():
             _delete(path)
     return outcome
@@ -127,6 +134,7 @@ def _by_products(study: Study, panel: Panel, listener: str) -> Iterator[Path]:
         for pattern in (*_SHARED_CACHE, PARTIAL_FILES, unfinished_folder(study).name):
             yield from cache.glob(pattern)
         yield from cache.parent.glob(PARTIAL_FILES)
+    yield from study.recruiting.rglob(PARTIAL_FILES)
     own_lock = panel.lock_file(listener)
     yield from (file for file in study.data.rglob(own_lock.name) if file != own_lock)
 

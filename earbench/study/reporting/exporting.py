@@ -9,10 +9,12 @@ from earbench.evaluation.batch.batch_run import say
 from earbench.files import is_device_name
 from earbench.listening.session.panel import Member, Panel, Unreadable, pool_for
 from earbench.listening.test_types.base import Tables, TestType
+from earbench.listening.test_types.headphones import HEADPHONE_CHECK
 from earbench.listening.test_types.registry import TEST_TYPES
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
 from earbench.study.listeners.in_use import using_listeners
+from earbench.study.listeners.verdicts import checks_table, verdicts_on, with_verdicts
 from earbench.study.reporting.codebook import codebook
 from earbench.study.reporting.event_table import events_table
 from earbench.study.reporting.outputs import writing_output
@@ -102,6 +104,8 @@ def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list
     }
     types: dict[str, type[TestType]] = {}
     for test, type_name in dict.fromkeys((stored.test, stored.type) for m in members for stored in m.trials):
+        if test == HEADPHONE_CHECK:
+            continue
         try:
             test_type = types[type_name] = TEST_TYPES.find(type_name, opened.folder)
             own, meanings[test] = (
@@ -113,7 +117,9 @@ def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list
             own = tables_of_test(members, test, type_name, TestType.tables)
         tables |= {f"{test}/{name}": table for name, table in own.items() if len(table)}
     tables["voided"] = voided_table(members, types)
-    filled = {name: table for name, table in tables.items() if len(table)}
+    verdicts = verdicts_on(opened, members)
+    tables["screening"] = checks_table(verdicts)
+    filled = with_verdicts({name: table for name, table in tables.items() if len(table)}, verdicts)
     filled["codebook"] = codebook(filled, meanings)
     pool = "real" if panel.pool == "listeners" else panel.pool
     return {name: table.assign(pool=pool) for name, table in filled.items()}

@@ -12,6 +12,7 @@ from earbench.analysis.sections.question import QuestionResults
 from earbench.analysis.study_report import write_study_report
 from earbench.errors import EarbenchError, listing
 from earbench.listening.session.panel import Member, Panel, pool_for
+from earbench.listening.test_types.headphones import HEADPHONE_CHECK
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.planning import plan_of
@@ -19,6 +20,7 @@ from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of, refuse_unrecorded_changes
 from earbench.study.listeners.enrolment import seated
 from earbench.study.listeners.protocol import differences, protocol_of
+from earbench.study.listeners.verdicts import checks_table, refuse_if_all_are_out, venues_table, verdicts_on
 from earbench.study.manikin.slots import manikin_for_report
 from earbench.study.reporting import methods
 from earbench.study.reporting.examples import audio_examples
@@ -64,11 +66,12 @@ def report(
     tests, (enrolled, unreadable) = listening_tests(opened), panel.readable()
     if unreadable and not enrolled:
         raise EarbenchError(unreadable[0].problem)
-    members = [member for member in seated(enrolled) if member.trials]
+    verdicts = verdicts_on(opened, enrolled)
+    members = [member for member in seated(enrolled) if verdicts[member.listener.id].counts_at_all]
     said = [*notices, *(one.notice for one in unreadable), *_panel_notices(opened, tests, panel, enrolled)]
     paragraphs, outcomes, unreported = [], [], []
     for test in tests:
-        own, asked = _results_of(test, members)
+        own, asked = _results_of(test, [m for m in members if verdicts[m.listener.id].counts_in(test.name)])
         plan = replace(plan, by_score={**plan.by_score, **{each.name: plan.of(test.name) for each in own}})
         if not own and (test.core.plays_conditions or (test.questions and not asked)):
             unreported.append(test.name)
@@ -87,6 +90,7 @@ def report(
     said += scored.notices if scored else ()
     manikin = manikin_for_report(opened)
     if objective is None and manikin is None and not outcomes:
+        refuse_if_all_are_out(verdicts)
         raise EarbenchError(
             f"{opened.path} has no results to report. Run `earbench evaluate` or `earbench run` first; "
             "for simulated or pilot listeners add `simulated=True` or `pilot=True`."
@@ -112,6 +116,8 @@ def report(
         plan=plan,
         measurements=measurements_for_report(opened) if is_computed and not opened.finished else None,
         manikin=manikin,
+        checks=checks_table(verdicts),
+        venues=venues_table(verdicts),
         listeners=listeners_table(members)[["listener", "group"]] if members else None,
         audiograms=audiograms_table(members) if members else None,
         listener_label=_LABELS[panel.pool],
@@ -122,6 +128,7 @@ def report(
             *methods.layout_paragraphs(opened),
             methods.conditions_paragraph(opened),
             *([methods.listeners_paragraph(opened, members, panel.pool)] if members else []),
+            *methods.screening_paragraphs(opened, verdicts),
             *paragraphs,
             *([methods.metrics_paragraph(opened)] if objective else []),
             *(methods.amendment_paragraphs(opened) if panel.pool == "listeners" else []),
@@ -154,8 +161,11 @@ def _panel_notices(
             yield f"The study has had {counted(len(amendments), 'amendment')}; see the methods."
     elif changes := dict.fromkeys(c for m in enrolled for c in differences(m.enrolment.protocol, protocol)):
         yield f"The study has changed since these listeners took part: {listing(changes, most=4)}."
+    by_hand = [
+        member for member in enrolled if not member.enrolment.came_by_link
+    ]  # Screening names the rest.
     for member in enrolled:
-        if any(other.listener.id == member.enrolment.replaces for other in enrolled):
+        if any(other.listener.id == member.enrolment.replaces for other in by_hand):
             yield f"{member.enrolment.replaces} was replaced by {member.listener.id}, and is left out."
 
 
@@ -190,7 +200,7 @@ def _absences(
     for name in begun:
         if name in unreported:
             yield f"Test “{name}” has given nothing to analyse. The export has its trials."
-        elif all(test.name != name for test in tests):
+        elif name not in (HEADPHONE_CHECK, *(test.name for test in tests)):
             yield f"Test “{name}” is no longer in the study file, and is left out. The export has its trials."
 
 

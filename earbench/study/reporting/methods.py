@@ -8,13 +8,16 @@ from typing import Any
 from earbench import __version__
 from earbench.analysis.report.wording import joined
 from earbench.errors import EarbenchError, listing
+from earbench.listening.front_ends.browser.attention import UNHURRIED_S
 from earbench.listening.own_conditions import as_tried
 from earbench.listening.session.panel import Member, Pool
+from earbench.listening.test_types.headphones import ATTEMPTS, TRIALS
 from earbench.listening.test_types.registry import TEST_TYPES
 from earbench.stimuli.pipeline import render
 from earbench.stimuli.scene import QUIET
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
+from earbench.study.listeners.verdicts import REMOTE, Verdicts, checks_table, has_remote
 from earbench.wording import counted
 
 _VOID_CAUSES = {
@@ -128,7 +131,31 @@ def listeners_paragraph(study: Study, members: Sequence[Member], pool: Pool) -> 
     return " ".join(sentences)
 
 
+def screening_paragraphs(study: Study, verdicts: Verdicts) -> list[str]:
+    checks = checks_table(verdicts)
+    sentences = []
+    if (checks["check"] == "headphones").any():
+        sentences.append(
+            f"Remote listeners had to find a Huggins pitch in all of {TRIALS} trials, within {ATTEMPTS} attempts, to "
+            "show that they wore headphones (Milne et al. 2021)."
+        )
+    if (checks["check"] == "attention").any():
+        sentences.append(
+            f"A remote listener was screened out if more than {study.file.remote.most_hurried_percent:g}% of their "
+            f"trials were answered unheard or in a hurry: in less than {UNHURRIED_S:g} s for each sound that they "
+            "could switch between, or else before the sounds had ended."
+        )
+    if has_remote(verdicts):
+        sentences.append("A remote listener who failed any check was left out of every test.")
+    return [" ".join(sentences)] if sentences else []
+
+
 def levels_sentence(sitting: dict[str, Any]) -> str:
+    if sitting.get("venue") == REMOTE:
+        return (
+            f"Remote listeners heard lossless audio at {sitting['rate_hz']} Hz in a web browser, on their own "
+            "equipment and at a comfortable level that they set; the level at the ear is unknown."
+        )
     calibration = sitting["calibration"]
     rig = (
         f"the rig “{calibration['rig']}”, calibrated on {calibration['date'][:10]}"

@@ -1,0 +1,1 @@
+"""A person at a web browser. `page` holds what runs there."""

@@ -1,0 +1,1 @@
+"""A study served to listeners' browsers."""
