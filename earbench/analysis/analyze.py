@@ -46,7 +46,9 @@ class Analysis:
         self._page, self.report = page, report
         self.notes: list[str] = list(page.report.notices)
         self.sections: list[Section] = page.report.sections
-        self.findings: list[Finding] = [finding for section in self.sections for finding in section.findings]
+        self.findings: list[Finding] = page.summary + [
+            each for part in self.sections for each in part.findings
+        ]
         self.tables: dict[str, pd.DataFrame] = page.tables
 
     def table(self, name: str, section: int = 0) -> pd.DataFrame:
@@ -59,7 +61,7 @@ class Analysis:
         return found
 
     def __repr__(self) -> str:
-        lines = [f"Note: {note}" for note in self.notes]
+        lines = [f"Note: {note}" for note in self.notes] + [each.text for each in self._page.summary]
         for section in self.sections:
             lines.append(section.title + (f" ({section.label})" if section.label else ""))
             lines += [f"- {finding.text} {finding.evidence}".rstrip() for finding in section.findings]
@@ -67,7 +69,7 @@ class Analysis:
         return "\n".join([*lines, f"Tables: {listing(self.tables, most=30)}"])
 
     def _repr_html_(self) -> str:
-        return self._page.html(in_notebook=True)
+        return self._page.notebook_html()
 
 
 def analyze(

@@ -3,6 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
+from earbench.analysis.labels import renamed
 from earbench.analysis.report.page import write_report
 from earbench.analysis.report.parts import Report, Section, Table, folder_names
 from earbench.analysis.report.wording import sentence_case
@@ -24,6 +27,13 @@ def write_study_report(results: StudyResults, out: Path) -> Path:
     `<test>_quiet`), those of a metric in `objective/<metric>` (or `objective_quiet/<metric>`),
     those on metrics against listeners in `agreement`, and all objective scores in `scores.csv`.
     """
+    return write_report(study_report(results), Path(out))
+
+
+def study_report(results: StudyResults) -> Report:
+    labels = results.conditions.set_index("condition").get("label", pd.Series()).to_dict()
+    labels = {name: label for name, label in labels.items() if label != name}
+    results, names_by_label = renamed(results, labels), {label: name for name, label in labels.items()}
     results = with_venues_as_groups(results)
     of_tests = [
         (test.name, told_apart(section, results, test.name))
@@ -66,7 +76,10 @@ def write_study_report(results: StudyResults, out: Path) -> Path:
         sections.append(replace(measurements_section(results.measurements), folder=measured_folder))
     conditions = results.conditions[["condition", *results.factors, "description"]]
     shown = conditions.set_axis(list(map(sentence_case, conditions.columns)), axis=1)
-    report = Report(
+    if labels:
+        shown["Name in files"] = renamed(conditions, names_by_label)["condition"]
+        conditions = conditions.assign(label=conditions["condition"])
+    return Report(
         results.title,
         sections,
         notices=results.notices,
@@ -74,8 +87,9 @@ def write_study_report(results: StudyResults, out: Path) -> Path:
         conditions=Table("conditions", conditions, shown=shown, text_columns=shown.shape[1]),
         examples=results.examples,
         files=files,
+        baseline=results.plan.baseline,
+        names=names_by_label,
     )
-    return write_report(report, Path(out))
 
 
 def _sections_of(test: TestResults, study: StudyResults) -> list[Section]:

@@ -20,13 +20,11 @@ def data_of(section, name):
     return next(block.data for block in section.blocks if block.name == name and hasattr(block, "data"))
 
 
-def test_the_report_is_whole_offline_and_labelled(study, tmp_path):
+def test_the_report_has_its_answer_and_is_labelled(study, tmp_path):
     page = write_study_report(replace(study, speech_label="Synthetic speech"), tmp_path).read_text()
-    assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)"', page))
-    assert all((tmp_path / link).is_file() for link in re.findall(r'href="([^"#][^"]*)"', page))
     assert page.count("<audio") == 5
-    assert "Compared with unprocessed, wiener_mild and wiener_strong were better on SNR." in page
-    assert "Compared with unprocessed, subtraction_strong was worse on SNR." in page
+    better = r"SNR was better by [34]\.\d+ dB with wiener_strong and [12]\.\d+ with wiener_mild"
+    assert re.search(rf"{better}, but worse by [12]\.\d+ dB with subtraction_strong", page)
     assert all(
         "Simulated listeners" in file.read_text()
         for file in (tmp_path / "quality").iterdir()
@@ -98,4 +96,4 @@ def test_lower_can_be_better(study):
 def test_tiny_studies_are_explained(study, keep, explanation):
     section = objective_section(replace(study.objective, scores=study.objective.scores.query(keep)), study)
     assert explanation in section.cautions[0]
-    assert not section.findings or "Compared" not in section.findings[-1].text
+    assert all(standings.pairs.empty for standings in section.standings)

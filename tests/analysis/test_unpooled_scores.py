@@ -9,6 +9,8 @@ import pytest
 
 from earbench import analyze
 from earbench.analysis.importing.measures import measure_of
+from earbench.analysis.report.page import ReportPage
+from earbench.analysis.report.parts import Report
 from earbench.analysis.results import Measure, ObjectiveResults, StudyResults
 from earbench.analysis.sections.agreement import agreement_section
 from earbench.analysis.sections.mushra import MushraResults
@@ -66,9 +68,11 @@ def test_a_report_has_quiet_apart_and_no_mean_of_a_limit(tmp_path):
 
 
 def test_the_findings_name_the_audiogram_that_is_harmed():
-    noise, quiet = sections_of(planted())
-    assert noise.findings[1].text.endswith("better on SI-SDR and SII (for N2); worse on SII (for N4).")
-    assert "unprocessed on SI-SDR" in quiet.findings[0].text
+    said = " ".join(finding.text for finding in ReportPage(Report("", sections_of(planted()))).summary)
+    assert (
+        "SII in noise for N2 was better by 0.200 with wiener. SII in noise for N4 was worse by 0.200" in said
+    )
+    assert "SI-SDR in noise was better by 4.00 dB" in said and "SI-SDR in quiet" not in said
 
 
 def test_one_recording_at_the_limit_leaves_every_condition():

@@ -48,6 +48,26 @@ def test_the_codebook_explains_every_column(results):
     assert "option's text" in meanings["srt/answers.csv", "answer"]
 
 
+def test_the_export_can_be_deposited(study, results, tmp_path):
+    files = earbench.export(study, tmp_path)
+    assert (tmp_path / "study_file.toml").read_text("utf-8") == (study / "study.toml").read_text("utf-8")
+    readme = (tmp_path / "README_export.txt").read_text("utf-8")
+    assert all(file.relative_to(tmp_path).as_posix() in readme for file in files)
+    assert ["earbench", "0.1.0", "sittings", "real"] in results["versions"].to_numpy().tolist()
+    units = results["codebook"].groupby("column")["unit"].agg(set)
+    expected = {"srt_db": "dB", "slope_per_db": "1/dB", "threshold_db_hl": "dB HL", "delay_ms_a": "ms"}
+    expected |= {
+        "score": "0 to 100",
+        "percent_correct": "%",
+        "target": "0 to 1",
+        "enrolled": "UTC",
+        "listener": "",
+    }
+    assert {column: units[column] for column in expected} == {
+        column: {unit} for column, unit in expected.items()
+    }
+
+
 def test_a_types_own_meaning_comes_first_and_none_is_made_up():
     book = codebook(
         {"jnd/events": pd.DataFrame(columns=["gain_db", "odd[1]", "event"])},

@@ -110,6 +110,16 @@ def test_an_export_is_reached_after_a_move(study, tmp_path, moved):
     assert traces(tmp_path) == []
 
 
+def test_no_export_keeps_a_listener_whom_only_the_study_file_names(study, tmp_path):
+    (study / "study.toml").write_text(f"{STUDY}# {GOES} needs breaks, unlike {STAYS}.\n")
+    earbench.simulate(study, 1)
+    earbench.export(study, tmp_path / "simulated", simulated=True)
+    assert earbench.withdraw(study, GOES) == [tmp_path / "simulated"]
+    earbench.export(study, tmp_path / "later")
+    assert traces(tmp_path) == ["study.toml"]
+    assert f"[withdrawn] needs breaks, unlike {STAYS}." in (tmp_path / "later/study_file.toml").read_text()
+
+
 def test_an_export_out_of_reach_is_named_and_reached_once_it_is_back(study, tmp_path, capsys):
     earbench.export(study, study / "same")
     earbench.export(study, tmp_path / "stick")

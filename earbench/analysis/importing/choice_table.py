@@ -7,6 +7,7 @@ import pandas as pd
 from earbench.analysis.importing.column_names import LISTENER_NAMES
 from earbench.analysis.importing.long_table import groups_of
 from earbench.analysis.importing.score_table import check_filled, data_label, open_sheet
+from earbench.analysis.sections.score_parts import background_of
 from earbench.errors import EarbenchError, listing
 from earbench.tables import find_column, line_of, optional_column
 
@@ -52,7 +53,7 @@ def read_choices(
             )
     if "underruns" in table:
         choices["underruns"] = table["underruns"]
-    return choices.assign(choice=_sides(choices, source)), data_label(table)
+    return choices.assign(choice=_sides(choices, source), **background_of(table)), data_label(table)
 
 
 def _sides(choices: pd.DataFrame, source: str) -> pd.Series:

@@ -8,6 +8,7 @@ from earbench.analysis.importing.column_names import TableLayout
 from earbench.analysis.importing.long_table import check_shared, groups_of, unused_columns
 from earbench.analysis.importing.score_table import ScoreTable, check_labels
 from earbench.analysis.sections.mushra import MushraResults
+from earbench.analysis.sections.score_parts import background_of
 from earbench.analysis.statistics.cells import Design
 from earbench.errors import EarbenchError, listing, suggest
 from earbench.tables import find_column, folded, numbers, optional_column, refuse_first
@@ -49,6 +50,7 @@ def ratings_of(
     ratings["score"] = table[scores.dv]
     why = "a rating lies outside 0 to 100. Correct it, or if it is a code for a missing value, name it with `missing`."
     refuse_first((ratings["score"] < 0) | (ratings["score"] > 100), scores.source, why)
+    ratings = ratings.assign(**background_of(table))
     notes = unused_columns(table, used)
     if "item" not in ratings:
         ratings.insert(1, "item", "all")

@@ -20,6 +20,7 @@ from earbench.analysis.report.wording import (
     number,
     p_statement,
     proportion,
+    where,
 )
 from earbench.analysis.results import Measure
 from earbench.analysis.statistics.anova import MULTIVARIATE
@@ -29,7 +30,6 @@ from earbench.analysis.statistics.mixed_model import MixedModel
 from earbench.errors import listing
 
 _MOST_NAMED = 8
-_PREPOSITIONS = {"group": "in", "background": "in", "noise": "in", "snr_db": "at"}
 
 
 def effect_findings(
@@ -64,18 +64,6 @@ def effect_findings(
     return findings
 
 
-def baseline_finding(comparison: Comparison, measure: Measure, baseline: str) -> list[Finding]:
-    """Say which conditions were above and below a baseline."""
-    signs = comparison.signs_against("condition", baseline)
-    phrases = {1: "higher with", -1: "lower with", 0: "not clearly different with"}
-    parts = [
-        f"{phrase} {_some(names)}"
-        for sign, phrase in phrases.items()
-        if (names := [name for name in signs if signs[name] == sign])
-    ]
-    return [Finding(f"Compared with {baseline}, {measure.label} was {'; '.join(parts)}.")] if parts else []
-
-
 def _f_statement(effect: Any) -> str:
     df = f"{degrees(effect.reported_df1)}, {degrees(effect.reported_df2)}"
     text = f"F({df}) = {number(effect.reported_F)}, {p_statement(effect.p_reported)}"
@@ -99,7 +87,8 @@ def _slope(model: MixedModel, effect: Any, measure: Measure) -> Finding:
         else f"There was no clear linear effect of {name} on {measure.label}: the slope was "
         f"{difference(slope.slope, measure, decimals)} {per_unit}."
     )
-    return Finding(text, f"95% CI {interval(slope.ci_low, slope.ci_high, decimals)}, {_f_statement(effect)}")
+    evidence = f"95% CI {interval(slope.ci_low, slope.ci_high, decimals)}, {_f_statement(effect)}"
+    return Finding(text, evidence, headline=True)
 
 
 def _main_effect(comparison: Comparison, effect: Any, measure: Measure) -> Finding:
@@ -115,7 +104,6 @@ def _main_effect(comparison: Comparison, effect: Any, measure: Measure) -> Findi
         return Finding(f"As far as the data can tell, there was {verdict} effect of {name}.", evidence)
     top, bottom = means.index[0], means.index[-1]
     high, low = (amount(means[level], measure, decimals) for level in (top, bottom))
-    at = _PREPOSITIONS.get(factor, "with")
     if effect.p_reported >= ALPHA:
         return Finding(
             f"On average, there was no clear effect of {name} on {measure.label}: "
@@ -129,11 +117,12 @@ def _main_effect(comparison: Comparison, effect: Any, measure: Measure) -> Findi
         way = "higher" if not measure.lower_is_better else "lower (better)"
         return Finding(
             f"There was an effect of {name}: on average, {measure.label} was "
-            f"{difference(abs(pair.estimate), measure, decimals)} {way} {at} {first} than {at} {second} "
+            f"{difference(abs(pair.estimate), measure, decimals)} {way} {where(factor, first)} than "
+            f"{where(factor, second)} "
             f"({number(means[first], decimals)} against {amount(means[second], measure, decimals)}).",
             f"95% CI {interval(ends[0], ends[1], decimals)}, {evidence}",
         )
-    highest, lowest = f"{at} {top} ({high})", f"{at} {bottom} ({low})"
+    highest, lowest = f"{where(factor, top)} ({high})", f"{where(factor, bottom)} ({low})"
     extremes = (
         f"highest {highest} and lowest {lowest}"
         if not measure.lower_is_better
@@ -186,8 +175,8 @@ def _interaction(comparison: Comparison, effect: Any, studied: list[str], measur
     clear = list(tests.loc[tests["p_adjusted"] < ALPHA, "by_level"])
     unclear, name = [level for level in tests["by_level"] if level not in clear], factor_name(others[0])
     if clear and unclear and len(tests) <= _MOST_NAMED / 2:
-        at = _PREPOSITIONS.get(others[0], "with")
-        text += f". It was clear {at} {joined(clear)}, but not {at} {joined(unclear, 'or')}"
+        text += f". It was clear {where(others[0], joined(clear))}, "
+        text += f"but not {where(others[0], joined(unclear, 'or'))}"
     elif clear and unclear:
         text += f". It was clear at {len(clear)} of the {len(tests)} levels of {name}"
     elif len(tests):

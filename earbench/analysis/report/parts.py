@@ -68,20 +68,26 @@ class Standings:
     Parameters
     ----------
     means
-        `level, n, mean, ci_low, ci_high`, where `n` counts the `unit`, such as "listener".
+        `level, n, mean, ci_low, ci_high`.
     pairs
         `by, by_level, a, b, estimate, ci_low, ci_high, p_adjusted, adjustment`, for `a` minus `b`. `by` is empty
         for the overall difference; other rows are at each level of a factor on which the differences depend.
+    n, unit
+        What the tests rest on, such as 12 and "listener".
     scope
         Tells apart the standings of one section that have the same measure, as "for N3" does.
+    at_limit
+        Levels without a mean, because their scores are only bounds.
     """
 
     measure: Measure
     means: pd.DataFrame
     pairs: pd.DataFrame
+    n: int
     unit: str
     factor: str = "condition"
     scope: str = ""
+    at_limit: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,8 @@ class Section:
         Such as "Simulated listeners". It goes on every table and figure, in the page and in the files.
     methods
         Paragraphs for the report's methods.
+    is_aside
+        It is not about how the conditions did, so its findings and cautions stay in it.
     """
 
     title: str
@@ -116,6 +124,7 @@ class Section:
     label: str | None = None
     methods: list[str] = field(default_factory=list)
     standings: list[Standings] = field(default_factory=list)
+    is_aside: bool = False
 
 
 @dataclass(frozen=True)
@@ -123,6 +132,7 @@ class Report:
     """A whole report. `files` are tables that lie beside it without being shown.
 
     The scoreboard compares with the level `baseline`; without one, with a level that is named like a baseline.
+    `names` gives, by a condition's label, the name that it has in the CSV files.
     """
 
     title: str
@@ -133,6 +143,7 @@ class Report:
     examples: tuple[AudioExample, ...] = ()
     files: list[Table] = field(default_factory=list)
     baseline: str | None = None
+    names: dict[str, str] = field(default_factory=dict)
 
 
 def folder_names(names: Iterable[str]) -> list[str]:

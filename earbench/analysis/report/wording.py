@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from earbench.analysis.results import Measure
+from earbench.wording import counted
 
 NO_VALUE = "–"
 _FACTOR_NAMES = {"snr_db": "input SNR (dB)"}
+_PREPOSITIONS = {"group": "in", "background": "in", "noise": "in", "snr_db": "at", "audiogram": "for"}
 _LATIN_SYMBOLS = "(?:SD|SE|Mdn|df|dz|[FMNVWdnprtz])"
 _SYMBOLS = re.compile(
     rf"(?<=η)(?P<sub>[pG])(?=²)|(?<![\w’.])(?P<i>{_LATIN_SYMBOLS}(?= ?[(=<>≤≥]|$)|p(?= ))(?![\w’])"
@@ -18,6 +20,10 @@ _SYMBOLS = re.compile(
 
 def number(value: float, decimals: int = 2) -> str:
     return f"{value:z.{decimals}f}".replace("-", "−") if math.isfinite(value) else NO_VALUE
+
+
+def plain(value: float) -> str:
+    return f"{value:zg}".replace("-", "−")
 
 
 def decimals_for(values: np.ndarray) -> int:
@@ -67,8 +73,8 @@ def difference(value: float, measure: Measure, decimals: int) -> str:
     return f"{number(value, decimals)} {unit}".strip()
 
 
-def with_unit(measure: Measure) -> str:
-    return f"{measure.label} ({measure.unit})" if measure.unit else measure.label
+def with_unit(measure: Measure, name: str = "") -> str:
+    return (name or measure.label) + f" ({measure.unit})" * bool(measure.unit)
 
 
 def sentence_case(text: str) -> str:
@@ -83,6 +89,19 @@ def titled(kind: str, name: str) -> str:
 
 def factor_name(factor: str) -> str:
     return _FACTOR_NAMES.get(factor, factor)
+
+
+def where(factor: str, level: str) -> str:
+    """A level as it ends a sentence: "with wiener", "in babble", "at 5 dB"."""
+    is_bare_snr = factor == "snr_db" and level[-1:].isdigit()
+    return (
+        f"{_PREPOSITIONS.get(factor, 'with')} {level.replace('-', '−') + ' dB SNR' if is_bare_snr else level}"
+    )
+
+
+def further(n_figures: int, n_tables: int) -> str:
+    counts = {"further figure": n_figures, "table" if n_figures else "further table": n_tables}
+    return joined(counted(count, noun) for noun, count in counts.items() if count)
 
 
 def effect_name(factors: Iterable[str]) -> str:

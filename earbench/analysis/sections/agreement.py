@@ -37,6 +37,7 @@ def agreement_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     """None unless a listening test has results in at least two conditions that were scored."""
     scores = counted_scores(objective.scores.reset_index(drop=True), study).astype({"condition": str})
     scores["value"] = scores["value"].mask(is_at_limit(scores["value"], scores["metric"]))
+    scores = _for_own_listeners(scores, study)
     # Without a direction, there is no telling agreement from its opposite.
     undirected = [name for name, measure in objective.measures.items() if measure.higher_is_better is None]
     usable = set(scores.dropna(subset="value")["metric"]).difference(undirected)
@@ -86,7 +87,18 @@ def agreement_section(objective: ObjectiveResults, study: StudyResults) -> Secti
         blocks=blocks,
         label=study.listener_label or study.speech_label,
         methods=[_METHODS],
+        is_aside=True,
     )
+
+
+def _for_own_listeners(scores: pd.DataFrame, study: StudyResults) -> pd.DataFrame:
+    """A stand-in's scores are those of each listener who has its audiogram, unless they have their own setting."""
+    if study.audiograms is None or "stand_in" not in study.audiograms:
+        return scores
+    owners = study.audiograms[["stand_in", "listener"]].dropna().drop_duplicates()
+    tuned = [name for test in study.tests for name in test.tuned_conditions]
+    shared = scores[~scores["condition"].isin(tuned)].rename(columns={"listener": "stand_in"})
+    return pd.concat([scores, shared.merge(owners).drop(columns="stand_in")], ignore_index=True)
 
 
 def _apart(

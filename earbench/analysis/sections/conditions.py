@@ -8,7 +8,7 @@ import pandas as pd
 
 from earbench.analysis.plan import Plan
 from earbench.analysis.report import wording
-from earbench.analysis.report.findings import baseline_finding, effect_findings
+from earbench.analysis.report.findings import effect_findings
 from earbench.analysis.report.parts import Figure, Finding, Standings, Table
 from earbench.analysis.report.plots.mean_plots import can_plot_interaction, interaction_plot, plot_caption
 from earbench.analysis.report.statistics_methods import comparison_methods, plan_methods
@@ -58,10 +58,9 @@ class ConditionComparison:
 
     def findings(self, measure: Measure) -> list[Finding]:
         findings = planned_parts(self.by_condition, self.plan, measure, "condition")[0]
-        findings += effect_findings(self.main, measure, self._hidden)
-        for baseline in self.baselines:
-            findings += baseline_finding(self.by_condition, measure, baseline)
-        return findings
+        effects = effect_findings(self.main, measure, self._hidden)
+        # The scoreboard has the conditions, but not the factors that they are made of.
+        return findings + [replace(each, headline=True) if self.factorial else each for each in effects]
 
     def standings(self, measure: Measure, scope: str = "") -> list[Standings]:
         return [

@@ -108,6 +108,7 @@ def matrix_section(test: MatrixResults, study: StudyResults) -> Section:
             *section.blocks[-2:],
         ],
         methods=[_METHODS + pairs_sentence(comparison.main.contrasts), *comparison.methods],
+        standings=comparison.standings(_SRT),
     )
 
 

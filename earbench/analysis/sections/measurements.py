@@ -70,7 +70,7 @@ def measurements_section(measured: Measurements) -> Section:
         if len(shown) > _MOST_SERIES:
             caption += f" The first {_MOST_SERIES} are drawn; {kind}.csv holds all."
         drawing = draw(rows[rows["series"].isin(shown[:_MOST_SERIES])])
-        blocks += [Figure(kind, drawing, caption), Table(kind, tables[kind])]
+        blocks += [Figure(kind, drawing, caption, main=True), Table(kind, tables[kind])]
     done = int(timing["delay_ms"].notna().sum())
     methods = [
         _TIMING_METHOD,
@@ -160,7 +160,7 @@ def _attack_release_table(steps: pd.DataFrame, names: pd.DataFrame) -> Table:
     note = "Noise reduction takes a steady tone for noise, so its times are those of its noise estimate."
     if named.isna().any(axis=None):
         note += f" {NO_VALUE}: the output had not settled after 16 s."
-    return Table("attack_release", table, "Attack and release after ANSI S3.22", shown, note=note)
+    return Table("attack_release", table, "Attack and release after ANSI S3.22", shown, note=note, main=True)
 
 
 def _series_names(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from earbench.analysis.results import Measure, StudyResults
 from earbench.analysis.sections.conditions import ConditionComparison, compare_conditions
 from earbench.analysis.sections.planned import planned_parts
 from earbench.analysis.sections.scene_scores import scene_scores
-from earbench.analysis.sections.score_limits import LIMIT_DB, is_at_limit, without_limits
+from earbench.analysis.sections.score_limits import is_at_limit, without_limits
 from earbench.analysis.sections.score_parts import by_audiogram
 from earbench.analysis.statistics.cells import Design, is_crossed
 
@@ -52,19 +52,6 @@ class MetricAnalysis:
     def n_at_limit(self) -> pd.Series:
         at_limit = is_at_limit(self.scenes["value"], self.name)
         return at_limit.groupby(self.scenes["condition"].astype(str)).sum()
-
-    @property
-    def best(self) -> list[str]:
-        """A condition without a mean is the best if it is always at the better limit; if not always, none is."""
-        if self.measure.higher_is_better is None:
-            return []
-        sign = -1 if self.measure.lower_is_better else 1
-        if bounded := [name for name, n in self.n_at_limit.items() if n and name not in self.means]:
-            merits = (sign * self.scenes["value"]).groupby(self.scenes["condition"].astype(str))
-            if (merits.max()[bounded] >= LIMIT_DB).any():
-                return [name for name in bounded if merits.min()[name] >= LIMIT_DB]
-        merit = sign * self.means
-        return list(merit.index[merit == merit.max()]) if merit.nunique() > 1 else []
 
     @property
     def planned(self) -> list[Finding]:

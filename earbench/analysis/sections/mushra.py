@@ -19,6 +19,7 @@ from earbench.analysis.sections.listener_design import (
 )
 from earbench.analysis.sections.position import with_position_bias
 from earbench.analysis.sections.rating_spread import SCALE_WORDS, rating_spread
+from earbench.analysis.sections.score_parts import in_parts
 from earbench.analysis.sections.screening import rule_text, screening_cautions, screening_table
 from earbench.analysis.sections.underruns import underrun_cautions
 from earbench.analysis.statistics.cells import gather_cells, levels_of
@@ -31,7 +32,7 @@ from earbench.wording import counted
 
 _LONGEST_ITEM_LABEL = 24
 _MOST_MEANS_PLOTTED = 40
-_SHOWN_FIRST = ("box_plot", "descriptives")
+_TYPES = {"listener": str, "item": str, "condition": str, "score": float}
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,12 @@ class MushraResults(TestResults):
         return [Outcome(self.name, kept.assign(value=kept["score"]), Measure(self.attribute, "points"))]
 
     def sections(self, study: StudyResults) -> list[Section]:
-        return [mushra_section(self, study)]
+        return in_parts(self.ratings, lambda rows: mushra_section(self, study, rows))
 
 
 def screened(test: MushraResults, study: StudyResults) -> tuple[pd.DataFrame, Screening]:
     """All ratings, with names as text, and their post-screening under the study's plan."""
-    ratings = test.ratings.astype({"listener": str, "item": str, "condition": str, "score": float})
+    ratings = test.ratings.astype(_TYPES)
     return ratings, screen_listeners(
         ratings, hidden_reference=test.hidden_reference, mid_anchor=test.mid_anchor, rule=study.plan.screening
     )
@@ -78,12 +79,14 @@ def untested_of(test: MushraResults) -> list[str]:
     return controls_of(test) if test.untested is None else list(test.untested)
 
 
-def mushra_section(test: MushraResults, study: StudyResults) -> Section:
-    """Screen the listeners, then compare the conditions."""
+def mushra_section(test: MushraResults, study: StudyResults, part: pd.DataFrame | None = None) -> Section:
+    """Screen the listeners on all their ratings, then compare the conditions in all of them, or in a `part`."""
     section = Section(f"Listening test: {test.name}", label=study.listener_label)
     if test.ratings.empty or test.ratings["score"].isna().all():
         return replace(section, cautions=["Nobody has rated an item of this test yet."])
     (ratings, screening), controls = screened(test, study), controls_of(test)
+    if part is not None:
+        ratings = part.astype(_TYPES)
     rule, measure = study.plan.screening, Measure(test.attribute, "points")
     kept = ratings[~ratings["listener"].isin(screening.excluded)]
     section = replace(
@@ -130,14 +133,14 @@ def mushra_section(test: MushraResults, study: StudyResults) -> Section:
         cautions=[*section.cautions, *comparison.cautions, *spread.cautions],
         blocks=[
             *_overview_figure(comparison, analysed, study, measure, order, untested),
-            *(block for block in spread.blocks if block.name in _SHOWN_FIRST),
             *comparison.factor_figure(measure),
             *_item_figure(comparison, systems, study, measure),
             *comparison.tables(measure),
-            *(block for block in spread.blocks if block.name not in _SHOWN_FIRST),
+            *spread.blocks,
             *section.blocks,
         ],
         methods=[methods + pairs_sentence(comparison.main.contrasts), *comparison.methods],
+        standings=comparison.standings(measure),
     )
 
 
@@ -196,7 +199,7 @@ def _unscreened_finding(
     if not changed:
         return [Finding(f"{text}the conclusion on every pair stays the same.")]
     pairs = f"{len(changed)} of {counted(len(change), 'pair')}"
-    return [Finding(f"{text}the conclusion changes for {pairs}: {listing(changed, most=4)}.")]
+    return [Finding(f"{text}the conclusion changes for {pairs}: {listing(changed, most=4)}.", headline=True)]
 
 
 def _item_figure(
@@ -239,11 +242,10 @@ def _overview_figure(
         [(model, measure)],
         "condition",
         levels,
-        muted=controls,
         controls=control_model,
         scale_words=SCALE_WORDS,
     )
     caption = f"Ratings, averaged over items. {plot_caption(model, ('condition',))}"
     if controls:
-        caption += " Conditions with open marks have ordinary intervals, and are not in the tests."
+        caption += f" Not in the tests, and with ordinary intervals: {joined(controls)}."
     return [Figure("ratings", drawing, caption)]

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from earbench.analysis.report import wording
-from earbench.analysis.report.parts import Figure, Finding, Section, Table, folder_names
+from earbench.analysis.report.benefits import baseline_among
+from earbench.analysis.report.parts import Figure, Section, Table, folder_names
 from earbench.analysis.report.plots.mean_plots import MOST_LEVELS_DRAWN, level_plot, plot_caption
 from earbench.analysis.report.plots.significance_marks import mark_differences
 from earbench.analysis.report.wording import joined
@@ -14,8 +15,9 @@ from earbench.analysis.results import ObjectiveResults, StudyResults
 from earbench.analysis.sections.listener_design import pairs_sentence
 from earbench.analysis.sections.metric_analysis import MetricAnalysis, labels_of, metric_analyses
 from earbench.analysis.sections.metric_detail import metric_detail
+from earbench.analysis.sections.metric_standings import metric_standings
 from earbench.analysis.sections.scene_scores import counted_scores, reduction_sentences
-from earbench.analysis.sections.score_parts import by_background, is_quiet
+from earbench.analysis.sections.score_parts import in_parts, is_quiet
 from earbench.analysis.statistics.cells import levels_of
 from earbench.errors import listing
 from earbench.wording import counted
@@ -33,19 +35,15 @@ _OF_SCENES = {
     "quiet": ", and so were scenes in quiet",
 }
 _OF_FILES = {"unit": "recording", "quiet": ""}
-_MARKS = {"better": " ▲", "worse": " ▼", "higher": " △", "lower": " ▽"}
+_MOST_ROWS_UNFOLDED = 24
 _MOST_PANELS = 12
 
 
 def objective_sections(objective: ObjectiveResults, study: StudyResults) -> list[Section]:
     """One section; or one for the scenes in noise and then one for those in quiet."""
-    return [
-        replace(
-            objective_section(replace(objective, scores=scores), study),
-            title=f"Objective scores {where}".strip(),
-        )
-        for where, scores in by_background(objective.scores).items()
-    ]
+    return in_parts(
+        objective.scores, lambda scores: objective_section(replace(objective, scores=scores), study)
+    )
 
 
 def objective_section(objective: ObjectiveResults, study: StudyResults) -> Section:
@@ -53,7 +51,7 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     if scores.empty:
         return Section("Objective scores", cautions=["No scene has been scored yet."])
     conditions = levels_of(scores["condition"])
-    baseline = _baseline(conditions, study)
+    baseline = baseline_among(conditions, study.plan.baseline)
     scored = list(scores["metric"].unique())
     names = [name for name in objective.measures if name in scored]
     by_metric = [
@@ -68,25 +66,29 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     return Section(
         "Objective scores",
         summary=_summary(scores),
-        findings=[
-            *(finding for metric in metrics for finding in metric.planned),
-            *_findings(metrics, conditions, baseline),
-        ],
+        findings=[finding for metric in metrics for finding in metric.planned],
         cautions=_failure_cautions(scores) + _metric_cautions(metrics),
         blocks=[
-            *_overview_figure(metrics, conditions, baseline),
-            _overview_table(metrics, scores, conditions, baseline, adjusted),
+            *_overview_figure(metrics, conditions),
+            _overview_table(metrics, scores, conditions, baseline),
             _failure_table(scores),
         ],
         details=[
             metric_detail(own, folder) for own, folder in zip(by_metric, folder_names(names), strict=True)
         ],
         label=study.speech_label,
+        standings=[each for own in _without_repeats(by_metric) for each in metric_standings(own)],
         methods=[
             " ".join([method + adjusted, *reduced]),
             *(text for each in compared for text in each.methods),
         ],
     )
+
+
+def _without_repeats(by_metric: list[list[MetricAnalysis]]) -> list[list[MetricAnalysis]]:
+    """A metric's own "benefit" is a difference from the input, so it has the same differences as the metric."""
+    names = {analyses[0].name for analyses in by_metric}
+    return [own for own in by_metric if not (own[0].name == "sii_snr_benefit" and "sii_snr" in names)]
 
 
 def _summary(scores: pd.DataFrame) -> str:
@@ -104,55 +106,6 @@ def _summary(scores: pd.DataFrame) -> str:
         return f"The scores are of {conditions} on {counted(scores['item'].nunique(), 'item')}."
     rest = " in quiet" if is_quiet(scores).all() else f", {noises} and {snrs}"
     return f"The scores are of {conditions} in {scenes}, made from {recordings}{rest}."
-
-
-def _baseline(conditions: list[str], study: StudyResults) -> str:
-    outside = study.conditions[study.conditions[list(study.factors)].eq("").any(axis=1)]
-    return next(name for name in ["unprocessed", *outside["condition"], *conditions] if name in conditions)
-
-
-def _findings(metrics: list[MetricAnalysis], conditions: list[str], baseline: str) -> list[Finding]:
-    def which(chosen: list[MetricAnalysis]) -> str:
-        labels, rest = (
-            labels_of(some, metrics) for some in (chosen, [m for m in metrics if m not in chosen])
-        )
-        if len(labels) > 2 * len(rest) + 2:
-            return f"all metrics but {joined(rest)}" if rest else f"all {len(labels)} metrics"
-        return joined(labels)
-
-    findings = []
-    best = [(metric, metric.best) for metric in metrics]
-    leads = {name: [metric for metric, names in best if name in names] for name in conditions}
-    ranked = sorted((name for name in leads if leads[name]), key=lambda name: -len(leads[name]))
-    if ranked:
-        leaders = "; ".join(f"{name} on {which(leads[name])}" for name in ranked)
-        findings.append(Finding(f"Best mean score: {leaders}."))
-    verdicts = [(metric, metric.verdicts(baseline)) for metric in metrics]
-    phrases = {word: f"{word} on" for word in _MARKS} | {"unclear": "not clearly different on"}
-    alike: dict[str, list[str]] = {}
-    for name in conditions:
-        judged = {
-            phrase: chosen
-            for word, phrase in phrases.items()
-            if (chosen := [metric for metric, verdict in verdicts if verdict.get(name) == word])
-        }
-        parts = [f"{phrase} {which(chosen)}" for phrase, chosen in judged.items()]
-        if len(judged) > 1 and sum(map(len, judged.values())) == len(metrics):
-            *few, (phrase, most) = sorted(judged.items(), key=lambda entry: len(entry[1]))
-            is_whole = not {metric.name for metric in most} & {m.name for _, some in few for m in some}
-            if is_whole and (n_metrics := len(labels_of(most, metrics))) > 2:
-                parts = [
-                    *(f"{said} {joined(labels_of(some, metrics))}" for said, some in few),
-                    f"{phrase} the other {n_metrics} metrics",
-                ]
-        if parts:
-            alike.setdefault("; ".join(parts), []).append(name)
-    return findings + [
-        Finding(
-            f"Compared with {baseline}, {joined(names)} {'was' if len(names) == 1 else 'were'} {verdict}."
-        )
-        for verdict, names in alike.items()
-    ]
 
 
 def _failure_cautions(scores: pd.DataFrame) -> list[str]:
@@ -175,26 +128,24 @@ def _metric_cautions(metrics: list[MetricAnalysis]) -> list[str]:
 
 
 def _overview_table(
-    metrics: list[MetricAnalysis], scores: pd.DataFrame, conditions: list[str], baseline: str, adjusted: str
+    metrics: list[MetricAnalysis], scores: pd.DataFrame, conditions: list[str], baseline: str
 ) -> Table:
     """A row for each condition, first for the metrics without audiograms and then for each audiogram."""
     texts: dict[tuple[str, str], dict[str, str]] = {}
-    bold: dict[tuple[str, str], dict[str, bool]] = {}
     rows = []
     for metric in sorted(metrics, key=lambda metric: bool(metric.audiogram)):
-        means, verdicts, best = metric.means.reindex(conditions), metric.verdicts(baseline), metric.best
+        verdicts, n_at_limit = metric.verdicts(baseline), metric.n_at_limit
         cells = metric.comparison.by_condition.cells if metric.comparison else None
         decimals = wording.decimals_for(cells.values) if cells else 0
-        heading, n_at_limit = wording.with_unit(metric.measure), metric.n_at_limit
         own = scores[scores["failed"] & (scores["metric"] == metric.name)]
         failed = own.loc[own["listener"].isin(metric.scenes["listener"]), "condition"].value_counts()
-        for name, mean in means.items():
-            is_bound = np.isnan(mean) and n_at_limit.get(name, 0)
-            text = "at the limit" if is_bound else wording.number(mean, decimals)
-            # The em space is as wide as a mark, so that the digits stay in line.
-            mark = _MARKS.get(verdicts.get(name, ""), " \u2003")
-            texts.setdefault((metric.audiogram, name), {})[heading] = text + mark
-            bold.setdefault((metric.audiogram, name), {})[heading] = name in best
+        for name, mean in metric.means.reindex(conditions).items():
+            text = (
+                "at the limit"
+                if np.isnan(mean) and n_at_limit.get(name, 0)
+                else wording.number(mean, decimals)
+            )
+            texts.setdefault((metric.audiogram, name), {})[wording.with_unit(metric.measure)] = text
             rows.append(
                 {
                     "metric": metric.name,
@@ -208,29 +159,22 @@ def _overview_table(
                     "listener": metric.audiogram,
                 }
             )
-    shown, strong = pd.DataFrame(texts.values()).fillna(""), pd.DataFrame(bold.values()).eq(True)
-    places = pd.DataFrame(list(texts), columns=["audiogram", "condition"])
-    shown.insert(0, "Condition", places["condition"])
-    if has_audiograms := any(places["audiogram"]):
-        shown.insert(
-            0, "Audiogram", places["audiogram"].replace("", "Any").mask(places["audiogram"].duplicated(), "")
-        )
-    elif scores["failed"].any():
-        totals = scores.groupby("condition", observed=True)["failed"].agg(["sum", "size"]).loc[conditions]
-        shown["Failed"] = [f"{failed} of {size}" for _, failed, size in totals.itertuples()]
-    note = f"▲ better and ▼ worse than {baseline} (p < .05).{adjusted} Bold: the best mean."
-    if lower := labels_of([metric for metric in metrics if metric.measure.lower_is_better], metrics):
-        note += f" Lower is better for {joined(lower)}."
-    if unstated := labels_of(
-        [metric for metric in metrics if metric.measure.higher_is_better is None], metrics
-    ):
-        note += (
-            f" △ higher and ▽ lower, for {joined(unstated)}, where the study does not say which is better."
-        )
-    return Table("overview", pd.DataFrame(rows), "Mean scores", shown, 1 + has_audiograms, strong, note)
+    shown, places = (
+        pd.DataFrame(texts.values()).fillna(""),
+        pd.DataFrame(list(texts), columns=["for", "name"]),
+    )
+    if has_audiograms := any(places["for"]):
+        shown.insert(0, "Audiogram", places["for"].replace("", "Any"))
+    shown.insert(0, "Condition", places["name"])
+    lower = labels_of([metric for metric in metrics if metric.measure.lower_is_better], metrics)
+    note = f"Lower is better for {joined(lower)}." if lower else ""
+    is_long = len(shown) > max(len(conditions), _MOST_ROWS_UNFOLDED)
+    return Table(
+        "overview", pd.DataFrame(rows), "Mean scores", shown, 1 + has_audiograms, note=note, folded=is_long
+    )
 
 
-def _overview_figure(metrics: list[MetricAnalysis], conditions: list[str], baseline: str) -> list[Figure]:
+def _overview_figure(metrics: list[MetricAnalysis], conditions: list[str]) -> list[Figure]:
     panels, contrasts = [], []
     for metric in metrics if len(metrics) <= _MOST_PANELS else [m for m in metrics if not m.audiogram]:
         if metric.comparison and (model := metric.comparison.by_condition.model) and len(metric.means):
@@ -243,7 +187,7 @@ def _overview_figure(metrics: list[MetricAnalysis], conditions: list[str], basel
     caption = f"Scores{averaged}. {plot_caption(fullest, ('condition',))}"
     if any(model.cells.left_out for model, _ in panels):
         caption += " Recordings with a failed score are left out of that metric."
-    drawing = level_plot(panels, "condition", conditions, muted=[baseline])
+    drawing = level_plot(panels, "condition", conditions)
     return [Figure("overview", drawing, f"{caption} {mark_differences(drawing.families, contrasts)}".strip())]
 
 

@@ -12,7 +12,7 @@ from earbench.analysis.results import Outcome, StudyResults
 from earbench.analysis.sections.conditions import compare_conditions, in_study_order
 from earbench.analysis.sections.listener_design import listener_design, listener_noun, pairs_sentence
 from earbench.analysis.sections.paired import paired_section
-from earbench.analysis.sections.score_parts import by_background
+from earbench.analysis.sections.score_parts import by_background, in_parts
 from earbench.analysis.statistics.cells import is_crossed
 from earbench.wording import counted
 
@@ -21,7 +21,7 @@ _NEAR_END_PERCENT = 5
 
 def outcome_sections(outcome: Outcome, study: StudyResults) -> list[Section]:
     if outcome.distribution == "choices":
-        return [paired_section(outcome, study)]
+        return in_parts(outcome.table, lambda rows: paired_section(replace(outcome, table=rows), study))
     sections = []
     for section, part in parts_of(outcome, study):
         methods = (

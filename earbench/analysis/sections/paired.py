@@ -65,7 +65,7 @@ def paired_section(test: Outcome, study: StudyResults) -> Section:
     cautions += underrun_cautions(test.table)
     figures = [scale_figure(scale, index, n_listeners) for index, scale in enumerate(scales)]
     tables = [*scale_tables(scales), pairs_table(pairs)]
-    methods = [_SCALE_METHODS]
+    methods, standings = [_SCALE_METHODS], []
     if n_listeners < 2:
         why = "There is only one listener" if n_listeners else "The table names no listeners"
         cautions.append(
@@ -93,7 +93,8 @@ def paired_section(test: Outcome, study: StudyResults) -> Section:
                 "preference points ahead of it."
             )
             cautions += comparison.cautions
-            figures += comparison.main_figures(test.measure, "listener_scores")
+            figures = [*comparison.main_figures(test.measure, "listener_scores"), *figures]
+            standings = comparison.standings(test.measure)
             tables += [*comparison.tables(test.measure), Table("listener_scores", scores)]
         elif len(scales) == 1:
             cautions.append(
@@ -108,6 +109,7 @@ def paired_section(test: Outcome, study: StudyResults) -> Section:
         cautions=cautions,
         blocks=[*figures, *tables, *section.blocks],
         methods=methods,
+        standings=standings,
     )
     wording = "with the conditions allowed for, the left side won {}% of choices"
     return with_position_bias(section, side_bias(choices, conditions), wording, offset=50)

@@ -16,7 +16,8 @@ from earbench.analysis.sections.listener_design import (
 )
 from earbench.wording import counted
 
-_RATING = Measure("the rating", "points")
+# Nobody has said which end of a question's scale is the better one.
+_RATING = Measure("the rating", "points", None)
 _METHODS = "Answers about conditions were analysed as ratings, with a question’s options taken as equal steps from 1."
 
 
@@ -75,6 +76,7 @@ def question_section(test: QuestionResults, study: StudyResults) -> Section:
             *section.blocks,
         ],
         methods=[_METHODS + pairs_sentence(comparison.main.contrasts), *comparison.methods],
+        standings=comparison.standings(replace(_RATING, label=f"the answer to “{test.name}”")),
     )
 
 

@@ -45,12 +45,9 @@ def rating_spread(ratings: pd.DataFrame, order: list[str], controls: list[str], 
         caption = (
             f"All ratings of the {counted(ratings['listener'].nunique(), 'listener')} and "
             f"{counted(ratings['item'].nunique(), 'item')}. Boxes span the quartiles, with a bar at the median. "
-            f"Whiskers reach the last rating within {FENCE_IQRS} IQR of the box; circles lie beyond. "
-            "The hidden reference and any anchors are grey."
+            f"Whiskers reach the last rating within {FENCE_IQRS} IQR of the box; open marks lie beyond."
         )
-        blocks.insert(
-            0, Figure("box_plot", box_plot(ratings, summary, measure, controls, SCALE_WORDS), caption)
-        )
+        blocks.insert(0, Figure("box_plot", box_plot(ratings, summary, measure, SCALE_WORDS), caption))
     if 1 < len(systems) <= _MOST_SYSTEMS_PERMUTED and bootstrap.can_resample(ratings["listener"].nunique()):
         blocks.append(_permutation_table(median_tests(ratings, list(systems["condition"]))))
     findings, cautions = [], []

@@ -1,7 +1,20 @@
 """Scores that never share a mean: those in quiet and in noise, and those for different audiograms."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+
+from earbench.analysis.report.parts import Section
+from earbench.tables import optional_column
+
+
+def background_of(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """The columns of a user's table that tell quiet from noise, under the names that `is_quiet` knows."""
+    found = {"noise": optional_column(table, "noise", "background", "masker")}
+    found["snr_db"] = optional_column(table, "snr_db", "snr")
+    return {name: table[column] for name, column in found.items() if column}
 
 
 def is_quiet(rows: pd.DataFrame) -> pd.Series:
@@ -10,6 +23,7 @@ def is_quiet(rows: pd.DataFrame) -> pd.Series:
         quiet |= rows["noise"].astype(str).str.casefold() == "quiet"
     if "snr_db" in rows:
         quiet |= pd.to_numeric(rows["snr_db"], errors="coerce") == np.inf
+        quiet |= rows["snr_db"].isin(["quiet", "Quiet", "QUIET"])
     return quiet
 
 
@@ -17,6 +31,15 @@ def by_background(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The rows "in noise" and "in quiet"; or, where there is only one kind, all of them under ""."""
     quiet = is_quiet(rows)
     return {"in noise": rows[~quiet], "in quiet": rows[quiet]} if quiet.nunique() > 1 else {"": rows}
+
+
+def in_parts(rows: pd.DataFrame, section_of: Callable[[pd.DataFrame], Section]) -> list[Section]:
+    """One section; or one for the rows in noise and then one for those in quiet, whose folder ends in _quiet."""
+    sections = {where: section_of(own) for where, own in by_background(rows).items()}
+    return [
+        replace(section, title=f"{section.title} {where}".strip(), folder="_quiet" * (where == "in quiet"))
+        for where, section in sections.items()
+    ]
 
 
 def by_audiogram(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

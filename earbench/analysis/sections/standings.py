@@ -25,6 +25,7 @@ def standings_of(comparison: Comparison, measure: Measure, scope: str = "") -> l
                 measure,
                 means[(means["factor"] == factor) & (means["by"] == "")],
                 pairs[pairs["by"].isin(["", *interacting])],
+                len(comparison.cells.subjects),
                 design.unit,
                 factor,
                 scope,

@@ -21,9 +21,9 @@ from earbench.analysis.report.wording import joined
 from earbench.analysis.results import Measure, Outcome, StudyResults
 from earbench.analysis.sections.mixed import mixed_section
 from earbench.analysis.sections.mushra import controls_of, mushra_section, screened
-from earbench.analysis.sections.paired import paired_section
+from earbench.analysis.sections.outcome import outcome_sections
 from earbench.analysis.sections.score_limits import without_limits
-from earbench.analysis.sections.score_parts import by_audiogram, by_background
+from earbench.analysis.sections.score_parts import by_audiogram, by_background, in_parts
 from earbench.analysis.sections.table import table_section
 from earbench.analysis.statistics.anova import subsets
 from earbench.analysis.statistics.cells import Design, levels_of
@@ -194,8 +194,9 @@ def mushra_sections(
                 f"{counted(len(at_stake), 'listener')}. If it was practice, add `leave_out={page!r}`. "
                 "If it counts, add `no_practice=True`."
             )
-    section = mushra_section(replace(test, untested=left_out), study)
-    return [replace(section, title="MUSHRA")], scores.notes + notes
+    test = replace(test, untested=left_out)
+    sections = in_parts(test.ratings, lambda rows: replace(mushra_section(test, study, rows), title="MUSHRA"))
+    return _in_folders(sections), scores.notes + notes
 
 
 def unscreened_sections(scores: ScoreTable, plan: Plan) -> _Parts:
@@ -225,13 +226,13 @@ def paired_sections(table: Path | pd.DataFrame, layout: TableLayout, plan: Plan)
     choices, label = read_choices(table, layout.subject, next(iter(layout.between), None), layout.sheet)
     groups = choices[["listener", "group"]].drop_duplicates() if layout.between else None
     study = _study(sorted({*choices["a"], *choices["b"]}), groups, label, plan)
-    name = table.stem if isinstance(table, Path) else "choices"
-    return [
-        replace(
-            paired_section(Outcome(name, choices, Measure("preference", "points"), "choices"), study),
-            title="Paired preference",
-        )
-    ], []
+    outcome = Outcome("preference", choices, Measure("preference", "points"), "choices")
+    return _in_folders(outcome_sections(outcome, study)), []
+
+
+def _in_folders(sections: list[Section]) -> list[Section]:
+    """The files on quiet lie in a folder `quiet`, beneath those on noise."""
+    return [replace(section, folder=section.folder.removeprefix("_")) for section in sections]
 
 
 def _study(conditions: list[str], groups: pd.DataFrame | None, label: str | None, plan: Plan) -> StudyResults:

@@ -122,7 +122,7 @@ class StepSection(Settings):
         given = [kind for kind in kinds if getattr(self, kind) is not None]
         if len(given) != 1:
             raise ValueError(f"give exactly one of {listing(kinds)}.")
-        idle = self.model_fields_set - {given[0], "levels", "microphones", *_KEYS_OF_KIND[given[0]]}
+        idle = self.model_fields_set - {given[0], "label", "levels", "microphones", *_KEYS_OF_KIND[given[0]]}
         if idle:
             raise ValueError(f"{listing(sorted(idle))} has no effect on a {given[0]}. Remove it.")
         for placeholder in ("{input}", "{output}"):
@@ -147,6 +147,7 @@ _KEYS_OF_KIND = {
 class ConditionSection(StepSection):
     chain: tuple[StepSection, ...] | None = Field(None, min_length=1)
     device: str | None = Field(None, min_length=1)
+    label: str | None = Field(None, min_length=1, max_length=80)
     levels: dict[str, Level] = Field(default_factory=dict)
     microphones: Literal["front", "all"] = "front"
 
@@ -269,6 +270,17 @@ class StudyFile(Settings):
                         f"{section}: use only letters, digits, spaces, - and _ in the name '{name}'."
                     )
                 taken.add(name.casefold())
+        return self
+
+    @model_validator(mode="after")
+    def _labels_are_distinct(self) -> Self:
+        owners = {name: name for name in (*self.conditions, *RESERVED_CONDITIONS)}
+        for name, condition in self.conditions.items():
+            label = condition.label or name
+            if owners.setdefault(label, name) != name or label != label.strip():
+                raise ValueError(
+                    f"conditions.{name}.label: '{label}' is taken, or has stray spaces. Choose another."
+                )
         return self
 
     @model_validator(mode="after")

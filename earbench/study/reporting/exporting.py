@@ -16,6 +16,13 @@ from earbench.study.listeners.amendments import amendments_of
 from earbench.study.listeners.in_use import using_listeners
 from earbench.study.listeners.verdicts import checks_table, verdicts_on, with_verdicts
 from earbench.study.reporting.codebook import codebook
+from earbench.study.reporting.deposit import (
+    README,
+    papers_of,
+    people_named_in,
+    versions_table,
+    without_withdrawn,
+)
 from earbench.study.reporting.event_table import events_table
 from earbench.study.reporting.outputs import writing_output
 from earbench.study.reporting.result_tables import (
@@ -28,23 +35,25 @@ from earbench.tables import write_table
 
 
 def export(study: str | Path, out: str | Path, *, simulated: bool = False, pilot: bool = False) -> list[Path]:
-    """Write every stored result as CSV, each test's in a folder of its name, and return the files.
+    """Write every stored result as CSV, each test's in a folder of its name, and return those files.
 
-    The tables are those of `results`.
+    The tables are those of `results`. Beside them lie the study file, its analysis plan and a page to read first.
     """
     opened = Study(study)
     panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
     with using_listeners(opened):
         members, unreadable = _read(panel)
-        tables = {
-            _file_for(name): table for name, table in _tables(opened, panel, members, unreadable).items()
-        }
+        tables = _tables(opened, panel, members, unreadable)
+        papers = papers_of(opened, panel, tables)
         files = [panel.named(m.listener.id) for m in members] + [one.file for one in unreadable]
         others = [one.label.listener.id for one in unreadable if one.label]
+        others += people_named_in([text for name, text in papers.items() if name != README], tables, opened)
         with writing_output(opened, Path(out), files, others=others) as folder:
             for name, table in tables.items():
-                write_table(table, folder / name)
-    return [Path(out, name) for name in tables]
+                write_table(table, folder / _file_for(name))
+            for name, text in papers.items():
+                (folder / name).write_text(text, encoding="utf-8")
+    return [Path(out, _file_for(name)) for name in tables]
 
 
 def results(study: str | Path, *, simulated: bool = False, pilot: bool = False) -> dict[str, pd.DataFrame]:
@@ -117,9 +126,11 @@ def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list
             own = tables_of_test(members, test, type_name, TestType.tables)
         tables |= {f"{test}/{name}": table for name, table in own.items() if len(table)}
     tables["voided"] = voided_table(members, types)
+    tables["versions"] = versions_table(members)
     verdicts = verdicts_on(opened, members)
     tables["screening"] = checks_table(verdicts)
     filled = with_verdicts({name: table for name, table in tables.items() if len(table)}, verdicts)
+    filled = without_withdrawn(filled, opened)
     filled["codebook"] = codebook(filled, meanings)
     pool = "real" if panel.pool == "listeners" else panel.pool
     return {name: table.assign(pool=pool) for name, table in filled.items()}

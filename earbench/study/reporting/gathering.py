@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from earbench.analysis.plan import Plan
+from earbench.analysis.report.benefits import baseline_among
 from earbench.analysis.results import Measure, ObjectiveResults, StudyResults, TestResults
 from earbench.analysis.sections.question import QuestionResults
 from earbench.analysis.study_report import write_study_report
@@ -14,6 +16,7 @@ from earbench.errors import EarbenchError, listing
 from earbench.listening.session.panel import Member, Panel, pool_for
 from earbench.listening.test_types.headphones import HEADPHONE_CHECK
 from earbench.listening.test_types.interludes import WithInterludes
+from earbench.stimuli.processors.base import STAND_IN
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.planning import plan_of
 from earbench.study.definition.study import Study
@@ -28,6 +31,7 @@ from earbench.study.reporting.outputs import writing_output
 from earbench.study.reporting.result_tables import audiograms_table, listeners_table, tables_of_test
 from earbench.study.scoring.evaluation import scores_for_report
 from earbench.study.scoring.measuring import measurements_for_report
+from earbench.study.scoring.scored_listeners import stand_ins
 from earbench.wording import counted
 
 _LABELS = {"listeners": None, "pilot": "Pilot data", "simulated": "Simulated listeners"}
@@ -113,16 +117,16 @@ def report(
         objective=objective,
         tests=tuple(outcomes),
         examples=audio_examples(opened, [member.listener for member in members]) if is_computed else (),
-        plan=plan,
+        plan=_with_baseline(plan, opened),
         measurements=measurements_for_report(opened) if is_computed and not opened.finished else None,
         manikin=manikin,
         checks=checks_table(verdicts),
         venues=venues_table(verdicts),
         listeners=listeners_table(members)[["listener", "group"]] if members else None,
-        audiograms=audiograms_table(members) if members else None,
+        audiograms=_audiograms(opened, members, objective) if members else None,
         listener_label=_LABELS[panel.pool],
         speech_label="Synthetic speech" if opened.speech_is_synthetic else None,
-        notices=(*said, *(_inversion_notices(objective.scores) if objective else [])),
+        notices=(*said, *(_inversion_notices(opened, objective.scores) if objective else [])),
         methods=[
             *([methods.material_paragraph(opened)] if uses_scenes else []),
             *methods.layout_paragraphs(opened),
@@ -154,6 +158,8 @@ def _panel_notices(
         yield _POOL_NOTICES[panel.pool]
     if panel.pool == "simulated" and any(condition.device for condition in study.conditions.values()):
         yield "Simulated listeners cannot wear real devices: they heard each of them as open ears."
+    if panel.pool == "simulated":
+        yield from _gainless_notices(study, tests, enrolled)
     protocol = protocol_of(study, tests)
     if panel.pool == "listeners":
         refuse_unrecorded_changes(study, protocol, enrolled)
@@ -167,6 +173,44 @@ def _panel_notices(
     for member in enrolled:
         if any(other.listener.id == member.enrolment.replaces for other in by_hand):
             yield f"{member.enrolment.replaces} was replaced by {member.listener.id}, and is left out."
+
+
+def _gainless_notices(
+    study: Study, tests: Sequence[WithInterludes], members: Sequence[Member]
+) -> Iterator[str]:
+    for name, condition in {each.name: each for test in tests for each in test.staging.conditions}.items():
+        hearings = (member.listener.hearing for member in members if condition.needs_hearing)
+        if n := sum(bool(hearing and condition.fitted_to(hearing, STAND_IN).lacking) for hearing in hearings):
+            yield (
+                f"The gain table of {methods.label_of(study, name)} has no rows for "
+                f"{'the' if n == len(members) else f'{n} of the {len(members)}'} simulated listeners, so they got no "
+                "gain from it. For gains, add rows for a listener who is called after their audiogram, such as N3."
+            )
+
+
+def _with_baseline(plan: Plan, study: Study) -> Plan:
+    """Unless the plan names one: a baseline of a claim or a test, no processing, or what stands outside the factors."""
+    conditions = study.file.conditions
+    candidates = [
+        plan.baseline,
+        *(claim.baseline for claim in study.file.analysis.equivalence.values()),
+        *(getattr(test, "baseline", None) for test in study.file.tests.values()),
+        *(name for name, each in conditions.items() if each.processor == "unprocessed"),
+        *(name for name, each in conditions.items() if study.file.factors and not each.levels),
+    ]
+    baseline = baseline_among(conditions, next((name for name in candidates if name in conditions), None))
+    by_score = {name: replace(own, baseline=baseline) for name, own in plan.by_score.items()}
+    return replace(plan, baseline=baseline, by_score=by_score)
+
+
+def _audiograms(study: Study, members: Sequence[Member], objective: ObjectiveResults | None) -> pd.DataFrame:
+    """Beside a simulated listener's thresholds stands the name under which they were scored."""
+    table = audiograms_table(members)
+    if objective is None or not members[0].listener.simulated:
+        return table
+    names = {one.hearing: name for name, one in stand_ins(study).listeners.items()}
+    own = {member.listener.id: names.get(member.listener.hearing) for member in members}
+    return table.assign(stand_in=table["listener"].map(own))
 
 
 def _results_of(
@@ -210,12 +254,13 @@ def _objective(study: Study, scores: pd.DataFrame) -> ObjectiveResults:
     return ObjectiveResults(scores, {name: Measure(*described[name]) for name in names})
 
 
-def _inversion_notices(scores: pd.DataFrame) -> list[str]:
+def _inversion_notices(study: Study, scores: pd.DataFrame) -> list[str]:
     errors_db = (
         scores[scores["metric"] == _INVERSION_ERROR].groupby("condition", sort=False)["value"].median()
     )
     return [
-        f"The SII-weighted SNR of {name} is uncertain: phase inversion left an error of {error_db:.0f} dB."
+        f"The SII-weighted SNR of {methods.label_of(study, name)} is uncertain: phase inversion left an error of "
+        f"{error_db:.0f} dB."
         for name, error_db in errors_db[errors_db > _TRUSTED_ERROR_DB].items()
     ]
 
@@ -224,6 +269,7 @@ def _conditions(study: Study) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "condition": name,
+            "label": methods.label_of(study, name),
             "description": methods.condition_text(study, name),
             **{factor: study.file.conditions[name].levels.get(factor, "") for factor in study.file.factors},
         }

@@ -70,6 +70,10 @@ def layout_paragraphs(study: Study) -> list[str]:
     ]
 
 
+def label_of(study: Study, name: str) -> str:
+    return study.file.conditions[name].label or name
+
+
 def condition_text(study: Study, name: str) -> str:
     """A condition's processing, and what tests replace in it for each listener."""
     learned = [
@@ -82,15 +86,17 @@ def condition_text(study: Study, name: str) -> str:
 
 
 def conditions_paragraph(study: Study) -> str:
-    described = {name: condition_text(study, name) for name in study.conditions}
+    described = {label_of(study, name): condition_text(study, name) for name in study.conditions}
     texts = (text if text.split(" (")[0] == name else f"{name}: {text}" for name, text in described.items())
     paragraph = f"The study had {counted(len(described), 'condition')}: {'; '.join(texts)}."
-    if fitted := [name for name, condition in study.conditions.items() if condition.needs_hearing]:
+    if fitted := [
+        label_of(study, name) for name, condition in study.conditions.items() if condition.needs_hearing
+    ]:
         paragraph += f" Fitted to each listener: {joined(fitted)}."
     for name, condition in study.conditions.items():
         with suppress(EarbenchError):  # The scores name the problem.
             if conversions := render(study.probe, as_tried(condition), study.cache).conversions:
-                paragraph += f" In {name}, on the first scene: {' '.join(conversions)}"
+                paragraph += f" In {label_of(study, name)}, on the first scene: {' '.join(conversions)}"
     return paragraph
 
 

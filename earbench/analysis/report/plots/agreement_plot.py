@@ -14,11 +14,11 @@ from earbench.analysis.report.plots.figure_style import (
     MARKERS,
     MUTED,
     figure_style,
-    look,
     new_figure,
     side_legend,
     wrapped,
 )
+from earbench.analysis.report.plots.looks import of_level
 from earbench.analysis.report.plots.plot_axes import (
     grid_shape,
     panel_axes,
@@ -41,10 +41,7 @@ def agreement_plot(
     heard: Measure,
     titles: Mapping[str, str],
 ) -> Figure:
-    """A panel per metric, with better upward and to the right. A point without an `item` is a mean.
-
-    A condition's place in `conditions` gives its look.
-    """
+    """A panel per metric, with better upward and to the right. A point without an `item` is a mean."""
     is_named = len(conditions) <= _MOST_CONDITIONS_NAMED
     figure, grid = _panels(
         len(metrics), max(1.85, 0.2 * points["condition"].nunique() * is_named / math.ceil(len(metrics) / 3))
@@ -52,18 +49,18 @@ def agreement_plot(
     handles = {}
     for axes, (metric, measure) in zip(grid, metrics.items(), strict=True):
         own = points[points["metric"] == metric]
-        for index, condition in enumerate(conditions):
+        for condition in conditions:
             rows = own[own["condition"] == condition]
             if rows.empty:
                 continue
-            colour, marker, _ = look(index * is_named)
+            label = of_level("condition", condition)
             items, mean = (
                 rows.loc[keep, ["metric_value", "listener_value"]].T
                 for keep in (rows["item"] != "", rows["item"] == "")
             )
-            axes.plot(*items.to_numpy(), marker, ms=2.6, mew=0, alpha=0.4, color=colour)
+            axes.plot(*items.to_numpy(), "o", ms=2.6, mew=0, alpha=0.4, label=label)
             (handles[condition],) = axes.plot(
-                *mean.to_numpy(), marker, ms=6, mew=0.4, mec="white", color=colour, zorder=3
+                *mean.to_numpy(), "o", ms=6, mew=0.4, mec="white", label=label, zorder=3
             )
         x, y = own.loc[own["item"] == "", ["metric_value", "listener_value"]].to_numpy(dtype=float).T
         axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=MUTED, lw=0.7, zorder=1)

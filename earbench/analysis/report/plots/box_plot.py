@@ -1,19 +1,19 @@
 """The spread of each condition's ratings on the MUSHRA scale."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from earbench.analysis.report.plots.figure_style import (
-    COLOURS,
     INK,
     MUTED,
     figure_style,
     new_figure,
     wrapped,
 )
+from earbench.analysis.report.plots.looks import of_level
 from earbench.analysis.report.plots.plot_axes import (
     name_rows,
     row_labels,
@@ -29,7 +29,6 @@ def box_plot(
     ratings: pd.DataFrame,
     summary: pd.DataFrame,
     measure: Measure,
-    muted: Collection[str],
     scale_words: Sequence[str],
 ) -> Figure:
     """One box for each row of `summary`, from its own `q1`, `median` and `q3`."""
@@ -39,12 +38,12 @@ def box_plot(
     for row, box in enumerate(summary.itertuples()):
         scores = ratings.loc[ratings["condition"] == box.condition, "score"].to_numpy()
         inside = (scores >= box.q1 - FENCE_IQRS * box.iqr) & (scores <= box.q3 + FENCE_IQRS * box.iqr)
-        colour, beyond = MUTED if box.condition in muted else COLOURS[0], np.unique(scores[~inside].round(1))
+        label, beyond = of_level("condition", box.condition), np.unique(scores[~inside].round(1))
         whiskers = [scores[inside].min(), box.q1, np.nan, box.q3, scores[inside].max()]
         axes.plot(whiskers, [row] * len(whiskers), color=INK, lw=0.7)
-        axes.barh(row, box.iqr, 0.5, box.q1, facecolor=(colour, 0.3), edgecolor=colour, lw=0.8)
+        axes.barh(row, box.iqr, 0.5, box.q1, facecolor=(MUTED, 0.3), edgecolor=MUTED, lw=0.8, label=[label])
         axes.plot([box.median] * 2, [row - 0.25, row + 0.25], color=INK, lw=1.8, solid_capstyle="butt")
-        axes.plot(beyond, [row] * len(beyond), "o", ms=2.6, mew=0.5, color=colour, mfc="none")
+        axes.plot(beyond, [row] * len(beyond), "o", ms=2.6, mew=0.5, color=MUTED, mfc="none", label=label)
     name_rows(axes, labels)
     word_scale(axes, scale_words)
     axes.set_xlabel(wrapped(sentence_case(with_unit(measure)), 70))

@@ -14,6 +14,8 @@ import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
+from earbench.analysis.report.plots.lean_font import use_lean_font
+
 # Okabe and Ito's colours stay apart for colour-blind readers; markers and dashes do so in grey print.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#000000", "#CC79A7", "#D55E00", "#56B4E9", "#777777")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
@@ -143,6 +145,8 @@ def vector_files(figure: Figure, label: str | None) -> dict[str, bytes]:
         figure.set_layout_engine(None)
     files = {}
     for kind, date in (("svg", "Date"), ("pdf", "CreationDate")):
+        if kind == "pdf":
+            use_lean_font(figure)
         file = io.BytesIO()
         figure.savefig(file, format=kind, dpi=_IMAGE_DPI, metadata={date: None})
         files[kind] = file.getvalue()

@@ -7,12 +7,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from earbench.analysis.report.plots.figure_style import (
+    INK,
     figure_style,
     look,
     new_figure,
     side_legend,
     wrapped,
 )
+from earbench.analysis.report.plots.looks import of_level
 from earbench.analysis.report.plots.plot_axes import (
     grid_shape,
     panel_axes,
@@ -45,7 +47,10 @@ def track_plot(trials: pd.DataFrame, conditions: list[str], groups: list[str]) -
             colour, _, dashes = ("black", "", ":") if flagged else look(groups.index(group))
             width, alpha = (1.0, 1.0) if flagged else (0.7, 0.55)
             drawn = LineCollection(lines, colors=colour, lw=width, alpha=alpha, linestyles=[dashes])
-            handles["flagged" if flagged else group] = axes.add_collection(drawn, autolim=False)
+            is_condition = not flagged and not rows["training"].any()
+            drawn.set_label(of_level("condition", title) if is_condition else of_level("group", group))
+            axes.add_collection(drawn, autolim=False)
+            handles["flagged" if flagged else group] = Line2D([], [], color=INK, lw=width, ls=dashes)
         axes.set(xlim=(0.5, longest + 0.5), ylim=limits)
         axes.set_title(wrapped(title, 80 // n_columns), y=1)
         round_ticks(axes.xaxis, 3, integer=True)
@@ -78,16 +83,17 @@ def psychometric_plot(
     trials["distance_db"] = trials["snr_db"] - trials["srt_db"]
     handles = {}
     for (group, condition), own in trials.groupby(["group", "condition"]):
-        axes, (colour, marker, dashes) = grid[groups.index(group)], look(conditions.index(condition))
+        axes, dashes = grid[groups.index(group)], look(conditions.index(condition)).dashes
+        label = of_level("condition", condition)
         srt_db = own.drop_duplicates(TRACK).groupby("listener")["srt_db"].mean().mean()
         distance_db, target = np.linspace(-7, 7, 60), own["target"].iloc[0]
         curve = intelligibility(distance_db, pooled_slope_per_db(own, target), target)
-        axes.plot(srt_db + distance_db, 100 * curve, color=colour, lw=1.1, ls=dashes)
+        axes.plot(srt_db + distance_db, 100 * curve, label=label, lw=1.1, ls=dashes)
         steps = own.groupby(own["distance_db"].round())
         points = steps[["distance_db", "percent"]].mean()[steps.size() >= LEAST_SENTENCES_PER_POINT]
         points = points[points["distance_db"].abs() <= distance_db[-1]]
-        axes.plot(srt_db + points["distance_db"], points["percent"], marker, color=colour, ms=4, mew=0)
-        handles[condition] = Line2D([], [], color=colour, lw=1.1, ls=dashes, marker=marker, ms=4, mew=0)
+        axes.plot(srt_db + points["distance_db"], points["percent"], "o", label=label, ms=4, mew=0)
+        handles[condition] = Line2D([], [], label=label, lw=1.1, ls=dashes, marker="o", ms=4, mew=0)
     for axes, group in zip(grid, groups, strict=True):
         axes.set(xlabel="SNR (dB)", yticks=range(0, 101, 25))
         axes.set_title(wrapped(group, 30), y=1)

@@ -1,8 +1,9 @@
 """Means with within-subject intervals, in front of the individual values."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,6 +22,7 @@ from earbench.analysis.report.plots.figure_style import (
     side_legend,
     wrapped,
 )
+from earbench.analysis.report.plots.looks import of_level
 from earbench.analysis.report.plots.plot_axes import (
     grid_shape,
     level_labels,
@@ -53,6 +55,9 @@ _MOST_DOTS = 200
 _MOST_LINES = 40
 _MOST_PANELS_ACROSS = 3
 _MOST_LEVELS_MARKED_APART = 12
+# Colours and markers belong to the conditions, so a few series of anything else differ in how they are filled.
+_FILLS = ("full", "none", "left", "right", "bottom", "top")
+_MOST_LINES_BY_FILL = 3
 _MATERIAL = ("item", "noise", "snr_db", "background")
 _UNORDERED = ("item", "condition", "noise", "background")
 
@@ -73,13 +78,12 @@ def level_plot(
     factor: str,
     levels: list[str],
     *,
-    muted: Collection[str] = (),
     controls: LinearModel | None = None,
     scale_words: Sequence[str] = (),
 ) -> MeansFigure:
     """One row per level and one panel per measure. `scale_words` name equal bands of a 0 to 100 scale.
 
-    Where the model has a `group`, each has its colour. The levels in `controls` are drawn open, and with
+    Where the model has a `group`, each fills the marks in its own way. The levels in `controls` are grey, with
     ordinary intervals, since they do not move with a listener's other ratings.
     """
     n_rows, n_columns = shape = grid_shape(len(panels), _MOST_PANELS_ACROSS)
@@ -97,18 +101,15 @@ def level_plot(
             for (level, *group), mean in means.items():
                 place, height = groups.index(group[0]) if groups else 0, 0.8 / max(len(groups), 1)
                 row = levels.index(level) + height * (place + 0.5) - 0.4
-                style = place % len(COLOURS)
-                colour = MUTED if level in muted and not groups else COLOURS[style]
+                look: dict[str, Any] = {"color": MUTED if source is controls else INK}
+                look["label"] = "" if source is controls else of_level(factor, level)
                 dots, spread = _dots(mean.individuals)
-                axes.plot(dots, row + 0.32 * height * spread, **DOTS, color=colour, clip_on=False)
+                axes.plot(dots, row + 0.32 * height * spread, **DOTS, **look, clip_on=False)
                 half_width = (ordinary_half_width if source is controls else within_half_width)(source, mean)
                 axes.plot(mean.mean + np.array([-1, 1]) * half_width, [row, row], color=INK, lw=1.1, zorder=3)
-                (mark,) = axes.plot(
-                    mean.mean, row, MARKERS[style], ms=5, color=colour, mew=0.9, clip_on=False
-                )
-                if source is controls:
-                    mark.set(markerfacecolor="white", zorder=4)
-                handles["".join(group)] = mark
+                fill = _filled(place if groups else int(source is controls))
+                axes.plot(mean.mean, row, "o", **fill, **look, clip_on=False, zorder=4)
+                handles["".join(group)] = Line2D([], [], marker="o", ls="none", color=INK, **fill)
         rows = {level: float(row) for row, level in enumerate(levels)}
         scope = ", averaged over groups" if groups else ""
         figure.families.append(Family(axes, factor, *_placed(model, factor, rows), in_rows=True, scope=scope))
@@ -159,6 +160,7 @@ def interaction_plot(
     is_joined = across not in _UNORDERED
     step = (0.24 if is_joined else 0.8 if across == "item" else 0.5) / len(lines)
     shifts = {line: step * (index - (len(lines) - 1) / 2) for index, line in enumerate(lines)}
+    by_fill = colour_by != "condition" and across not in _MATERIAL and len(lines) <= _MOST_LINES_BY_FILL
     handles = {}
     for axes, (row, panel) in zip(grid.flat, product(rows, panels), strict=True):
         if not is_joined and colour_by:
@@ -166,7 +168,11 @@ def interaction_plot(
         for index, line in enumerate(lines):
             rest = [level for level, name in ((line, colour_by), (panel, panel_by)) if name]
             points, x = [means[(level, *rest)] for level in row], np.arange(len(row)) + shifts[line]
-            handles[line] = _draw_series(axes, model, points, x, step, index, is_alone=not colour_by)
+            label = of_level(colour_by or "", line)
+            cells = [of_level(colour_by or across, line or level, {across: level}) for level in row]
+            handles[line] = _draw_series(axes, model, points, x, step, index, label, cells if by_fill else [])
+            if not colour_by:
+                _join_subjects(axes, points, x, step)
             handles[line].set(linewidth=0.9, linestyle=DASHES[index] if is_joined else "none")
         columns = {level: float(position) for position, level in enumerate(row)}
         if colour_by and is_paired:
@@ -200,22 +206,40 @@ def _draw_series(
     x: np.ndarray,
     step: float,
     style: int,
-    *,
-    is_alone: bool,
+    label: str,
+    cells: list[str],
 ) -> Line2D:
-    """Draw one colour's means at `x`. Where there is no other colour, a line follows each subject."""
-    colour = COLOURS[style]
-    dots, spread = map(np.array, zip(*(_dots(point.individuals) for point in points), strict=True))
-    dot_x = x[:, None] + 0.28 * step * spread
-    if is_alone and len(model.cells.subjects) <= _MOST_LINES:
-        axes.plot(dot_x, dots, color=MUTED, lw=0.4, alpha=0.25)
-    axes.plot(dot_x.ravel(), dots.ravel(), **DOTS, color=colour)
+    """Draw one line's means at `x`. With labels in `cells`, each mean can get the look of its own condition."""
+    dot_x, dots = _dots_at(points, x, step)
     y = np.array([point.mean for point in points])
     half_widths = np.array([within_half_width(model, point) for point in points])
-    axes.vlines(x, y - half_widths, y + half_widths, color=colour, lw=1.1, zorder=3)
-    # Caps are wider than a mark, which would hide a short interval.
-    axes.plot([*x, *x], [*(y - half_widths), *(y + half_widths)], "_", ms=7, mew=0.7, color=colour)
-    return axes.plot(x, y, marker=MARKERS[style], color=colour, ms=5, mew=0, zorder=4)[0]
+    low, high = y - half_widths, y + half_widths
+    mark = {"marker": MARKERS[style], "color": COLOURS[style], **_filled(style if cells else 0)}
+    for own, cell in [(slice(n, n + 1), cell) for n, cell in enumerate(cells)] or [(slice(None), label)]:
+        look: dict[str, Any] = {"color": COLOURS[style], "label": cell}
+        axes.plot(dot_x[own].ravel(), dots[own].ravel(), **DOTS, **look)
+        axes.vlines(x[own], low[own], high[own], lw=1.1, zorder=3, **look)
+        # Caps are wider than a mark, which would hide a short interval.
+        axes.plot(np.tile(x[own], 2), [*low[own], *high[own]], "_", ms=7, mew=0.7, **look)
+        axes.plot(x[own], y[own], ls="none", zorder=4, label=cell, **mark)
+    return axes.plot(x, y, markevery=[], label=label, **mark)[0]
+
+
+def _filled(index: int) -> dict[str, Any]:
+    """An open mark is white inside, so that it hides the bar behind it."""
+    fill = _FILLS[index % len(_FILLS)]
+    inside = {"mfc": "white"} if fill == "none" else {"fillstyle": fill, "mfcalt": "white"}
+    return {"ms": 5, "mew": 0.8, **inside}
+
+
+def _join_subjects(axes: Axes, points: list[MarginalMean], x: np.ndarray, step: float) -> None:
+    if len(points[0].individuals) <= _MOST_LINES:
+        axes.plot(*_dots_at(points, x, step), color=MUTED, lw=0.4, alpha=0.25, zorder=1)
+
+
+def _dots_at(points: list[MarginalMean], x: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    dots, spread = map(np.array, zip(*(_dots(point.individuals) for point in points), strict=True))
+    return x[:, None] + 0.28 * step * spread, dots
 
 
 def _is_marked_apart(model: LinearModel, across: str, colour_by: str | None) -> bool:

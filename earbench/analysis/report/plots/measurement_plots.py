@@ -20,6 +20,7 @@ from earbench.analysis.report.plots.figure_style import (
     side_legend,
     wrapped,
 )
+from earbench.analysis.report.plots.looks import of_level
 from earbench.analysis.report.plots.plot_axes import (
     panel_axes,
 )
@@ -79,7 +80,9 @@ def click_plot(click: pd.DataFrame) -> Figure:
     figure, panels = _panels(click, "Time after the click (ms)", "Output (Pa)", sharey=False)
     for axes, rows in panels:
         axes.axvline(0, color=MUTED, lw=0.6)
-        axes.plot(rows["time_ms"], rows["pascals"], color=COLOURS[0], lw=0.9)
+        axes.plot(
+            rows["time_ms"], rows["pascals"], lw=0.9, label=of_level("condition", rows["condition"].iloc[0])
+        )
         axes.yaxis.set_major_locator(MaxNLocator(4))
     return figure
 
@@ -91,6 +94,7 @@ def modulation_plot(modulation: pd.DataFrame) -> Figure:
     handles: dict[str, Artist] = {}
     for index, (series, rows) in enumerate(_by(modulation, "series")):
         marks: dict[str, Any] = {"marker": look(index).marker, "ms": 4, "mfc": "none"}
+        marks["label"] = of_level("condition", rows["condition"].iloc[0])
         (handles[series],) = axes.plot(rows["modulation_hz"], rows["transfer_db"], **_line(index), **marks)
     _log_axis(axes, sorted(modulation["modulation_hz"].unique()))
     _at_least(axes, -3, 1)

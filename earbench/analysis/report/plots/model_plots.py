@@ -17,6 +17,7 @@ from earbench.analysis.report.plots.figure_style import (
     new_figure,
     wrapped,
 )
+from earbench.analysis.report.plots.looks import of_level
 from earbench.analysis.report.plots.plot_axes import (
     name_rows,
     row_labels,
@@ -39,11 +40,12 @@ def estimate_plot(means: pd.DataFrame, individuals: pd.Series, measure: Measure)
     figure = MeansFigure(figsize=(column_width_in(4), 0.8 + (0.3 + extra_in) * len(means)))
     axes, rows = figure.subplots(), np.arange(len(means))
     for row, level in enumerate(means["level"]):
+        label = of_level(factor, level)
         values = np.sort(individuals[individuals.index == level].to_numpy())
         values = values[_evenly(len(values), MOST_DOTS_PER_LEVEL)]
-        axes.plot(values, row + 0.5 * (np.arange(len(values)) * 0.618 % 1 - 0.5), **_DOTS)
+        axes.plot(values, row + 0.5 * (np.arange(len(values)) * 0.618 % 1 - 0.5), **_DOTS, label=label)
+        axes.plot(means["mean"].iloc[row], row, "o", ms=5, color=COLOURS[0], label=label, zorder=4)
     axes.hlines(rows, means["ci_low"], means["ci_high"], color=INK, lw=1.1, zorder=3)
-    axes.plot(means["mean"], rows, "o", ms=5, color=COLOURS[0])
     name_rows(axes, labels)
     axes.set_xlabel(wrapped(value_label(measure, "to the right"), 80))
     axes.set_ylabel(wrapped(sentence_case(factor_name(factor)), 8 + 4 * len(means)))

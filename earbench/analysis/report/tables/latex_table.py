@@ -29,7 +29,7 @@ _MATHS = {
     },
     **{"−": "-", "<": "<", ">": ">", "|": "|", "×": r"\times", "±": r"\pm", "≤": r"\leq", "≥": r"\geq"},
     **{"²": "^2", "³": "^3", "°": r"^\circ", "µ": r"\mu", "∞": r"\infty", "≈": r"\approx", "·": r"\cdot"},
-    **{"▲": r"\uparrow", "▼": r"\downarrow", "→": r"\rightarrow", "\\": r"\backslash", "~": r"\sim"},
+    **{"→": r"\rightarrow", "\\": r"\backslash", "~": r"\sim"},
     **{"{": r"\{", "}": r"\}", "′": "'"},
 }
 _LETTERS = {
@@ -38,7 +38,7 @@ _LETTERS = {
     # Braces keep these from being read as an option of the row's end, or as half of a ligature.
     **{letter: f"{{{letter}}}" for letter in "[*`"},
     **{"$": r"$\$$", "^": r"\^{}", '"': "''", "‘": "{`}", "’": "'", "“": "{``}", "”": "''", "…": r"\dots{}"},
-    **{"–": r"\textendash{}", "—": r"\textemdash{}", "\u2003": r"\phantom{$\uparrow$}"},
+    **{"–": r"\textendash{}", "—": r"\textemdash{}"},
     **{letter: letter for letter in "ßæÆœŒøØłŁı"},
 }
 _ACCENTS = dict(

@@ -1,0 +1,123 @@
+"""The scoreboard in a few sentences. They leave out no clear difference from the baseline."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from earbench.analysis.report.benefits import CLEAR, UNCLEAR, UNTESTED, Benefits
+from earbench.analysis.report.parts import Finding
+from earbench.analysis.report.wording import difference, factor_name, joined, number, sentence_case, where
+
+_MOST_NAMED = 4
+# A benefit nearly always changes with these, so only a change of verdict is news.
+_MATERIAL = ("noise", "snr_db", "audiogram")
+
+
+def summary_of(outcomes: Sequence[Benefits]) -> list[Finding]:
+    """Who won, then each outcome with a clear difference, then the rest. The baseline is named where it changes."""
+    silent = [each for each in outcomes if _is_silent(each)]
+    if len(silent) < 2 or len({(each.standings.factor, each.baseline) for each in silent}) > 1:
+        silent = []
+    sentences, last = list(_winners(outcomes)), None
+    for outcome in (each for each in outcomes if each not in silent):
+        against = (outcome.standings.factor, outcome.baseline)
+        opening = f"Compared with {outcome.baseline}, " * (against != last)
+        sentences.append(" ".join([sentence_case(opening + _overall(outcome)), *_dependences(outcome)]))
+        last = against
+    if silent:
+        names = joined((each.name for each in silent), "or")
+        sentences.append(f"Nothing differed clearly from {silent[0].baseline} in {names}.")
+    return [Finding(text, headline=True) for text in sentences]
+
+
+def _is_silent(outcome: Benefits) -> bool:
+    differing = outcome.rows[outcome.rows["benefit"].round(outcome.decimals).abs() > 0]
+    return set(differing["verdict"]) == {UNCLEAR} and not any(_dependences(outcome))
+
+
+def _winners(outcomes: Sequence[Benefits]) -> Iterator[str]:
+    ranked = [
+        each for each in outcomes if each.best and each.standings.factor == outcomes[0].standings.factor
+    ]
+    wins: dict[str | None, list[Benefits]] = {}
+    for outcome in ranked:
+        wins.setdefault(None if outcome.rivals else outcome.best, []).append(outcome)
+    undecided = wins.pop(None, [])
+
+    def which(some: list[Benefits]) -> str:
+        if len(some) == len(ranked):
+            return "both outcomes" if len(some) == 2 else f"all {len(some)} outcomes"
+        is_few = len(some) < _MOST_NAMED
+        return joined(each.name for each in some) if is_few else f"{len(some)} of the {len(ranked)} outcomes"
+
+    if len(ranked) > 1 and wins:
+        (first, won), *others = sorted(wins.items(), key=lambda entry: -len(entry[1]))
+        text = "; ".join(
+            [f"{first} was clearly best on {which(won)}", *(f"{who} on {which(own)}" for who, own in others)]
+        )
+        yield text + (f". No single one led clearly on {which(undecided)}." if undecided else ".")
+
+
+def _overall(outcome: Benefits) -> str:
+    rows, factor = outcome.rows.dropna(subset="benefit"), outcome.standings.factor
+    rows = rows.sort_values("benefit", key=abs, ascending=False, kind="stable")
+    is_same = (rows["verdict"] == UNTESTED) & (rows["benefit"].round(outcome.decimals) == 0)
+    by_verdict = dict(list(rows.groupby(rows["verdict"].mask(is_same, "same"))))
+
+    def sizes(verdict: str) -> str:
+        some = by_verdict[verdict]
+        amounts = _amounts(outcome, some["benefit"], signed=verdict not in CLEAR)
+        return joined(
+            f"{size} {where(factor, level)}" for size, level in zip(amounts, some.index, strict=True)
+        )
+
+    clear = [f"{verdict} by {sizes(verdict)}" for verdict in CLEAR if verdict in by_verdict]
+    clauses = [f"was {', but '.join(clear)}"] * bool(clear)
+    kind = "difference" if outcome.standings.measure.higher_is_better is None else "benefit"
+    if UNCLEAR in by_verdict:
+        names = where(factor, joined(by_verdict[UNCLEAR].index, "or"))
+        clauses.append(
+            f"was not clearly different {names}" if clear else f"did not differ clearly: {sizes(UNCLEAR)}"
+        )
+    if "same" in by_verdict:
+        clauses.append(f"was the same {where(factor, joined(by_verdict['same'].index))}")
+    if UNTESTED in by_verdict:
+        clauses.append(f"showed a {kind} of {sizes(UNTESTED)}, which could not be tested")
+    return f"{outcome.name} {'. It '.join(clauses) or 'could not be compared'}."
+
+
+def _dependences(outcome: Benefits) -> Iterator[str]:
+    factor = outcome.standings.factor
+    for by, parts in outcome.parts.dropna(subset="benefit").groupby("by", sort=False):
+        exceptions = [
+            f"{verdict} {where(factor, str(level))} {_places(outcome, own, parts['by_level'].nunique())}"
+            for (level, verdict), own in parts[parts["exception"]].groupby(["level", "verdict"], sort=False)
+        ]
+        if exceptions:
+            yield f"That depended on {factor_name(str(by))}: it was clearly {'; '.join(exceptions)}."
+        elif by not in _MATERIAL:
+            level = parts.groupby("level")["benefit"].agg(lambda own: own.max() - own.min()).idxmax()
+            ends = parts[parts["level"] == level].sort_values("benefit").iloc[[0, -1]]
+            amounts = _amounts(outcome, ends["benefit"], signed=True)
+            low, high = (f"{size} ({at})" for size, at in zip(amounts, ends["by_level"], strict=True))
+            yield (
+                f"That depended on {factor_name(str(by))}: {where(factor, str(level))}, it ran from {low} to {high}."
+            )
+
+
+def _places(outcome: Benefits, parts: pd.DataFrame, n_levels: int) -> str:
+    by = parts["by"].iloc[0]
+    if len(parts) > _MOST_NAMED:
+        low, high = _amounts(outcome, parts["benefit"].abs().agg(["min", "max"]), with_unit=False)
+        return f"at {len(parts)} of the {n_levels} levels (by {low} to {high})"
+    amounts = _amounts(outcome, parts["benefit"])
+    return joined(f"{where(by, at)} (by {size})" for at, size in zip(parts["by_level"], amounts, strict=True))
+
+
+def _amounts(
+    outcome: Benefits, benefits: pd.Series, *, signed: bool = False, with_unit: bool = True
+) -> list[str]:
+    """Only the first has the unit."""
+    texts = [outcome.signed(each) if signed else number(abs(each), outcome.decimals) for each in benefits]
+    unit = difference(0, outcome.standings.measure, 0).removeprefix("0")
+    return [texts[0] + unit * with_unit, *texts[1:]]
