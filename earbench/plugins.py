@@ -55,6 +55,10 @@ class Plugins(Generic[_Plugin]):
 
     def find(self, name: str, folder: Path = Path()) -> _Plugin:
         """The file of a `file.py:name` counts from `folder`."""
+        if not isinstance(name, str):
+            raise EarbenchError(
+                f'A {self.kind} is given by its name. Save your own in a file, and name it as "mine.py:name".'
+            )
         if name in self.built_in:
             ours = self.built_in[name]
             return EntryPoint(name, ours, self.group).load() if isinstance(ours, str) else ours

@@ -91,6 +91,11 @@ class FinishedScene(Scene):
     def course_of(self, name: str | None) -> Course:
         return self._timeline.courses[name] if name else Course(0)
 
+    @property
+    def unrelated(self) -> list[str]:
+        """The files in which nothing of the first was found."""
+        return self._timeline.unrelated
+
     def placed(self, signal: Signal, course: Course) -> Signal:
         """Lay a signal into the time that all the item's files take together, at the highest of their rates."""
         line = self._timeline
@@ -107,11 +112,13 @@ class FinishedScene(Scene):
     @cached_property
     def _timeline(self) -> "_Timeline":
         courses, times_s, loudnesses_db, rates_hz = {}, [0.0, self.speech.duration_s], [], []
+        unrelated: list[str] = []
         for index, name in enumerate(self.files.files):
             signal = _playable(self.files.read(name) if index else self.speech, self.files.paths[name])
             course = Course(0)
             if index:
-                course = time_output(fed=self.speech.resampled(signal.rate_hz), output=signal).common
+                timing = time_output(fed=self.speech.resampled(signal.rate_hz), output=signal)
+                course, unrelated = timing.common, unrelated + [name] * (not timing.is_found)
             sounding = np.flatnonzero(course.steadied(signal).pascals.any(axis=0))
             times_s += [(n - course.delay_samples) / signal.rate_hz for n in (sounding[0], sounding[-1] + 1)]
             courses[name] = course
@@ -119,7 +126,7 @@ class FinishedScene(Scene):
             rates_hz.append(signal.rate_hz)
         rate_hz = max(rates_hz)
         start, stop = (round(s * rate_hz) for s in (min(times_s) - SILENCE_S, max(times_s) + SILENCE_S))
-        return _Timeline(courses, rate_hz, start, stop - start, max(loudnesses_db))
+        return _Timeline(courses, rate_hz, start, stop - start, max(loudnesses_db), unrelated)
 
 
 @dataclass(frozen=True)
@@ -131,6 +138,7 @@ class _Timeline:
     start: int
     sample_count: int
     loudest_db: float
+    unrelated: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,10 +17,14 @@ _SAME_DELAY_S = {"waveform": 0.001, "envelopes": 0.005, "nothing": np.inf}
 
 @dataclass(frozen=True)
 class OutputTiming:
-    """`channels` has each channel's own course. Removing the `common` one keeps interaural differences."""
+    """`channels` has each channel's own course. Removing the `common` one keeps interaural differences.
+
+    Unless it `is_found`, the output shares neither waveform nor envelopes with what went in.
+    """
 
     common: Course
     channels: tuple[Course, ...]
+    is_found: bool = True
 
     @classmethod
     def steady(cls, delay_samples: int, channel_count: int) -> "OutputTiming":
@@ -71,9 +75,8 @@ def time_output(
         delays.append(delay._replace(samples=course.delay_samples))
     if declared is not None:
         _check_declared(declared, delays, rate_hz)
-    return OutputTiming(
-        _common(courses, overall.samples if declared is None else declared, rate_hz), (*courses,)
-    )
+    common = _common(courses, overall.samples if declared is None else declared, rate_hz)
+    return OutputTiming(common, (*courses,), any(delay.shown_by != "nothing" for delay in (overall, *delays)))
 
 
 def describe_change(course: Course, start_s: float = 0.0) -> str:

@@ -50,6 +50,11 @@ class Signal:
     channels: tuple[str, ...]
 
     def __init__(self, pascals: ArrayLike, rate_hz: int, channels: tuple[str, ...] | None = None) -> None:
+        if getattr(pascals, "dtype", None) in (np.int16, np.int32, np.uint8):
+            raise ValueError(
+                "These are a file's integer samples, and a Signal is in pascals. Use earbench.read_audio, or give "
+                "the array itself with `rate_hz`."
+            )
         samples = np.array(pascals, dtype=np.float64, ndmin=2, order="C")
         if not channels and len(samples) > max(samples.shape[1], _MOST_UNNAMED_CHANNELS):
             raise ValueError(

@@ -164,3 +164,25 @@ def test_a_processor_gives_what_process_writes_in_the_form_that_it_was_given(y):
         earbench.processor("nal_r")(Signal(y, 16000))
     with pytest.raises(EarbenchError, match="max_attenuation_db"):
         earbench.processor("wiener", max_attenuation=3)
+
+
+def test_a_sound_without_the_reference_in_it_is_noted_and_one_at_another_rate_refused(x, y, no_workers):
+    table = earbench.score(
+        reference=x, processed={"right": y, "other": y[::-1]}, rate_hz=16000, metrics="stoi"
+    )
+    noted = table.set_index("condition")["note"].str.contains("belong together")
+    assert noted.to_dict() == {"right": False, "other": True}
+    with pytest.raises(EarbenchError, match="Check its sample rate"):
+        metrics.stoi(reference=x, processed=Signal(y, 16000).resampled(48000).pascals, rate_hz=16000)
+
+
+def test_habits_from_other_packages_get_their_remedy(x, y):
+    with pytest.raises(EarbenchError, match="as `rate_hz`, not as fs"):
+        metrics.stoi(reference=x, processed=y, fs=16000)
+    with pytest.raises(EarbenchError, match="Save your own in a file"):
+        earbench.processor(lambda pascals, rate_hz: pascals)
+    with pytest.raises(ValueError, match="integer samples"):
+        Signal((y * 2**15).astype(np.int16), 16000)
+    Path("mine.py").write_text("def peak(processed, unit='dB'):\n    return processed.max()\n")
+    with pytest.raises(EarbenchError, match="'unit' describes the metric"):
+        earbench.metric("mine.py:peak", unit="linear")

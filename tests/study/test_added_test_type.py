@@ -105,6 +105,15 @@ def test_a_test_without_a_section_is_named(file, write_study):
     assert "No listener in this report has begun test “new”" in page
 
 
+def test_numpy_in_a_plan_is_stored_and_a_fault_in_its_tables_blocks_no_export(file, write_study):
+    text = file.read_text(encoding="utf-8").replace('"repeat": repeat}', '"repeat": pd.Series([repeat])[0]}')
+    file.write_text(text.replace('played["scene"]', 'played["seen"]'), encoding="utf-8")
+    earbench.simulate(study := write_study(AS_FILE), 1)
+    tables = earbench.results(study, simulated=True)
+    assert {json.loads(plan)["repeat"] for plan in tables["listening/stored_trials"]["plan"]} == {1, 2}
+    assert tables["events"]["number"].dropna().tolist() == list(range(1, 13))
+
+
 def test_an_edit_of_its_file_needs_an_amendment(file, write_study):
     study = write_study(AS_FILE)
     earbench.enrol(study, "L1")
@@ -120,6 +129,7 @@ def test_an_edit_of_its_file_needs_an_amendment(file, write_study):
         ("class Ease(", "class Easy(", "has no test type 'Ease'"),
         ("def describe(", "def described(", "lacks describe"),
         ("    repeats: int", "    rounds: int", r"line \d+, tests\.listening\.repeats: unknown key"),
+        ("@staticmethod\n    def tables(", "def tables(self, ", "`tables` needs @staticmethod"),
         ("/{item}/{repeat}", "/{item}", "twice. Give each its own key"),
     ],
 )

@@ -226,3 +226,10 @@ def test_the_command_writes_nothing_when_no_files_pair(top, earbench_command):
     done = earbench_command("init", "study", "--reference", "clean", "--processed", "soft", "other")
     assert (done.returncode, (top / "study").exists()) == (2, False)
     assert "has no partner" in done.stderr
+
+
+def test_check_notices_a_folder_of_other_recordings(top):
+    for name in ("one", "deep/two", "three"):
+        write(top / "other" / f"{name}.wav", samples(top / "clean" / f"{name}.wav")[::-1])
+    [note] = [line for line in earbench.check(started("soft", "other")) if "nothing in common" in line]
+    assert "other has" in note and "soft" not in note

@@ -58,7 +58,7 @@ class Ease(SceneTest):
             self.settings.question,
             LABELS,
             [sound.signal],
-            number=trials.index(trial) + 1,
+            number=trial.number,
             count=len(trials),
             key=Key(clean),  # Only simulated listeners get this.
         )
@@ -71,6 +71,7 @@ class Ease(SceneTest):
             {
                 "listener": listener,
                 "condition": record.trial.condition,
+                "number": record.trial.number,
                 **record.trial.plan,
                 "ease": record.answer.values["ratings"][0],
                 **record.played["scene"],

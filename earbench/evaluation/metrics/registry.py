@@ -134,6 +134,14 @@ def _of_function(
             raise EarbenchError(f"The name '{name}' belongs to a built-in metric. Choose another.")
         name = f"{function.file.stem}_{name}"
     compute = UsersMetric(name, function, entry.settings, folder, entry.timeout_s).identified(is_ours)
+    if (
+        taken := entry.model_fields_set.intersection(FUNCTION_KEYS, compute.parameters)
+        - entry.settings.keys()
+    ):
+        raise EarbenchError(
+            f"'{min(taken)}' describes the metric to earbench, and would not reach the parameter of that name in "
+            f"{function.name}. Rename the parameter."
+        )
     return Metric(
         name,
         compute,

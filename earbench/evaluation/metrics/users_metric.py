@@ -28,6 +28,7 @@ class UsersMetric:
     settings: Mapping[str, Any]
     folder: Path
     timeout_s: float
+    parameters: tuple[str, ...] = ()
     asked: tuple[str, ...] = ()
     identity: Identity = field(default_factory=Identity)
     host: Host = field(default_factory=Host)
@@ -50,7 +51,11 @@ class UsersMetric:
         parameters = self.host.parameters(*self.function, folder=self.folder, timeout_s=self.timeout_s)
         self._check(parameters)
         asked = [name for name in _SOUND if name in parameters]
-        ready = replace(self, asked=(*asked, *["audiogram"] * asks_for_audiogram(parameters, self.settings)))
+        ready = replace(
+            self,
+            parameters=(*parameters,),
+            asked=(*asked, *["audiogram"] * asks_for_audiogram(parameters, self.settings)),
+        )
         speech = read_audio(min(BUILT_IN_SPEECH.glob("*.flac")), 94).resampled(16_000)
         noise = np.random.default_rng(0).normal(0, speech.pascals.std() / 3, speech.sample_count)
         noisy, ear = speech.with_pascals(speech.pascals + noise), read_hearing("N3").left

@@ -18,6 +18,7 @@ from earbench.stimuli.signal import Signal
 # Codecs and block processing drop a little at the ends. More than both of these is a truncated file.
 _HARMLESS_LOSS_S = 0.25
 _HARMLESS_LOSS_OF_ENERGY = 0.01
+_MUCH_LONGER = 1.3
 _HARMLESS_CHANGE_S = 0.001  # to a metric of envelopes or spectra
 
 
@@ -132,6 +133,16 @@ class Pairing:
         reference, processed, notes = self._reference, self._output.signal, list(self._output.notes)
         if processed.rate_hz != reference.rate_hz:
             notes.append(f"Converted from {processed.rate_hz} to {reference.rate_hz} Hz.")
+        if not (self.timing.is_found or self._output.fed):
+            if processed.duration_s > _MUCH_LONGER * reference.duration_s:
+                raise EarbenchError(
+                    f"The processed signal lasts {processed.duration_s:.2f} s, and the reference's "
+                    f"{reference.duration_s:.2f} s are nowhere in it. Check its sample rate, "
+                    "and that the two belong together."
+                )
+            notes.append(
+                "Nothing of the reference was found in it, so no delay was removed. Check that the two belong together."
+            )
         if len(processed.channels) < self._count:
             notes.append("The one processed channel is compared with each channel of the reference.")
         if channel is None:

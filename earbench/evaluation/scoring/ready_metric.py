@@ -14,6 +14,8 @@ from earbench.evaluation.scoring.output_scorer import Options
 from earbench.stimuli.audiogram_input import GivenHearing, read_hearing
 from earbench.stimuli.users_code.identity import first_changed
 
+_OTHER_NAMES_OF_RATE = {"fs", "fs_sig", "sr", "sample_rate", "samplerate"}
+
 
 class ReadyMetric:
     """A metric with its settings. Call it on one sound, or name it among the `metrics` of `score`."""
@@ -76,6 +78,8 @@ class ReadyMetric:
         EarbenchError
             Wherever `score` would refuse, or give a row with a `problem`.
         """
+        if rate_hz is None and (other := _OTHER_NAMES_OF_RATE & settings.keys()):
+            raise EarbenchError(f"Give the sample rate as `rate_hz`, not as {other.pop()}.")
         ready = ReadyMetric(self._name, self._settings | settings, self._folder) if settings else self
         metric = ready.resolved()
         if not (is_one_sound(processed) and (reference is None or is_one_sound(reference))):

@@ -249,7 +249,12 @@ def address_of(file: PurePath) -> str:
 
 def as_stored(record: Record) -> tuple[str, str]:
     """What a trial asked and what it played."""
-    return json.dumps(asdict(record.trial)), json.dumps(record.played)
+    # A test type may well draw its plan with NumPy.
+    trial, played = (
+        json.dumps(part, default=lambda array: array.tolist())
+        for part in (asdict(record.trial), record.played)
+    )
+    return trial, played
 
 
 def history_of(trials: list[StoredTrial], test: str) -> History:

@@ -112,7 +112,7 @@ class TestType(Procedure):
         return []
 
     def results(self, tables: Tables) -> Sequence[TestResults]:
-        """What the report analyses: usually one `Outcome`. It is asked for once a table has a row."""
+        """What the report analyses: usually a list of one `Outcome`. It is asked for once a table has a row."""
         return []
 
     def known_trials(self, listener: Listener) -> list[Trial]:

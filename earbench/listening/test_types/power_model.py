@@ -29,8 +29,9 @@ class PowerModel:
 
     def __init__(self, test: Procedure, trials: Sequence[Trial]) -> None:
         self.test, self.trials = test, trials
-        self.conditions = [condition.name for condition in test.staging.conditions]
-        named = Counter(trial.condition for trial in trials)
+        named, names = Counter(trial.condition for trial in trials), [c.name for c in test.staging.conditions]
+        # One that has no trials of its own, such as a standard, gets no score.
+        self.conditions = [name for name in names if named[name] or named[""]] or names
         self.counts = np.array([named[name] + named[""] / len(self.conditions) for name in self.conditions])
 
     def scores(self, benefits: Samples, retest_sd: float, random: np.random.Generator) -> Samples:

@@ -63,6 +63,11 @@ def type_named(name: str, folder: Path) -> type[TestType]:
         raise EarbenchError(
             f"the test type '{name}' lacks {listing(sorted(found.__abstractmethods__))}. Add that."
         )
+    if not isinstance(inspect.getattr_static(found, "tables"), staticmethod | classmethod):
+        raise EarbenchError(
+            f"in the test type '{name}', `tables` needs @staticmethod and no `self`, so that an export needs only "
+            "the stored trials."
+        )
     return found
 
 

@@ -3,7 +3,9 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
+from itertools import count
 
 from pydantic import Field
 
@@ -50,12 +52,18 @@ class SceneTest(TestType):
 
     @abstractmethod
     def plan(self, listener: Listener) -> Iterator[Trial]:
-        """Every trial of a listener, in order."""
+        """Every trial of a listener, in order. Tasks without a `number` are numbered from 1."""
 
     def known_trials(self, listener: Listener) -> list[Trial]:
         if listener.seat not in self._plans:
-            trials = list(self.plan(listener))
-            if twice := [key for key, count in Counter(trial.key for trial in trials).items() if count > 1]:
+            numbers = count(1)
+            trials = [
+                replace(trial, number=next(numbers))
+                if trial.kind == Kind.TASK and not trial.number and "number" not in trial.plan
+                else trial
+                for trial in self.plan(listener)
+            ]
+            if twice := [key for key, times in Counter(trial.key for trial in trials).items() if times > 1]:
                 raise EarbenchError(
                     f"The test '{self.name}' has the trial '{twice[0]}' twice. Give each its own key."
                 )

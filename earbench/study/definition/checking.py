@@ -14,7 +14,7 @@ from earbench.listening.presentation import measure_timing
 from earbench.listening.session.panel import Member, Panel
 from earbench.listening.trials import History, Procedure
 from earbench.progress import with_progress
-from earbench.stimuli.finished import own_file
+from earbench.stimuli.finished import FinishedScene, own_file
 from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.scene import SceneRecipe
@@ -77,6 +77,11 @@ def check(study: str | Path) -> list[str]:
             f"Condition {name}: {condition.describe()}{fitted or ';'} changes the level by {change_db:+.1f} dB."
         )
         lines += (f"  {line}" for line in (*stimulus.conversions, *_code_lines(condition)))
+    if isinstance(scene, FinishedScene) and opened.file.tests and scene.unrelated:
+        lines.append(
+            f"Note: in the item '{scene.name}', {listing(scene.unrelated)} has nothing in common with "
+            f"{next(iter(scene.files.files))}. Check that the files belong together."
+        )
     tests = listening_tests(opened)
     for test in tests:
         with opened.at("tests", test.name):

@@ -6,6 +6,7 @@ import pandas as pd
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.batch.batch_run import say
+from earbench.evaluation.scoring.output_scorer import problem_of
 from earbench.files import is_device_name
 from earbench.listening.session.panel import Member, Panel, Unreadable, pool_for
 from earbench.listening.test_types.base import Tables, TestType
@@ -121,8 +122,11 @@ def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list
                 tables_of_test(members, test, type_name, test_type.tables),
                 test_type.columns,
             )
-        except EarbenchError as error:
-            say(f"Test '{test}' is written as it was stored, to {test}/stored_trials.csv. The cause: {error}")
+        except Exception as error:  # A fault in a package must not keep anyone from their data.
+            say(
+                f"Test '{test}' is written as it was stored, to {test}/stored_trials.csv. "
+                f"The cause: {problem_of(error)}"
+            )
             own = tables_of_test(members, test, type_name, TestType.tables)
         tables |= {f"{test}/{name}": table for name, table in own.items() if len(table)}
     tables["voided"] = voided_table(members, types)

@@ -231,7 +231,8 @@ def _results_of(
         for where, rows in parts.items()
         if len(own := rows[rows["question"] == name])
     ]
-    return list(test.core.results(tables)) if any(map(len, tables.values())) else [], asked
+    own = test.core.results(tables) if any(map(len, tables.values())) else []
+    return [own] if isinstance(own, TestResults) else list(own), asked
 
 
 def _absences(
