@@ -89,6 +89,8 @@ nav:
           - reference/hearing-metrics.md
       - Listening tests:
           - reference/mushra.md
+          - reference/rating.md
+          - reference/choice.md
           - reference/matrix.md
           - reference/words.md
           - reference/speech-material.md

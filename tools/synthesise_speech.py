@@ -1,7 +1,7 @@
 """Synthesise the speech that ships with earbench.
 
     pip install . piper-tts==1.8.0 huggingface_hub
-    python tools/synthesise_speech.py [sentences] [matrix]
+    python tools/synthesise_speech.py [sentences] [matrix] [digits] [traps]
 
 Piper is GPL-3, so it is a build tool only. With its noise switched off it repeats bit for bit.
 """
@@ -60,6 +60,9 @@ MATRIX = {
     "object": "baskets bottles boxes candles clocks drums jugs kites ladders plates",
 }
 DIGITS = dict(zip(MATRIX["number"].split(), (2, 3, 4, 5, 6, 7, 8, 10, 11, 20), strict=True))
+NUMERALS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+TRIPLET_LISTS, TRIPLETS = 5, 24
+TRAP = "This is a check of your attention. Whatever the question, please choose the answer with this number:"
 NOISE_S = 20
 
 
@@ -116,26 +119,82 @@ def matched_noise(speech: np.ndarray, rate_hz: int) -> np.ndarray:
     return RMS * noise
 
 
+def triplet_lists() -> list[list[list[int]]]:
+    """In each list, every digit stands in every place two or three times. No triplet holds a digit twice."""
+    random, lists = np.random.default_rng(1), []
+    while len(lists) < TRIPLET_LISTS:
+        columns = [random.permutation(np.resize(random.permutation(10), TRIPLETS)) for _ in range(3)]
+        triplets = np.transpose(columns).tolist()
+        distinct = {tuple(one) for each in (*lists, triplets) for one in each if len(set(one)) == 3}
+        if len(distinct) == TRIPLETS * (len(lists) + 1):
+            lists.append(triplets)
+    return lists
+
+
+def levelled(samples: np.ndarray, voice: PiperVoice) -> np.ndarray:
+    samples = samples.astype(float)
+    return samples * (RMS / pascals_at(active_level_db_spl(Signal(samples, voice.config.sample_rate))))
+
+
+def save_small(path: Path, samples: np.ndarray, voice: PiperVoice, compression_level: float) -> None:
+    """Lossless, the 200 matrix sentences alone would add 11 MB to every installation."""
+    assert np.abs(samples).max() < 1
+    path.parent.mkdir(exist_ok=True)
+    soundfile.write(path, samples, voice.config.sample_rate, compression_level=compression_level)
+
+
+def save_table(folder: Path, rows: list[list[object]]) -> None:
+    with (folder / "sentences.csv").open("w", newline="") as stream:
+        csv.writer(stream, lineterminator="\n").writerows(rows)
+
+
 def make_matrix() -> None:
     voice, folder = load_voice("ljspeech"), DATA / "synthetic_matrix"
-    rate_hz, rows, spoken = voice.config.sample_rate, [], []
-    folder.mkdir(exist_ok=True)
+    rows, spoken = [["file", "list", "text", "alternatives"]], []
     for list_number, sentences in enumerate(matrix_lists(), start=1):
         for number, words in enumerate(sentences, start=1):
-            samples = speak(voice, " ".join(words) + ".").astype(float)
-            samples *= RMS / pascals_at(active_level_db_spl(Signal(samples, rate_hz)))
-            assert np.abs(samples).max() < 1
             file = f"synthetic-{list_number:02}-{number:02}.ogg"
-            # Lossless, 200 sentences would add 11 MB to every installation.
-            soundfile.write(folder / file, samples, rate_hz, compression_level=0.55)
+            save_small(folder / file, levelled(speak(voice, " ".join(words) + "."), voice), voice, 0.55)
             spoken.append(soundfile.read(folder / file)[0])
             rows.append([file, list_number, " ".join(words), f"{words[2]}/{DIGITS[words[2]]}"])
-    save(folder / "noise.flac", matched_noise(np.concatenate(spoken), rate_hz), voice)
-    with (folder / "sentences.csv").open("w", newline="") as stream:
-        csv.writer(stream, lineterminator="\n").writerows([["file", "list", "text", "alternatives"], *rows])
+    save(folder / "noise.flac", matched_noise(np.concatenate(spoken), voice.config.sample_rate), voice)
+    save_table(folder, rows)
+
+
+def lone_word(voice: PiperVoice, text: str) -> np.ndarray:
+    """Without the silence around it, and with 10 ms fades."""
+    samples, fade = speak(voice, text), voice.config.sample_rate // 100
+    power = np.convolve(samples**2, np.ones(fade), "same")
+    first, last = np.flatnonzero(power > power.max() * 1e-4)[[0, -1]]
+    word, ramp = samples[max(first - fade, 0) : last + fade], np.sin(np.linspace(0, np.pi / 2, fade)) ** 2
+    return levelled(word * np.r_[ramp, np.ones(len(word) - 2 * fade), ramp[::-1]], voice)
+
+
+def make_digits() -> None:
+    """As in published tests, triplets are joined from single digits of equal level."""
+    voice, folder = load_voice("ljspeech"), DATA / "synthetic_digits"
+    words, gap = (
+        [lone_word(voice, f"{word}.") for word in NUMERALS],
+        np.zeros(round(0.15 * voice.config.sample_rate)),
+    )
+    rows = [["file", "list", "text"]]
+    for list_number, triplets in enumerate(triplet_lists(), start=1):
+        for a, b, c in triplets:
+            file = f"synthetic-{a}{b}{c}.ogg"
+            save_small(folder / file, np.r_[words[a], gap, words[b], gap, words[c]], voice, 0.75)
+            rows.append([file, list_number, " ".join(f"{n}/{NUMERALS[n]}" for n in (a, b, c))])
+    save_table(folder, rows)
+
+
+def make_traps() -> None:
+    voice = load_voice("ljspeech")
+    request, gap = levelled(speak(voice, TRAP), voice), np.zeros(voice.config.sample_rate // 5)
+    for answer in range(1, 6):
+        samples = np.r_[request, gap, lone_word(voice, f"{NUMERALS[answer]}.")]
+        save_small(DATA / "synthetic_traps" / f"synthetic-{answer}.ogg", samples, voice, 0.75)
 
 
 if __name__ == "__main__":
-    makers = {"sentences": make_sentences, "matrix": make_matrix}
+    makers = {"sentences": make_sentences, "matrix": make_matrix, "digits": make_digits, "traps": make_traps}
     for part in sys.argv[1:] or makers:
         makers[part]()

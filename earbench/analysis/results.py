@@ -1,7 +1,7 @@
 """What a study hands to its report: tables and plain facts, never signals or procedures."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -93,6 +93,9 @@ class Outcome(TestResults):
     chance
         For "binomial": the share that guessing gets right, such as 0.5 in ABX. Each condition, and each listener
         in it, is then also tested against guessing.
+    random_items
+        For "normal": the recordings in the column `speech`, or else `item`, are a sample too, of which a listener
+        may have heard any share. Listener and item are then crossed random effects, and no rows are pooled.
     """
 
     table: pd.DataFrame
@@ -100,6 +103,7 @@ class Outcome(TestResults):
     distribution: Distribution = "normal"
     factors: tuple[str, ...] = ()
     chance: float | None = None
+    random_items: bool = False
 
     def __post_init__(self) -> None:
         if self.distribution not in _COLUMNS_OF_DISTRIBUTION:
@@ -116,6 +120,15 @@ class Outcome(TestResults):
 
     def outcomes(self, study: "StudyResults") -> list["Outcome"]:
         return [self]
+
+
+class Votes(NamedTuple):
+    """Single ratings. For each: its listener, item and cell of the design, each counted from 0, and its score."""
+
+    listener: np.ndarray
+    item: np.ndarray
+    cell: np.ndarray
+    score: np.ndarray
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,12 @@ def run(
     options = dict(locals())
     options.update(ears=sockets("ears", ears))
     outcome = earbench.run(**options)
-    if outcome.next_visit is None:
+    if outcome.declined:
+        typer.echo(
+            f"Listener {listener} did not consent, and nothing of this session was stored. If you had enrolled "
+            "them before, `earbench withdraw` erases that too."
+        )
+    elif outcome.next_visit is None:
         typer.echo(f"Listener {listener} has finished all tests.")
     elif outcome.next_visit == outcome.visit:
         typer.echo(

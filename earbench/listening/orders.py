@@ -1,5 +1,6 @@
-"""The order of conditions for each place."""
+"""The order of conditions for each place, and its share of a large set."""
 
+import math
 from typing import Literal
 
 from earbench.listening.listener import Listener
@@ -24,3 +25,22 @@ def order_for(listener: Listener, count: int, rule: OrderRule, *seed: str | int)
         return generator_for(*seed, "order", listener.seat).permutation(count).tolist()
     rows, labels = williams_rows(count), generator_for(*seed, "labels").permutation(count)
     return labels[rows[(listener.place - 1) % len(rows)]].tolist()
+
+
+def share_for(
+    listener: Listener, count: int, item_count: int, condition_count: int, *seed: str | int
+) -> list[tuple[int, int]]:
+    """Return `count` different pairs of an item's and a condition's index.
+
+    The places of a group go through all pairs in turn, so that none is given again before all have been. Each
+    place gets the conditions equally often if `count` allows that, and no item twice while others are left.
+    """
+    total, diagonal = item_count * condition_count, math.lcm(item_count, condition_count)
+    # Only where a place begins with a new round can the items be shuffled anew without giving it a pair twice.
+    epoch, first = divmod((listener.place - 1) * count, math.lcm(total, count))
+    random = generator_for(*seed, "share", listener.group, epoch)
+    items, conditions = random.permutation(item_count).tolist(), random.permutation(condition_count).tolist()
+    turns = ((first + step) % total for step in range(count))
+    return [
+        (items[turn % item_count], conditions[(turn + turn // diagonal) % condition_count]) for turn in turns
+    ]

@@ -33,7 +33,8 @@ class Key:
     """What a listener must not know. The session keeps it from all front ends but the simulated listener.
 
     `clean` is the speech alone, in time with the page's signals, and is never played. `spoken` are the words
-    of a sentence, and `correct` is the right `choice`, where a page has one.
+    of a sentence, and `correct` is the right `choice`, where a page has one. If it has `clean` as well, the
+    correct signal alone holds that speech. On a `scale`, it is the answer that a gold item or a trap expects.
     """
 
     clean: Signal | None = None

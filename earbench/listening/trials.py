@@ -199,6 +199,7 @@ class Staging:
     conditions: tuple[Condition, ...]
     seed: int
     order: OrderRule = "williams"
+    language: str = "en"
     lead_in_s: float = 2.0
     rate_hz: int | None = None
     rate_is_stated: bool = False

@@ -60,8 +60,12 @@ def matrix():
     trial_columns = "trial snr_db words_correct training stimulus_hash"
     return MatrixResults(
         "srt",
-        pd.DataFrame(tracks, columns=["listener", "condition", "track", *srt_columns.split()]),
-        pd.DataFrame(trials, columns=["listener", "condition", "track", *trial_columns.split()]),
+        pd.DataFrame(tracks, columns=["listener", "condition", "track", *srt_columns.split()]).assign(
+            scoring="words"
+        ),
+        pd.DataFrame(trials, columns=["listener", "condition", "track", *trial_columns.split()]).assign(
+            words_total=5
+        ),
     )
 
 

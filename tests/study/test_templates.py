@@ -10,6 +10,10 @@ from earbench.study.reporting.codebook import UNEXPLAINED
     [
         ("mushra", "ratings.csv", "screening.csv"),
         ("matrix", "matrix_trials.csv", "srt.csv"),
+        ("digits", "matrix_trials.csv", "srt.csv"),
+        ("acr", "ratings.csv", "sound_means.csv"),
+        ("p835", "known_answers.csv", "votes_by_step.csv"),
+        ("abx", "choice_trials.csv", "means.csv"),
         ("paired", "choices.csv", "preference.csv"),
         ("words", "word_scores.csv", "anova.csv"),
     ],

@@ -28,6 +28,14 @@ _INCOMPLETE = (
     "contrasts’ squares to their variances, with a Greenhouse–Geisser or Huynh–Feldt correction; ηp² is "
     "computed from the model’s own F and Satterthwaite degrees of freedom."
 )
+_VOTES = (
+    "Each mean is the plain mean of its votes, with {unit} and item as crossed random effects. Their variances were "
+    "estimated by moments for each mean and each difference apart (two-way clustering; Cameron, Gelbach and Miller "
+    "2011), with Satterthwaite’s degrees of freedom. Effects were tested by F tests with a Greenhouse–Geisser or "
+    "Huynh–Feldt correction, and pairs by two-sided t tests. An effect is called clear at p < .05; no clear effect "
+    "does not show that there is none. Error bars and intervals are unadjusted 95% confidence intervals, which allow "
+    "for other {unit}s and other items."
+)
 _PAIRS = (
     "Levels were compared in pairs by two-sided t tests, each with its own error term. An effect is called "
     "clear at p < .05; no clear effect does not show that there is none. Error bars on within factors are "
@@ -37,6 +45,8 @@ _PAIRS = (
 
 
 def comparison_methods(comparison: Comparison) -> list[str]:
+    if comparison.cells.design.voted_on:
+        return [_VOTES.format(unit=comparison.cells.design.unit)]
     if comparison.anova.empty:
         return []
     if comparison.mixed:

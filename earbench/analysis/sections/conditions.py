@@ -137,6 +137,8 @@ def further_tables(
     main: Comparison, whole: Comparison, ranked: Sequence[str], measure: Measure, hidden: tuple[str, ...] = ()
 ) -> list[Table]:
     """The simple effects and checks of `main`; the rank tests and missing values of the `whole` design."""
+    if main.cells.design.voted_on:  # The others would take the items as fixed.
+        return [comparison_tables.simple_effects_table(main, hidden)]
     # Ranks can only be compared between subjects who have every level.
     complete = replace(whole, cells=whole.cells.complete())
     mixed = main.mixed
@@ -175,7 +177,7 @@ def compare_conditions(
     plan = plan or study.plan.of("")
     adjust = plan.adjust or adjust
     background = tuple(name for name in design.within if frame[name].nunique() > 1)
-    frame = frame[[design.subject, design.dv, *background]].assign(
+    frame = frame[[design.subject, design.dv, *background, *filter(None, [design.voted_on])]].assign(
         condition=in_study_order(frame["condition"], study)
     )
     design, cautions = replace(design, within=("condition", *background)), []
@@ -198,7 +200,10 @@ def compare_conditions(
         by_condition, model, None, [], background, cautions + by_condition.cautions, plan
     )
     result = _with_factorial(result, frame, study, design)
-    return replace(result, cautions=result.cautions + assumption_cautions(result.main) * is_panel)
+    is_checked = is_panel and not by_condition.cells.design.voted_on
+    return replace(
+        result, cautions=result.cautions + (assumption_cautions(result.main) if is_checked else [])
+    )
 
 
 def _with_factorial(

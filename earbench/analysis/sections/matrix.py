@@ -40,9 +40,9 @@ class MatrixResults(TestResults):
     """One matrix-sentence test.
 
     `srt` has a row per finished track: `listener, condition, track, srt_db, guess_rate, training, converged,
-    hit_cap, slope_per_db, target, response`. `srt_db` is the SNR of `target` intelligibility, and
+    hit_cap, slope_per_db, target, response, scoring`. `srt_db` is the SNR of `target` intelligibility, and
     `converged` is false for a track that hit a cap or has no sound estimate. `trials` has `listener, condition,
-    track, trial, snr_db, words_correct, training, stimulus_hash`.
+    track, trial, snr_db, words_correct, words_total, training, stimulus_hash`.
     """
 
     srt: pd.DataFrame
@@ -90,13 +90,14 @@ def matrix_section(test: MatrixResults, study: StudyResults) -> Section:
         tables.append(replace(anova, caption=f"{anova.caption}, with the flagged tracks", folded=True))
     analysed = tested[~tested["flagged"] & tested["listener"].isin(comparison.by_condition.cells.subjects)]
     first = tested.iloc[0]
+    scored = "items are wholly right" if first["scoring"] == "whole" else "words are understood"
     return replace(
         section,
         summary=(
             f"{counted(tested['listener'].nunique(), listener_noun(study))} finished "
             f"{counted(len(tested), 'adaptive track')} ({first['response']} set), not counting "
             f"{counted(tracks['training'].sum(), 'training track')}. The speech reception threshold (SRT) is "
-            f"the SNR at which {first['target']:.0%} of words are understood: lower is better."
+            f"the SNR at which {first['target']:.0%} of {scored}: lower is better."
         ),
         findings=comparison.findings(_SRT),
         cautions=[*cautions, *comparison.cautions],
@@ -120,6 +121,7 @@ def _with_flags(srt: pd.DataFrame) -> pd.DataFrame:
 def _one_format(tracks: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """SRTs for different targets, or from open and closed sets, are never pooled."""
     formats = tracks["response"].astype(str) + tracks["target"].map(" set, {:.0%}".format)
+    formats += tracks["scoring"].map({"words": "", "whole": ", scored whole"})
     usual = formats.mode()[0]
     if (formats == usual).all():
         return tracks, []
@@ -202,7 +204,7 @@ def _track_figure(trials: pd.DataFrame, tracks: pd.DataFrame, study: StudyResult
         return []
     trials = trials.astype({"training": bool})[[*TRACK, "trial", "snr_db"]]
     trials = trials.merge(tracks[[*TRACK, "group", "flagged"]], on=TRACK)
-    caption = "Adaptive tracks: the SNR of each sentence as it was played, one line per finished track."
+    caption = "Adaptive tracks: the SNR of each trial as it was played, one line per finished track."
     return [Figure("tracks", track_plot(trials, *_orders(trials, study)), caption)]
 
 
@@ -212,7 +214,7 @@ def _psychometric_figure(tracks: pd.DataFrame, trials: pd.DataFrame, study: Stud
     caption = (
         "Psychometric functions, corrected for guessing, and fitted after each track was shifted to its "
         "condition’s mean SRT. Marks are the answers in 1 dB steps, of at least "
-        f"{LEAST_SENTENCES_PER_POINT} sentences each."
+        f"{LEAST_SENTENCES_PER_POINT} trials each."
     )
     drawing = psychometric_plot(tracks, trials.astype({"training": bool}), *_orders(tracks, study))
     return [Figure("psychometric", drawing, caption)]

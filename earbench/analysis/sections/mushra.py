@@ -1,5 +1,6 @@
 """The report on a MUSHRA test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,6 +42,7 @@ class MushraResults(TestResults):
 
     `ratings` has `listener, item, speech, noise, snr_db, condition, score, trial, position, stimulus_hash`.
     The conditions in `untested` are shown but not compared; by default the hidden reference and the anchors.
+    `labels` are those of an attribute of the study's own. With `random_items`, each listener had a share of them.
     """
 
     ratings: pd.DataFrame
@@ -49,6 +51,8 @@ class MushraResults(TestResults):
     mid_anchor: str | None
     low_anchor: str | None
     untested: tuple[str, ...] | None = None
+    labels: tuple[str, ...] | None = None
+    random_items: bool = False
 
     def outcomes(self, study: StudyResults) -> list[Outcome]:
         if self.ratings.empty:
@@ -57,7 +61,14 @@ class MushraResults(TestResults):
         kept = ratings[
             ~ratings["listener"].isin(screening.excluded) & ~ratings["condition"].isin(controls_of(self))
         ]
-        return [Outcome(self.name, kept.assign(value=kept["score"]), Measure(self.attribute, "points"))]
+        return [
+            Outcome(
+                self.name,
+                kept.assign(value=kept["score"]),
+                Measure(self.attribute, "points"),
+                random_items=self.random_items,
+            )
+        ]
 
     def sections(self, study: StudyResults) -> list[Section]:
         return in_parts(self.ratings, lambda rows: mushra_section(self, study, rows))
@@ -111,16 +122,18 @@ def mushra_section(test: MushraResults, study: StudyResults, part: pd.DataFrame 
     systems = kept[~kept["condition"].isin(untested)]
     others = kept.loc[~kept["condition"].isin(controls), "condition"]
     order = [controls[0], *levels_of(in_study_order(others, study)), *controls[1:]]
-    spread = rating_spread(kept, order, controls, measure)
+    spread = rating_spread(kept, order, controls, measure, test.labels or SCALE_WORDS)
     if systems["score"].isna().all():
         cautions = [*section.cautions, "The ratings were not compared: no system under test was rated."]
         return replace(section, cautions=cautions, blocks=[*spread.blocks, *section.blocks])
 
-    comparison = _compared(systems, study)
+    comparison = _compared(systems, study, test)
     analysed = kept[kept["listener"].isin(comparison.by_condition.cells.subjects)]
     findings = [*comparison.findings(measure), *spread.findings]
     if screening.excluded:
-        findings += _unscreened_finding(comparison, ratings[~ratings["condition"].isin(untested)], study)
+        findings += _unscreened_finding(
+            comparison, ratings[~ratings["condition"].isin(untested)], study, test
+        )
     methods = " ".join(
         [section.summary, *section.methods, *spread.methods, _comparison_methods(test, comparison)]
     )
@@ -132,7 +145,9 @@ def mushra_section(test: MushraResults, study: StudyResults, part: pd.DataFrame 
         findings=findings,
         cautions=[*section.cautions, *comparison.cautions, *spread.cautions],
         blocks=[
-            *_overview_figure(comparison, analysed, study, measure, order, untested),
+            *_overview_figure(
+                comparison, analysed, study, measure, order, untested, test.labels or SCALE_WORDS
+            ),
             *comparison.factor_figure(measure),
             *_item_figure(comparison, systems, study, measure),
             *comparison.tables(measure),
@@ -144,7 +159,11 @@ def mushra_section(test: MushraResults, study: StudyResults, part: pd.DataFrame 
     )
 
 
-def _compared(systems: pd.DataFrame, study: StudyResults) -> ConditionComparison:
+def _compared(systems: pd.DataFrame, study: StudyResults, test: MushraResults) -> ConditionComparison:
+    if test.random_items:
+        return compare_conditions(
+            systems, study, replace(listener_design(study, "score"), voted_on="speech"), "hochberg"
+        )
     design = listener_design(study, "score", ("item",))
     by_item = compare_conditions(systems, study, design, "hochberg", bs1534=True)
     if len(by_item.by_condition.anova) or not by_item.by_condition.cells.left_out or not by_item.background:
@@ -163,6 +182,8 @@ def _compared(systems: pd.DataFrame, study: StudyResults) -> ConditionComparison
 def _comparison_methods(test: MushraResults, comparison: ConditionComparison) -> str:
     untested = untested_of(test)
     which = f" but {joined(untested)}" if untested else ", the hidden reference and any anchors among them,"
+    if test.random_items:
+        return f"All conditions{which} were compared rating by rating."
     return (
         f"All conditions{which} were compared with the listener as the unit"
         f"{' and the item as a within factor' if comparison.background else ''}."
@@ -183,7 +204,7 @@ def _summary(ratings: pd.DataFrame, screening: Screening, study: StudyResults) -
 
 
 def _unscreened_finding(
-    comparison: ConditionComparison, systems: pd.DataFrame, study: StudyResults
+    comparison: ConditionComparison, systems: pd.DataFrame, study: StudyResults, test: MushraResults
 ) -> list[Finding]:
     """Whether the conclusions on pairs rest on the screening."""
 
@@ -191,7 +212,7 @@ def _unscreened_finding(
         pairs = of.by_condition.pairs_of("condition").dropna(subset="p_adjusted").set_index(["a", "b"])
         return np.sign(pairs["estimate"]) * (pairs["p_adjusted"] < ALPHA)
 
-    change = (verdicts(comparison) - verdicts(_compared(systems, study))).dropna()
+    change = (verdicts(comparison) - verdicts(_compared(systems, study, test))).dropna()
     if change.empty:
         return []
     changed = [f"{a} against {b}" for a, b in change.index[change != 0]]
@@ -227,6 +248,7 @@ def _overview_figure(
     measure: Measure,
     order: list[str],
     controls: list[str],
+    scale_words: Sequence[str],
 ) -> list[Figure]:
     model = comparison.model
     if model is None:
@@ -243,7 +265,7 @@ def _overview_figure(
         "condition",
         levels,
         controls=control_model,
-        scale_words=SCALE_WORDS,
+        scale_words=scale_words,
     )
     caption = f"Ratings, averaged over items. {plot_caption(model, ('condition',))}"
     if controls:

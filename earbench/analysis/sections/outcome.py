@@ -28,6 +28,8 @@ def outcome_sections(outcome: Outcome, study: StudyResults) -> list[Section]:
             f"In “{outcome.name}”, {outcome.measure.label} was analysed with the listener as the unit, "
             "and a listener’s repeats were pooled."
         )
+        if outcome.random_items:
+            methods = f"In “{outcome.name}”, {outcome.measure.label} was analysed vote by vote."
         if len(part.table):
             section = compared(section, part, study, "means", methods)
             who = counted(part.table["listener"].nunique(), listener_noun(study))
@@ -57,7 +59,12 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
     """Fill a section with the comparison of the conditions. `figure` names its main figure's file."""
     scores, measure = pooled(outcome, study), outcome.measure
     levels, factors = _with_factors(scores, outcome.factors)
-    comparison = compare_conditions(levels, study, listener_design(study, "value", factors), "tukey")
+    comparison = compare_conditions(
+        levels,
+        study,
+        replace(listener_design(study, "value", factors), voted_on="speech" * outcome.random_items),
+        "tukey",
+    )
     comparison = replace(comparison, studies_background=True)
     cautions = list(comparison.cautions)
     n_extreme = ((scores["value"] - 50).abs() >= 50 - _NEAR_END_PERCENT).sum()
@@ -80,13 +87,16 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
 
 
 def pooled(outcome: Outcome, study: StudyResults, *also_summed: str) -> pd.DataFrame:
-    """A `value` for each listener, condition, `background` and level of the outcome's factors."""
+    """A `value` for each listener, condition, `background` and level of the outcome's factors; or for each vote."""
     rows = outcome.table.assign(condition=in_study_order(outcome.table["condition"], study))
     rows = rows.assign(noise=rows.get("noise", "noise"), snr_db=rows.get("snr_db", np.nan)).astype(
         {"snr_db": float}
     )
     keys = dict.fromkeys(["noise", "snr_db", "listener", "condition", *outcome.factors])
-    scores = values_by(rows, list(keys), outcome, *also_summed)
+    if outcome.random_items:
+        scores = rows.assign(speech=rows["speech" if "speech" in rows else "item"]).sort_values(list(keys))
+    else:
+        scores = values_by(rows, list(keys), outcome, *also_summed)
     names = [
         f"{row.noise} at {_decibels(row.snr_db)} SNR" if np.isfinite(row.snr_db) else str(row.noise)
         for row in scores.itertuples()

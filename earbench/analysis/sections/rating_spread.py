@@ -1,5 +1,7 @@
 """How MUSHRA ratings are spread: medians and hinges, outliers and multimodality."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from earbench.analysis.report.parts import Figure, Finding, Section, Table
@@ -29,7 +31,9 @@ _METHODS = (
 )
 
 
-def rating_spread(ratings: pd.DataFrame, order: list[str], controls: list[str], measure: Measure) -> Section:
+def rating_spread(
+    ratings: pd.DataFrame, order: list[str], controls: list[str], measure: Measure, scale_words: Sequence[str]
+) -> Section:
     """The parts to add to a test's section. Repeats are averaged first, and conditions stand in `order`."""
     ratings = ratings.assign(condition=pd.Categorical(ratings["condition"], order)).dropna(subset="score")
     ratings = ratings.groupby(["listener", "item", "condition"], observed=True)["score"].mean().reset_index()
@@ -47,7 +51,7 @@ def rating_spread(ratings: pd.DataFrame, order: list[str], controls: list[str], 
             f"{counted(ratings['item'].nunique(), 'item')}. Boxes span the quartiles, with a bar at the median. "
             f"Whiskers reach the last rating within {FENCE_IQRS} IQR of the box; open marks lie beyond."
         )
-        blocks.insert(0, Figure("box_plot", box_plot(ratings, summary, measure, SCALE_WORDS), caption))
+        blocks.insert(0, Figure("box_plot", box_plot(ratings, summary, measure, scale_words), caption))
     if 1 < len(systems) <= _MOST_SYSTEMS_PERMUTED and bootstrap.can_resample(ratings["listener"].nunique()):
         blocks.append(_permutation_table(median_tests(ratings, list(systems["condition"]))))
     findings, cautions = [], []

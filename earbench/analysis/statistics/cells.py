@@ -26,6 +26,8 @@ class Design:
     between: tuple[str, ...] = ()
     unit: str = "listener"
     relative: bool = False
+    voted_on: str = ""
+    """Where each row is a single vote, and its items are a sample as the subjects are: the items' column."""
 
     @property
     def factors(self) -> tuple[str, ...]:

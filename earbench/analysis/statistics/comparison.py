@@ -14,6 +14,7 @@ from earbench.analysis.statistics.contrasts import (
     means_table,
     simple_effects_table,
 )
+from earbench.analysis.statistics.crossed import fit_crossed, votes_of
 from earbench.analysis.statistics.incomplete import IncompleteModel, fit_incomplete
 from earbench.analysis.statistics.linear_model import LinearModel, fit
 from earbench.analysis.statistics.mean_sets import MeanSet, linear_sets, mixed_sets
@@ -94,6 +95,9 @@ def compare(
         Subjects who lack a cell are left out, and named.
     """
     frame, design, cautions = _without_idle_levels(frame, design)
+    if design.voted_on and frame[[design.subject, design.voted_on]].nunique().min() > 1:
+        return _of_votes(frame, design, adjust, cautions)
+    design = replace(design, voted_on="")
     cells = gather_cells(frame, design, keep_incomplete=not complete_only)
     tests = pd.DataFrame(columns=[*anova.COLUMNS, "factors"])
     incomplete = None
@@ -127,6 +131,24 @@ def compare(
     cautions += uncompared_cautions(sets) if len(tests) else []
     mixed = incomplete.mixed if incomplete else None
     return Comparison(cells, model, tests, sets, adjust, cautions, mixed, bs1534)
+
+
+def _of_votes(frame: pd.DataFrame, design: Design, adjust: str, cautions: list[str]) -> Comparison:
+    """Nobody is meant to rate everything, so no cell of a subject's is missing."""
+    cells = gather_cells(frame, design, keep_incomplete=True)
+    cells = replace(cells, missing=cells.missing.iloc[:0])
+    model = fit_crossed(votes_of(frame, cells), cells.levels, int(np.prod(cells.shape(design.between))))
+    sets, tests = list(model.sets()), model.tests()
+    if untested := list(tests.loc[tests["F"].isna(), "effect"]):
+        why = (
+            "the votes do not vary"
+            if model.is_sound.all()
+            else f"each combination of levels needs votes from two {design.unit}s, on two items"
+        )
+        cautions = [*cautions, f"No test was possible for {listing(untested)}: {why}."]
+    return Comparison(
+        cells, model.for_figures(cells), tests, sets, adjust, cautions + uncompared_cautions(sets)
+    )
 
 
 def uncompared_cautions(sets: list[MeanSet]) -> list[str]:

@@ -1,6 +1,7 @@
 """The multivariate linear model: each subject's cells are one response, each group has its own means."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -26,6 +27,8 @@ class LinearModel:
         Shape (subjects, *within levels).
     rounding
         A spread below this is rounding error, not variation.
+    own_half_width
+        Gives a mean's error bar, where that does not follow from the subjects' residuals alone.
     """
 
     cells: Cells
@@ -34,6 +37,7 @@ class LinearModel:
     residuals: np.ndarray
     df: int
     rounding: float
+    own_half_width: Callable[["MarginalMean"], float] | None = None
 
     def variance(self, residuals: np.ndarray) -> float:
         """The variance of one response, given its residuals; NaN with no degree of freedom."""
@@ -117,11 +121,15 @@ def marginal_means(model: LinearModel, factors: tuple[str, ...]) -> dict[tuple[s
 
 
 def ordinary_half_width(model: LinearModel, mean: MarginalMean) -> float:
+    if model.own_half_width:
+        return model.own_half_width(mean)
     return float(model.half_width(np.sqrt(model.variance(mean.residuals) * mean.variance_factor)))
 
 
 def within_half_width(model: LinearModel, mean: MarginalMean) -> float:
     """Half the within-subject interval; the ordinary one where the means share no subject."""
+    if model.own_half_width:
+        return model.own_half_width(mean)
     return float(model.half_width(np.sqrt(model.variance(mean.within_residuals) * mean.variance_factor)))
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
 
-WORDS_PER_SENTENCE = 5
 _SLOPE_LIMITS_PER_DB = (0.01, 1.0)
 
 
@@ -14,13 +13,16 @@ def intelligibility(distance_db: np.ndarray, slope_per_db: float, target: float)
 
 
 def pooled_slope_per_db(trials: pd.DataFrame, target: float) -> float:
-    """Maximum likelihood on `distance_db, words_correct, guess_rate`. One track's own slope is too noisy."""
-    distance_db, correct, guess_rate = (
-        trials[["distance_db", "words_correct", "guess_rate"]].to_numpy(float).T
+    """Maximum likelihood on `distance_db, words_correct, words_total, guess_rate`.
+
+    One track's own slope is too noisy.
+    """
+    distance_db, correct, total, guess_rate = (
+        trials[["distance_db", "words_correct", "words_total", "guess_rate"]].to_numpy(float).T
     )
 
     def misfit(slope_per_db: float) -> float:
         chance = guess_rate + (1 - guess_rate) * intelligibility(distance_db, slope_per_db, target)
-        return -stats.binom.logpmf(correct, WORDS_PER_SENTENCE, chance.clip(1e-6, 1 - 1e-6)).sum()
+        return -stats.binom.logpmf(correct, total, chance.clip(1e-6, 1 - 1e-6)).sum()
 
     return float(optimize.minimize_scalar(misfit, bounds=_SLOPE_LIMITS_PER_DB, method="bounded").x)

@@ -10,6 +10,7 @@ from earbench.listening.pages import (
     RatePage,
     ReadPage,
     TranscribePage,
+    WritePage,
 )
 from earbench.listening.test_types.base import Check, TestType
 from earbench.listening.test_types.power_model import PowerModel
@@ -48,4 +49,5 @@ __all__ = [
     "TranscribePage",
     "Trial",
     "TrialInWords",
+    "WritePage",
 ]

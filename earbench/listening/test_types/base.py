@@ -42,7 +42,7 @@ class TestType(Procedure):
 
     settings: TestSettings
 
-    power_model: ClassVar[type[PowerModel] | None] = None
+    power_model: type[PowerModel] | None = None
 
     plays_scenes = False
     """It plays the study's scenes, which may be finished files, and no material of its own."""

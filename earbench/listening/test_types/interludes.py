@@ -1,5 +1,6 @@
 """Instructions before a test, and questions and breaks between its blocks."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from earbench.listening.listener import Listener
-from earbench.listening.pages import ChoosePage, DevicePage, ReadPage
+from earbench.listening.pages import ChoosePage, DevicePage, Page, ReadPage, WritePage, typed_number
 from earbench.listening.test_types.base import READING_S, TestType
 from earbench.listening.trials import (
     Histories,
@@ -25,19 +26,48 @@ from earbench.stimuli.settings import Settings
 from earbench.stimuli.signal import Signal
 
 _PREFIX = "interlude/"
-_QUESTION_S = 6
+_QUESTION_S, _FREE_TEXT_S = 6, 45
 
 
 class Question(Settings):
+    """It is answered by one of its `options`, by a number between two limits, or in `free_text`."""
+
     text: str = Field(min_length=1)
-    options: tuple[str, ...] = Field(min_length=2, max_length=14)
+    options: tuple[str, ...] = Field((), min_length=2, max_length=14)
     slider: bool = False
+    number_between: tuple[float, float] | None = None
+    decimals: int = Field(0, ge=0, le=2)
+    """Never three, so that nobody's 1,000 is taken for one."""
+    free_text: bool = False
+    optional: bool = False
 
     @model_validator(mode="after")
-    def _slider_has_two_ends(self) -> Self:
+    def _has_one_kind_of_answer(self) -> Self:
+        if sum(map(bool, (self.options, self.number_between, self.free_text))) != 1:
+            raise ValueError(
+                "give exactly one of options, number_between = [lowest, highest] and free_text = true."
+            )
         if self.slider and len(self.options) != 2:
             raise ValueError("a slider needs two options, which name its ends.")
+        if self.optional and self.options:
+            raise ValueError("only a number or free text can be optional. Add an option such as “No answer”.")
+        if self.decimals and not self.number_between:
+            raise ValueError("decimals has no effect without number_between. Remove it.")
+        lowest, highest = self.number_between or (0, 1)
+        if not -1e9 <= lowest < highest <= 1e9:
+            raise ValueError("number_between is [lowest, highest], in that order and within ±1,000,000,000.")
+        if any(round(limit, self.decimals) != limit for limit in (lowest, highest)):
+            raise ValueError("a limit could not be typed with so few decimals. Set decimals.")
         return self
+
+    def facts(self) -> dict[str, Any]:
+        """For a trial's plan and the protocol. A question with options is stored as in format 1."""
+        return self.model_dump(mode="json", include={"text", "options", "slider"} if self.options else None)
+
+    def page(self) -> Page:
+        if self.options:
+            return ChoosePage(self.text, self.options, slider=self.slider)
+        return WritePage(self.text, self.number_between, self.decimals, self.optional)
 
 
 class PagesSettings(TestSettings):
@@ -91,7 +121,7 @@ class WithInterludes(Procedure):
         if following is not None and (not in_blocks or following.block == last.block):
             return
         for name, question in self.questions.items() if not last.training else ():
-            plan = {"name": name, **question.model_dump(mode="json")}
+            plan = {"name": name, **question.facts()}
             yield Trial(
                 f"{_PREFIX}{last.block}/ask/{name}", plan, last.block, last.condition, kind=Kind.QUESTION
             )
@@ -104,7 +134,8 @@ class WithInterludes(Procedure):
             return self.core.prepare(trial, listener)
         plan = trial.plan
         if trial.kind == Kind.QUESTION:
-            return Prepared(ChoosePage(plan["text"], tuple(plan["options"]), slider=plan["slider"]))
+            asked = {key: value for key, value in plan.items() if key != "name" and value}
+            return Prepared(Question(**asked).page())
         return Prepared(ReadPage(**plan))
 
     def possible_answers(self, trial: Trial) -> list[dict[str, Any]]:
@@ -134,7 +165,11 @@ class WithInterludes(Procedure):
             Kind.QUESTION: _QUESTION_S,
             Kind.BREAK: self.settings.break_s,
         }
-        between_s = sum(each_s[trial.kind] for trial in trials if trial.is_interlude)
+        between_s = sum(
+            _FREE_TEXT_S if trial.plan.get("free_text") else each_s[trial.kind]
+            for trial in trials
+            if trial.is_interlude
+        )
         return between_s + self.core.duration_s([trial for trial in trials if not trial.is_interlude])
 
     def shown_words(self) -> Iterator[str]:
@@ -162,19 +197,23 @@ def without_interludes(history: History) -> History:
     return History(tuple(record for record in history.records if not record.trial.is_interlude))
 
 
-def question_value(record: Record) -> int:
-    """An option's number from 1, or a slider's place."""
-    return int(record.answer.values["choice"]) + (0 if record.trial.plan["slider"] else 1)
+def answer_to(record: Record) -> tuple[float, str]:
+    """An option's number from 1 and its text, a slider's place, a typed number, or NaN and a typed text."""
+    plan, values = record.trial.plan, record.answer.values
+    if "typed" in values:
+        typed = values["typed"].strip()
+        return (typed_number(typed), "") if plan["number_between"] else (math.nan, typed)
+    choice = int(values["choice"])
+    return (choice, "") if plan["slider"] else (choice + 1, plan["options"][choice])
 
 
 def trial_in_words(test: Procedure | type[Procedure], record: Record) -> TrialInWords:
     """Any trial of a test, its questions included. Options are numbered as in the export."""
     if record.trial.kind != Kind.QUESTION:
         return (test.core if isinstance(test, WithInterludes) else test).in_words(record)
-    plan, value = record.trial.plan, question_value(record)
-    return TrialInWords(
-        plan["text"], str(value) if plan["slider"] else f"{value}: {plan['options'][value - 1]}"
-    )
+    value, answer = answer_to(record)
+    parts = ("" if math.isnan(value) else f"{value:.12g}", answer)
+    return TrialInWords(record.trial.plan["text"], ": ".join(filter(None, parts)))
 
 
 def answers_table(histories: Histories) -> pd.DataFrame:
@@ -184,7 +223,5 @@ def answers_table(histories: Histories) -> pd.DataFrame:
         for record in history.answered.values():
             trial, plan = record.trial, record.trial.plan
             if trial.kind == Kind.QUESTION:
-                value = question_value(record)
-                answer = "" if plan["slider"] else plan["options"][value - 1]
-                rows.append((listener, plan["name"], trial.block, trial.condition, value, answer))
+                rows.append((listener, plan["name"], trial.block, trial.condition, *answer_to(record)))
     return pd.DataFrame(rows, columns=["listener", "question", "block", "condition", "value", "answer"])

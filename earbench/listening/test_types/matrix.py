@@ -1,6 +1,8 @@
-"""The matrix-sentence test: an adaptive track to the speech reception threshold (SRT) in fixed noise."""
+"""Matrix sentences and digits in noise: an adaptive track to the speech reception threshold (SRT) in fixed noise."""
 
+import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -18,7 +20,9 @@ from earbench.listening.test_types.speech.adaptive import (
     Fit,
     expected_score,
     fit_track,
+    mean_of_track,
     next_step_db,
+    up_down_db,
 )
 from earbench.listening.test_types.speech.list_blocks import (
     Attempt,
@@ -28,9 +32,10 @@ from earbench.listening.test_types.speech.list_blocks import (
 )
 from earbench.listening.test_types.speech.list_test import MATCHED, ListTest, ListTestSettings
 from earbench.listening.test_types.speech.matrix_grid import (
-    COLUMNS,
-    ROWS,
-    check_sentences,
+    Grid,
+    as_digits,
+    column_count,
+    keypad,
     unbalanced_lists,
     word_grid,
 )
@@ -40,22 +45,25 @@ from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Samples
 
 _RETREAT_DB = 3.0
+_MOST_GUESSED_WHOLE = 0.1
 _NEAR_CAP_DB = 4.0
 _FEWEST_FOR_RUNNING_SRT = 6
 _TRACKS = 400
 _SRT_BELOW_START_DB, _SRT_SD_DB = 7, 2
 _SRT_COLUMNS = (
     *("listener", "condition", "track", "srt_db", "guess_rate", "training", "converged"),
-    *("hit_cap", "slope_per_db", "target", "response", "lists"),
+    *("hit_cap", "slope_per_db", "target", "response", "lists", "scoring"),
 )
 _TRIAL_COLUMNS = (
     *("listener", "condition", "track", "trial", "snr_db", "words_correct", "stimulus_hash"),
-    *("training", "capped", "item", "spoken", "answer", "marks", "number"),
+    *("training", "capped", "item", "spoken", "answer", "marks", "number", "words_total"),
 )
 
 
 class MatrixSettings(ListTestSettings):
     response: Literal["closed", "open"] = "closed"
+    scoring: Literal["words", "whole"] = "words"
+    step_db: float = Field(2.0, ge=0.5, le=6)
     target: float = Field(0.5, ge=0.2, le=0.8)
     sentences: int = Field(20, ge=10, le=100)
     training_lists: int = Field(2, ge=0, le=20)
@@ -70,9 +78,15 @@ class MatrixSettings(ListTestSettings):
     def highest_snr_db(self) -> float:
         return min(self.max_snr_db, self.max_speech_db_spl - self.noise_db_spl)
 
-    @property
-    def guess_rate(self) -> float:
-        return 1 / ROWS if self.response == "closed" else 0.0
+    @model_validator(mode="after")
+    def _keys_suit_the_scoring(self) -> Self:
+        if self.scoring == "whole" and self.target != 0.5:
+            raise ValueError(
+                "items that are scored whole go one up, one down, which finds 0.5. Remove target."
+            )
+        if self.scoring == "words" and "step_db" in self.model_fields_set:
+            raise ValueError('step_db has no effect without scoring = "whole". Remove it.')
+        return self
 
     @model_validator(mode="after")
     def _starts_between_the_caps(self) -> Self:
@@ -123,46 +137,62 @@ class Thresholds(PowerModel):
         while (trial := self.test.next_trial(Listener(""), history)) and trial.plan.get("block", 1) == 1:
             above_db = trial.plan.get("snr_db", 0) - srt_db
             understood = expit(4 * ASSUMED_SLOPE_PER_DB * above_db + logit(settings.target))
-            marks = random.random(COLUMNS) < expected_score(understood, settings.guess_rate)
+            draws = np.resize(random.random(1 if self.test.is_whole else self.test.slots), self.test.slots)
+            marks = draws < expected_score(understood, self.test.guess_rate)
             history = history.plus(Record(trial, {}, Answer({"marks": marks.tolist()})))
         return history
 
 
 class Matrix(ListTest):
     settings: MatrixSettings
+    _grid: Grid
     power_model = Thresholds
     instructions = "matrix_instructions"
     columns: ClassVar = {
         **ListTest.columns,
         "track": "The track's number, from 1, training included.",
-        "srt_db": "The SNR at which the fitted function reaches the target, in dB.",
-        "target": "The share of words understood at the SRT.",
-        "guess_rate": "The share of words that guessing gets right.",
+        "srt_db": "The SNR at which the fit reaches the target, or with whole scoring the track's mean, in dB.",
+        "target": "The share of words understood at the SRT, or of whole items.",
+        "guess_rate": "The share of words that guessing gets right, or of whole items.",
+        "scoring": "words, or whole if an item counts only when all its words are right.",
+        "words_total": "How many words the item has.",
         "slope_per_db": "The fitted share per dB at the midpoint; empty if the track does not determine it.",
         "converged": "False if the track is flagged, so that its SRT cannot be trusted.",
         "capped": "True if the sentence was held at a limit of SNR or level.",
         "hit_cap": "True if any sentence of the track was capped.",
-        "response": "closed (chosen from the matrix) or open.",
+        "response": "closed (chosen from the matrix or keypad) or open.",
         "lists": "The lists that the sentences came from.",
     }
 
     def __init__(self, settings: MatrixSettings, staging: Staging) -> None:
         super().__init__(settings, staging)
-        self.response = "grid" if settings.response == "closed" else "marked"
         if self.noise(settings.noise) is None:
             raise self.refusal("noise", f"an SRT is an SNR, so it needs a noise. Use '{MATCHED}' or another.")
-        check_sentences(self.material)
-        length = self.list_length
-        self.lists_per_block, rest = divmod(settings.sentences, length)
-        if rest or self.lists_per_block > len(self.lists):
+        digits = as_digits(self.material)
+        self.material, self._are_digits = digits or self.material, bool(digits)
+        self.slots, self.is_whole = column_count(self.material, self._are_digits), settings.scoring == "whole"
+        length, is_stated = self.list_length, "sentences" in settings.model_fields_set
+        self.lists_per_block = math.ceil(settings.sentences / length)
+        if (is_stated and settings.sentences % length) or self.lists_per_block > len(self.lists):
             raise self.refusal(
                 "sentences",
                 f"a track of {settings.sentences} cannot be made of whole lists, as there are {len(self.lists)} "
                 f"of {length} sentences. Give a multiple of {length}, up to {length * len(self.lists)}.",
             )
-        self._grid = word_grid(self.material) if settings.response == "closed" else ()
+        self.response, self._grid, self.guess_rate = "marked", (), 0.0
+        if settings.response == "closed":
+            self.response = "keypad" if digits else "grid"
+            self._grid = (keypad if digits else word_grid)(self.material, self.slots)
+            chances = [1 / len(column) for column in self._grid]
+            self.guess_rate = round(math.prod(chances) if self.is_whole else fmean(chances), 10)
+        if self.guess_rate > (_MOST_GUESSED_WHOLE if self.is_whole else 0.5):
+            raise self.refusal(
+                "scoring",
+                f"guessing would get {self.guess_rate:.0%} right, so the track would not find the SRT. Use "
+                'scoring = "words", or material with more choices.',
+            )
 
-    def grid(self) -> tuple[tuple[str, ...], ...]:
+    def grid(self) -> Grid:
         return self._grid
 
     def cells(self) -> list[tuple[str, dict[str, Any]]]:
@@ -170,7 +200,8 @@ class Matrix(ListTest):
         facts = {
             "noise": settings.noise,
             "target": settings.target,
-            "guess_rate": settings.guess_rate,
+            "guess_rate": self.guess_rate,
+            **({"step_db": settings.step_db} if self.is_whole else {}),
         }
         return [(name, facts) for name in self.conditions]
 
@@ -178,7 +209,12 @@ class Matrix(ListTest):
         settings, track = self.settings, counted(records)
         wanted_db = settings.start_snr_db
         if track:
-            step_db = next_step_db(list(map(_score, track)), settings.target, settings.guess_rate)
+            scores = list(map(_score, track))
+            step_db = (
+                up_down_db(scores[-1], settings.step_db)
+                if self.is_whole
+                else next_step_db(scores, settings.target, self.guess_rate)
+            )
             wanted_db = round(track[-1].trial.plan["snr_db"] + step_db, 2)
         below_refused_db = [
             record.trial.plan["snr_db"] - _RETREAT_DB for record in records if was_refused(record)
@@ -192,7 +228,7 @@ class Matrix(ListTest):
 
     def block_result(self, attempt: Attempt) -> RunningResult:
         track, settings = counted(attempt.records), self.settings
-        after = f"after {len(track)} of {settings.sentences}"
+        after = f"after {len(track)} of {self.lists_per_block * self.list_length}"
         if _hit_cap(track):
             return RunningResult(
                 f"No SRT {after}", warning="The track has reached a cap, so it gives no SRT."
@@ -221,11 +257,13 @@ class Matrix(ListTest):
         if not trial.block:
             return [{}]
         if trial.plan["number"] == trial.plan["count"]:
-            counts: Sequence[int] = [COLUMNS]  # Whatever it is, the next track starts alike.
+            counts: Sequence[int] = [self.slots]  # Whatever it is, the next track starts alike.
+        elif self.is_whole:
+            counts = [self.slots, 0] if trial.plan["number"] % 2 else [0, self.slots]
         else:
-            usual = COLUMNS * expected_score(self.settings.target, self.settings.guess_rate)
-            counts = sorted(range(COLUMNS + 1), key=lambda count: abs(count - usual))
-        return [{"marks": [column < count for column in range(COLUMNS)]} for count in counts]
+            usual = self.slots * expected_score(self.settings.target, self.guess_rate)
+            counts = sorted(range(self.slots + 1), key=lambda count: abs(count - usual))
+        return [{"marks": [column < count for column in range(self.slots)]} for count in counts]
 
     def advice(self) -> list[str]:
         advice = super().advice()
@@ -234,7 +272,9 @@ class Matrix(ListTest):
                 f"tests.{self.name}: list '{uneven[0]}' does not hold every word equally often, so lists may "
                 "differ in difficulty. Check the table."
             )
-        if self.settings.training_lists < 2:
+        if self._are_digits and not self.settings.training_lists:
+            advice.append(f"tests.{self.name}: unless your listeners know the test, set training_lists = 1.")
+        elif not self._are_digits and self.settings.training_lists < 2:
             advice.append(
                 f"tests.{self.name}: new listeners improve by about 2 dB over their first two lists. Unless "
                 "yours are trained, set training_lists = 2."
@@ -242,20 +282,34 @@ class Matrix(ListTest):
         return advice
 
     def describe(self) -> str:
-        settings = self.settings
-        response = (
-            "chose the words in a grid (closed set, guess rate 10 %)"
-            if settings.response == "closed"
-            else "repeated each sentence and the experimenter marked the words (open set)"
+        settings, items = (
+            self.settings,
+            f"sets of {self.slots} digits" if self._are_digits else "matrix sentences",
         )
+        response = {
+            "grid": f"chose the words in a grid (closed set, guess rate {100 * self.guess_rate:.3g} %)",
+            "keypad": f"entered the digits on a keypad (closed set, guess rate {100 * self.guess_rate:.3g} %)",
+            "marked": "repeated each sentence and the experimenter marked the words (open set)",
+        }[self.response]
+        scored, rule, srt = (
+            "words understood",
+            "followed Brand and Kollmeier (2002)",
+            "a maximum-likelihood fit of a logistic function to all sentences of its track",
+        )
+        if self.is_whole:
+            scored, rule, srt = (
+                "items wholly right",
+                f"went one up, one down in steps of {settings.step_db:g} dB",
+                "the mean SNR from the fifth item to the one after the last (Smits et al. 2013), or, in a track "
+                "that had not turned by its seventh item, from the item before it did",
+            )
         return (
-            f"The SNR for {100 * settings.target:g} % of words understood was measured with tracks of "
-            f"{settings.sentences} matrix sentences, {settings.repeats} per condition after "
+            f"The SNR for {100 * settings.target:g} % of {scored} was measured with tracks of "
+            f"{self.lists_per_block * self.list_length} {items}, {settings.repeats} per condition after "
             f"{settings.training_lists} for training. {self.describe_material()} The noise ({settings.noise}) was "
-            f"fixed at {settings.noise_db_spl:g} dB SPL before processing. The speech level followed Brand and "
-            f"Kollmeier (2002) from {settings.start_snr_db:g} dB SNR, between {settings.min_snr_db:g} and "
-            f"{settings.highest_snr_db:g} dB. Listeners {response}. Each SRT is a maximum-likelihood fit of a "
-            "logistic function to all sentences of its track."
+            f"fixed at {settings.noise_db_spl:g} dB SPL before processing. The speech level {rule} "
+            f"from {settings.start_snr_db:g} dB SNR, between {settings.min_snr_db:g} and "
+            f"{settings.highest_snr_db:g} dB. Listeners {response}. Each SRT is {srt}."
         )
 
     @staticmethod
@@ -279,6 +333,7 @@ class Matrix(ListTest):
                         "trial": place,
                         "number": record.trial.number,
                         "words_correct": sum(marks),
+                        "words_total": len(marks),
                         "stimulus_hash": record.played.get("stimulus_hash"),
                         "spoken": " ".join(spellings[0] for spellings in plan["words"]),
                         "answer": answer_text(record.answer.values),
@@ -298,6 +353,7 @@ class Matrix(ListTest):
                         "slope_per_db": round(fit.slope_per_db, 4),
                         "target": target,
                         "response": "closed" if guess_rate else "open",
+                        "scoring": "whole" if "step_db" in first.plan else "words",
                         "lists": " + ".join(first.plan["lists"]),
                     }
                 )
@@ -315,6 +371,8 @@ class Matrix(ListTest):
 
 def _fit(track: Sequence[Record]) -> Fit:
     first, snrs_db = track[0].trial.plan, [record.trial.plan["snr_db"] for record in track]
+    if "step_db" in first:
+        return mean_of_track(snrs_db, list(map(_score, track)), first["step_db"])
     return fit_track(snrs_db, list(map(_score, track)), first["target"], first["guess_rate"])
 
 
@@ -323,4 +381,5 @@ def _hit_cap(track: Sequence[Record]) -> bool:
 
 
 def _score(record: Record) -> float:
-    return sum(marks_of(record.trial.plan["words"], record.answer.values)) / COLUMNS
+    marks = marks_of(record.trial.plan["words"], record.answer.values)
+    return float(all(marks)) if "step_db" in record.trial.plan else sum(marks) / len(marks)

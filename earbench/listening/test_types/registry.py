@@ -18,6 +18,8 @@ _BUILT_IN = {
     "mushra": "mushra:Mushra",
     "matrix": "matrix:Matrix",
     "paired": "paired:Paired",
+    "rating": "opinion.rating_test:RatingTest",
+    "choice": "forced_choice.choice_test:ChoiceTest",
     "words": "words:Words",
     "comfort": "comfort:Comfort",
     "personalise": "personalise:Personalise",

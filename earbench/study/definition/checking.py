@@ -77,7 +77,8 @@ def check(study: str | Path) -> list[str]:
             f"Condition {name}: {condition.describe()}{fitted or ';'} changes the level by {change_db:+.1f} dB."
         )
         lines += (f"  {line}" for line in (*stimulus.conversions, *_code_lines(condition)))
-    if isinstance(scene, FinishedScene) and opened.file.tests and scene.unrelated:
+    are_aligned = any(getattr(test, "aligns_files", False) for test in opened.file.tests.values())
+    if isinstance(scene, FinishedScene) and are_aligned and scene.unrelated:
         lines.append(
             f"Note: in the item '{scene.name}', {listing(scene.unrelated)} has nothing in common with "
             f"{next(iter(scene.files.files))}. Check that the files belong together."
@@ -87,7 +88,7 @@ def check(study: str | Path) -> list[str]:
         with opened.at("tests", test.name):
             lines += _test_lines(opened, test)
             with suppress(MissingExtraError):  # The font comes with the lab extra, and `run` checks again.
-                check_texts(opened.texts, test.shown_words())
+                check_texts(opened.texts, [opened.file.listening.consent or "", *test.shown_words()])
     lines += (f"Note: {overlap}" for overlap in repeated_speech(tests))
     with using_listeners(opened):
         members, unreadable = Panel(opened.data, "listeners").readable()

@@ -96,7 +96,8 @@ class FinishedAudio:
     def need_reference(self, what: str) -> None:
         if not self.has_reference:
             raise EarbenchError(
-                f"{what} plays the reference, and the study has none. Give one in [finished], or use a paired test."
+                f"{what} plays the reference, and the study has none. Give one in [finished], or use a paired test. "
+                "MUSHRA can do without one if reference = false, and a rating or choice test if it has a baseline."
             )
 
     def check_metrics(self, metrics: Sequence[Metric]) -> None:
@@ -141,7 +142,7 @@ class FinishedAudio:
         yield f"The material was {self._files()}. No noise or lead-in was added."
         if tests and self.left_out:
             yield f"For want of a readable file in every condition, no test played {listing(self.left_out)}."
-        if tests:
+        if any(isinstance(test, SceneTestSettings) and test.aligns_files for test in tests):
             is_mixed = any(len({one.rate_hz for one in each.values()}) > 1 for each in self.headers.values())
             guide = "its reference" if self.has_reference else "that of the first condition"
             yield (

@@ -18,7 +18,6 @@ from earbench.stimuli.scene import SceneRecipe
 from earbench.study.definition.study import Study, first
 from earbench.wording import counted
 
-DEFAULT_ITEMS = 6
 _PLACES_TRIED = 100
 
 
@@ -125,6 +124,7 @@ def _staging(
         conditions=conditions,
         seed=study.file.seed,
         order=study.file.listening.order,
+        language=study.file.listening.language,
         lead_in_s=study.file.scenes.lead_in_s,
         rate_hz=study.rate_hz if is_bound else study.file.material.rate_hz,
         rate_is_stated=bool(study.file.material.rate_hz),
@@ -149,7 +149,7 @@ def _heard_in_tuning(conditions: Sequence[Condition], earlier: Sequence[WithInte
 def _items(study: Study, settings: SceneTestSettings, spent: set[Path]) -> list[SceneRecipe]:
     short = [r for r in study.speech if r.duration_s <= settings.max_item_s and r.path not in spent]
     unheard = " that the personalisation has not used" if spent else ""
-    count = settings.items or min(DEFAULT_ITEMS, len(short))
+    count = settings.items or min(settings.usual_items, len(short))
     speech = first(short, count, f"items of at most {settings.max_item_s:g} s (max_item_s){unheard}")
     is_matched = settings.loudness == "matched"
     return study.scenes(

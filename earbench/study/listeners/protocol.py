@@ -109,7 +109,7 @@ def _test(study: Study, test: WithInterludes) -> dict[str, Any]:
     core, noises = test.core, test.core.noise_names()
     facts = core.protocol_facts()
     facts["conditions"] = [condition.name for condition in test.staging.conditions]
-    facts["questions"] = {name: question.model_dump() for name, question in test.questions.items()}
+    facts["questions"] = {name: question.facts() for name, question in test.questions.items()}
     facts["recordings"] = _hash_of(core.files())
     if sets := [item.files for item in core.items.values() if isinstance(item, FinishedRecipe)]:
         facts["recordings"] = {

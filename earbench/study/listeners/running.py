@@ -15,10 +15,11 @@ from earbench.listening.desk.view.server import open_view
 from earbench.listening.front_ends.psychopy.fonts import check_texts
 from earbench.listening.front_ends.psychopy.front_end import open_front_end
 from earbench.listening.listener import Listener
-from earbench.listening.pages import SessionStopped, SoundRefused, VolumePage, message_page
+from earbench.listening.pages import ConsentDeclined, SessionStopped, SoundRefused, VolumePage, message_page
 from earbench.listening.playback.devices import choose_device, list_devices
 from earbench.listening.playback.dose import weekly_percent
 from earbench.listening.playback.level_policy import LevelPolicy, level_policy
+from earbench.listening.session.consent import with_consent
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.session.render_ahead import RenderAhead
 from earbench.listening.session.session import Session, Sitting
@@ -35,10 +36,14 @@ from earbench.study.reporting.methods import levels_sentence
 
 @dataclass(frozen=True)
 class SittingEnd:
-    """How a sitting ended. `next_visit` is None once the listener has finished all tests."""
+    """How a sitting ended. `next_visit` is None once the listener has finished all tests.
+
+    A listener who `declined` consent has left no answer, and is not enrolled unless they were before.
+    """
 
     visit: int | None
     next_visit: int | None
+    declined: bool = False
 
 
 def run(
@@ -112,10 +117,10 @@ def run(
             refuse_what_cannot_go_on(opened, tests, [m for m in members if m.listener.id == listener])
         else:
             refuse_unrecorded_changes(opened, protocol_of(opened, tests), members)
-        visit = _next_visit(tests, store)
+        visit, declined = _next_visit(tests, store), False
         if visit is not None:
             levels = levels_for(store.listener.discomfort_db_spl)
-            with suppress(SessionStopped):
+            try:
                 _sit(
                     opened,
                     tests,
@@ -127,7 +132,13 @@ def run(
                     fullscreen=not windowed,
                     screen=screen,
                 )
-        return SittingEnd(visit, _next_visit(tests, store))
+            except SessionStopped as stop:
+                declined = isinstance(stop, ConsentDeclined)
+        end = SittingEnd(visit, _next_visit(tests, store), declined)
+    if declined and is_new:
+        panel.file(listener).unlink()
+        panel.lock_file(listener).unlink(missing_ok=True)
+    return end
 
 
 @contextmanager
@@ -163,7 +174,8 @@ def _sit(
     **window: Any,
 ) -> None:
     due = [test for test in tests if test.settings.visit <= visit]
-    check_texts(study.texts, (word for test in due for word in test.shown_words()))
+    consent = study.file.listening.consent
+    check_texts(study.texts, [consent or "", *(word for test in due for word in test.shown_words())])
     volume_page = _rehearse(_unfinished(due, store), as_known_from(store.listener, store.trials()), levels)
     # So that the sitting's record names the device and its host API, even if nobody else did.
     output = choose_device(list_devices("output"), levels.device, levels.wiring.highest_output)
@@ -185,7 +197,7 @@ def _sit(
         closing=message_page("finished" if len(due) == len(tests) else "visit_over"),
     )
     with RenderAhead() as ahead:
-        session = Session(due, store, sitting, ahead)
+        session = Session(due, store, with_consent(sitting, consent, store), ahead)
         with open_front_end(levels=levels, texts=study.texts, desk=session.desk, **window) as front_end:
 
             def dose_percent() -> float | None:
@@ -199,6 +211,10 @@ def _sit(
                 print(f"The experimenter's view: {address}", file=sys.stderr, flush=True)
                 try:
                     session.run(front_end, log_exposure)
+                except ConsentDeclined:
+                    with suppress(SessionStopped):
+                        front_end.present(message_page("declined"))
+                    raise
                 finally:
                     with suppress(EarbenchError):  # A full disk has been reported already.
                         log_exposure()

@@ -8,9 +8,11 @@ import pandas as pd
 from scipy import special
 
 from earbench.analysis.plan import Plan
+from earbench.analysis.results import Votes
 from earbench.analysis.statistics.cells import Cells, Design
 from earbench.analysis.statistics.comparison import ALPHA
 from earbench.analysis.statistics.contrasts import contrasts_table, planned_table
+from earbench.analysis.statistics.crossed import fit_crossed
 from earbench.analysis.statistics.linear_model import fit
 from earbench.analysis.statistics.mean_sets import MeanSet, linear_sets
 from earbench.stimuli.signal import Samples
@@ -36,15 +38,11 @@ class Claims:
             names.append(f"{self._equivalent} is within ±{equivalence.margin:g} of {equivalence.baseline}")
         return names
 
-    def made(self, scores: Samples) -> list[bool]:
+    def made(self, scores: Samples | Votes) -> list[bool]:
         """`scores` has a row per listener, and the listeners go to the groups in turn."""
-        model = fit(self._cells(scores))
-        if model is None or not model.df:
+        means, adjust = self._means(scores), str(self.plan.adjust)
+        if means is None:
             return [False] * len(self.names)
-        means, adjust = (
-            next(each for each in linear_sets(model) if each.factor == "condition"),
-            str(self.plan.adjust),
-        )
         made = [self._differs(means, adjust)]
         if self.plan.contrasts:
             made += list(
@@ -56,6 +54,17 @@ class Claims:
             # Both one-sided tests reject if the 90% interval lies within the margin.
             made.append(se > 0 and abs(estimate) + se * special.stdtrit(df, 1 - ALPHA) < equivalence.margin)
         return made
+
+    def _means(self, scores: Samples | Votes) -> MeanSet | None:
+        if isinstance(scores, Votes):
+            groups = self.groups or [""]
+            cell = scores.listener % len(groups) * len(self.conditions) + scores.cell
+            levels = {"group": groups, "condition": self.conditions}
+            return fit_crossed(scores._replace(cell=cell), levels, len(groups)).mean_set("condition")
+        model = fit(self._cells(scores))
+        if model is None or not model.df:
+            return None
+        return next(each for each in linear_sets(model) if each.factor == "condition")
 
     def _differs(self, means: MeanSet, adjust: str) -> bool:
         estimate, se, df = means.estimate(self._difference(self.condition, self.baseline))[0]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from earbench.analysis.results import Votes
 from earbench.analysis.statistics.adjustment import ADJUSTMENTS
 from earbench.analysis.statistics.contrasts import MOST_LEVELS_COMPARED
 from earbench.errors import EarbenchError, listing, suggest
@@ -123,7 +124,7 @@ def power(
 
 def _scores(
     responses: PowerModel, effect: _Effect, claims: Claims, size: int, random: np.random.Generator
-) -> np.ndarray:
+) -> np.ndarray | Votes:
     # Each condition takes half the variance, so that any difference has the stated SD.
     benefits = random.normal(0, effect.sd / math.sqrt(2), (size, len(claims.conditions)))
     benefits[:, claims.conditions.index(claims.condition)] += effect.size
@@ -134,7 +135,8 @@ def _chosen(tests: list[WithInterludes], name: str | None) -> list[tuple[WithInt
     able = {
         test.name: (test, test.core.power_model)
         for test in tests
-        if test.core.power_model and 2 <= len(test.staging.conditions) <= MOST_LEVELS_COMPARED
+        if test.core.power_model
+        and 2 <= len(test.core.power_model.conditions_of(test.core)) <= MOST_LEVELS_COMPARED
     }
     if not able or (name is not None and name not in able):
         raise EarbenchError(
@@ -200,5 +202,5 @@ def _assumptions(responses: PowerModel, effect: _Effect, claims: Claims) -> list
         f"{'worse' if effect.size < 0 else 'better'} than {claims.baseline}{others}. Between listeners, that "
         f"varies by an SD of {effect.sd:g}.{groups}",
         responses.assumptions(effect.retest_sd),
-        f"The test is the report’s: two-sided at 5%, with the listener as the unit{adjusted}.",
+        f"The test is the report’s: two-sided at 5%, with {responses.random_effects}{adjusted}.",
     ]

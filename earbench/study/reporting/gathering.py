@@ -226,7 +226,14 @@ def _results_of(
     is_quiet = answers.set_index(["listener", "block"]).index.isin(blocks[True] - blocks[False])
     parts = {"": answers} if is_quiet.all() else {"": answers[~is_quiet], " in quiet": answers[is_quiet]}
     asked: list[TestResults] = [
-        QuestionResults(f"{test.name} {name}{where}", question.text, question.options, question.slider, own)
+        QuestionResults(
+            f"{test.name} {name}{where}",
+            question.text,
+            question.options,
+            question.slider,
+            own,
+            question.number_between,
+        )
         for name, question in test.questions.items()
         for where, rows in parts.items()
         if len(own := rows[rows["question"] == name])

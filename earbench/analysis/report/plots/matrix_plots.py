@@ -20,7 +20,7 @@ from earbench.analysis.report.plots.plot_axes import (
     panel_axes,
     round_ticks,
 )
-from earbench.analysis.statistics.psychometric import WORDS_PER_SENTENCE, intelligibility, pooled_slope_per_db
+from earbench.analysis.statistics.psychometric import intelligibility, pooled_slope_per_db
 
 TRACK = ["listener", "condition", "track", "training"]
 LEAST_SENTENCES_PER_POINT = 5
@@ -28,21 +28,28 @@ _MOST_PANELS_ACROSS = 4
 
 
 @figure_style()
-def track_plot(trials: pd.DataFrame, conditions: list[str], groups: list[str]) -> Figure:
-    """A panel for training and for each condition. `trials` also has `group` and `flagged`."""
+def track_plot(
+    trials: pd.DataFrame,
+    conditions: list[str],
+    groups: list[str],
+    column: str = "snr_db",
+    label: str = "SNR (dB)",
+) -> Figure:
+    """A panel for training and for each condition. `trials` also has `group` and `flagged`; `column` adapts."""
     panels = [("Training", trials[trials["training"]])]
     panels += [(name, trials[~trials["training"] & (trials["condition"] == name)]) for name in conditions]
     panels = [(title, rows) for title, rows in panels if len(rows)]
     n_rows, n_columns = shape = grid_shape(len(panels), _MOST_PANELS_ACROSS)
     figure = new_figure(0.6 + 1.6 * n_rows, 0.8 + 2.1 * n_columns)
     grid = panel_axes(figure, shape, len(panels))
-    limits = (trials["snr_db"].min() - 1, trials["snr_db"].max() + 1)
+    margin = np.ptp(trials[column]) / 20 or 1
+    limits = (trials[column].min() - margin, trials[column].max() + margin)
     longest = trials.groupby(TRACK).size().max()
     handles = {}
     for index, (axes, (title, rows)) in enumerate(zip(grid, panels, strict=True)):
         for (flagged, group), tracks in rows.sort_values("trial").groupby(["flagged", "group"]):
             lines = [
-                np.column_stack([np.arange(len(snr)) + 1, snr]) for _, snr in tracks.groupby(TRACK)["snr_db"]
+                np.column_stack([np.arange(len(snr)) + 1, snr]) for _, snr in tracks.groupby(TRACK)[column]
             ]
             colour, _, dashes = ("black", "", ":") if flagged else look(groups.index(group))
             width, alpha = (1.0, 1.0) if flagged else (0.7, 0.55)
@@ -59,9 +66,9 @@ def track_plot(trials: pd.DataFrame, conditions: list[str], groups: list[str]) -
         if index % n_columns:
             axes.tick_params(labelleft=False)
         else:
-            axes.set_ylabel("SNR (dB)")
+            axes.set_ylabel(wrapped(label, 24))
         if index + n_columns >= len(panels):
-            axes.set_xlabel("Sentence")
+            axes.set_xlabel("Trial")
     side_legend(figure, {name: handles[name] for name in [*groups, "flagged"] if name and name in handles})
     return figure
 
@@ -77,8 +84,10 @@ def psychometric_plot(
     """
     figure = new_figure(2.9, 2 + 2.5 * len(groups))
     grid = figure.subplots(1, len(groups), sharex=True, sharey=True, squeeze=False)[0]
-    trials = trials[[*TRACK, "snr_db", "words_correct"]].merge(tracks, on=TRACK)
-    share = trials["words_correct"] / WORDS_PER_SENTENCE
+    trials = trials[[*TRACK, "snr_db", "words_correct", "words_total"]].merge(tracks, on=TRACK)
+    if is_whole := (tracks["scoring"] == "whole").all():
+        trials = trials.assign(words_correct=trials["words_correct"] // trials["words_total"], words_total=1)
+    share = trials["words_correct"] / trials["words_total"]
     trials["percent"] = 100 * (share - trials["guess_rate"]) / (1 - trials["guess_rate"])
     trials["distance_db"] = trials["snr_db"] - trials["srt_db"]
     handles = {}
@@ -99,6 +108,6 @@ def psychometric_plot(
         axes.set_title(wrapped(group, 30), y=1)
         round_ticks(axes.xaxis, 6)
         axes.grid(axis="y")
-    grid[0].set_ylabel("Words understood (%)")
+    grid[0].set_ylabel("Items wholly right (%)" if is_whole else "Words understood (%)")
     side_legend(figure, {name: handles[name] for name in conditions if name in handles}, "Condition")
     return figure

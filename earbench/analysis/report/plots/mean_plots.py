@@ -69,6 +69,8 @@ def plot_caption(model: LinearModel, factors: tuple[str, ...]) -> str:
     bars = f" with 95% {kind} intervals" if model.df else ""
     thinned = f" (at most {_MOST_DOTS} are drawn)" if n > _MOST_DOTS else ""
     means = "the mixed model’s means" if model.cells.incomplete else "means"
+    if design.voted_on:
+        means, bars = "means", " with 95% confidence intervals"
     return f"Large marks are {means}{bars}; small dots are the {counted(n, design.unit)}{thinned}."
 
 

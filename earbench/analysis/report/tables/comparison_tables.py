@@ -44,7 +44,9 @@ def anova_table(comparison: Comparison, name: str = "anova") -> Table:
         }
     )
     caption, notes = "Type III tests of the fixed effects", _test_notes(anova)
-    if "pes" in anova:
+    if cells.design.voted_on:
+        caption = f"Effects, with {cells.design.unit} and item as crossed random effects"
+    elif "pes" in anova:
         shown["ηp²"] = anova["pes"].map(proportion)
         if not mixed:
             shown["ηG²"] = anova["ges"].map(proportion)

@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from earbench.errors import EarbenchError
 from earbench.listening.desk.desk import Desk
 from earbench.listening.desk.view.interface import ACTIONS, Supervising, desk_state
-from earbench.listening.pages import SessionStopped
+from earbench.listening.pages import ConsentDeclined, SessionStopped
 
 _MOST_BYTES = 100_000
 _FAREWELL_S = 0.2
@@ -60,6 +60,9 @@ def open_view(supervisor: Supervising, desk: Desk, port: int = 0) -> Iterator[st
         try:
             yield f"http://127.0.0.1:{server.server_address[1]}/{token}/"
             normal, text = True, "The visit is over, and every answer is stored. You can close this page."
+        except ConsentDeclined:
+            normal, text = True, "The listener did not consent, and nothing of this session was stored."
+            raise
         except SessionStopped:
             normal, text = (
                 True,

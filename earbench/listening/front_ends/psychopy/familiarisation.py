@@ -14,19 +14,19 @@ ROWS_PER_SHEET = 6
 _MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 
 Cell = tuple[int, int]
-"""A row of the sheet, and a column; column 0 is the reference."""
+"""A row of the sheet, and a column; column 0 is the reference, if the page has one."""
 
 
 def row_rect(row: int) -> Rect:
     return Rect(40, 110 + 85 * row, 1200, 78)
 
 
-def cell_rect(cell: Cell, column_count: int) -> Rect:
-    top = row_rect(cell[0]).top + 11
+def cell_rect(cell: Cell, column_count: int, has_reference: bool = True) -> Rect:
+    top, left = row_rect(cell[0]).top + 11, 246 if has_reference else 54
     if cell[1] == 0:
         return Rect(54, top, 170, 56)
-    pitch = min(990 / (column_count - 1), 140)
-    return Rect(246 + (cell[1] - 1) * pitch, top, pitch - 10, 56)
+    pitch = min((1236 - left) / (column_count - has_reference), 140)
+    return Rect(left + (cell[1] - 1) * pitch, top, pitch - 10, 56)
 
 
 class FamiliarisationScreen(Screen):
@@ -46,7 +46,11 @@ class FamiliarisationScreen(Screen):
 
     def content(self) -> list[Shape]:
         cards = [Box(row_rect(row), WHITE, FAINT, radius=12) for row in range(len(self._rows))]
-        prompt = Text(PROMPT, self.texts["familiarisation"], align="left")
+        prompt = Text(
+            PROMPT,
+            self.texts["familiarisation" if self._page.has_reference else "familiarisation_alone"],
+            align="left",
+        )
         return [prompt, *cards, *self.footer("familiarisation_keys")]
 
     def missing(self) -> str | None:
@@ -81,11 +85,12 @@ class FamiliarisationScreen(Screen):
         if self._sheet_count > 1:
             self.title += f" ({sheet + 1}/{self._sheet_count})"
         self._rows = self._page.rows[sheet * ROWS_PER_SHEET : (sheet + 1) * ROWS_PER_SHEET]
-        self._cells = [(n, column) for n, row in enumerate(self._rows) for column in range(len(row))]
+        first = 0 if self._page.has_reference else 1
+        self._cells = [(n, first + column) for n, row in enumerate(self._rows) for column in range(len(row))]
         names = [f"{sheet * ROWS_PER_SHEET + row + 1}/{column or 'reference'}" for row, column in self._cells]
         self._player.load((signal for row in self._rows for signal in row), names=names)
         self._heard: set[Cell] = set()
-        self._chosen = (0, 0)
+        self._chosen = self._cells[0]
         self._playing = False
 
     def _cell_button(self, cell: Cell) -> Button:
@@ -94,7 +99,8 @@ class FamiliarisationScreen(Screen):
             look = "strong"
         # Numbers, so that nobody takes them for the letters of a trial.
         label = str(cell[1]) if cell[1] else self.texts["reference"]
-        return Button(cell_rect(cell, len(self._rows[cell[0]])), label, partial(self._play, cell), (), look)
+        rect = cell_rect(cell, len(self._rows[cell[0]]), self._page.has_reference)
+        return Button(rect, label, partial(self._play, cell), (), look)
 
     def _play(self, cell: Cell) -> None:
         self._player.play(self._cells.index(cell), restart=cell[0] != self._chosen[0])

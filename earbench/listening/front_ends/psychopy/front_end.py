@@ -13,18 +13,22 @@ from earbench.listening.front_ends.psychopy.device_change import DeviceScreen
 from earbench.listening.front_ends.psychopy.familiarisation import FamiliarisationScreen
 from earbench.listening.front_ends.psychopy.fonts import check_texts
 from earbench.listening.front_ends.psychopy.grid import GridScreen
-from earbench.listening.front_ends.psychopy.message import MessageScreen, PauseScreen
+from earbench.listening.front_ends.psychopy.in_turn import InTurnScreen, InTurnSliderScreen
+from earbench.listening.front_ends.psychopy.keypad import KeypadScreen
+from earbench.listening.front_ends.psychopy.message import ConsentScreen, MessageScreen, PauseScreen
 from earbench.listening.front_ends.psychopy.question import OptionsScreen, SliderScreen
 from earbench.listening.front_ends.psychopy.rating import RatingScreen
-from earbench.listening.front_ends.psychopy.sentence import MarkedScreen, SentenceScreen, TypedScreen
+from earbench.listening.front_ends.psychopy.sentence import MarkedScreen, TypedScreen
 from earbench.listening.front_ends.psychopy.timeline import Timeline
 from earbench.listening.front_ends.psychopy.tone import ToneScreen
 from earbench.listening.front_ends.psychopy.volume import VolumeScreen
 from earbench.listening.front_ends.psychopy.widgets import PAUSE, Button, Screen
 from earbench.listening.front_ends.psychopy.window import Window, open_window
+from earbench.listening.front_ends.psychopy.written import WrittenScreen
 from earbench.listening.pages import (
     Answer,
     ChoosePage,
+    ConsentPage,
     DevicePage,
     ListenPage,
     LoudnessPage,
@@ -36,6 +40,7 @@ from earbench.listening.pages import (
     SessionStopped,
     TranscribePage,
     VolumePage,
+    WritePage,
 )
 from earbench.listening.playback.dose import Exposure
 from earbench.listening.playback.level_policy import LevelPolicy
@@ -82,12 +87,18 @@ def screen_for(page: Page, texts: Texts, player: Player, desk: Desk) -> Screen:
         case ReadPage():
             body = texts.worded(page.body) or texts["break_body" if page.wait_s else "ready"]
             return MessageScreen(texts, page.heading(texts), body, page.wait_s)
+        case ConsentPage():
+            return ConsentScreen(page, texts)
+        case WritePage():
+            return WrittenScreen(page, texts)
         case VolumePage():
             return VolumeScreen(page, texts, player)
         case ListenPage():
             return FamiliarisationScreen(page, texts, player)
         case RatePage():
             return RatingScreen(page, texts, player)
+        case ChoosePage() if page.playing != "free":
+            return (InTurnSliderScreen if page.slider else InTurnScreen)(page, texts, player)
         case ChoosePage() if page.signals:
             return ChoiceScreen(page, texts, player)
         case ChoosePage():
@@ -95,7 +106,8 @@ def screen_for(page: Page, texts: Texts, player: Player, desk: Desk) -> Screen:
         case TranscribePage():
             if page.response == "marked":
                 return MarkedScreen(page, texts, player, desk)
-            return (GridScreen if page.response == "grid" else TypedScreen)(page, texts, player)
+            screens = {"grid": GridScreen, "keypad": KeypadScreen, "typed": TypedScreen}
+            return screens[page.response](page, texts, player)
         case LoudnessPage():
             return ToneScreen(page, texts, player)
         case DevicePage():
@@ -145,7 +157,7 @@ class WindowFrontEnd:
                     self._drop_input_until(time.monotonic() + DOUBLE_CLICK_S)
                     timeline.note(Happening.RESUMED)
         except PageLeft as left:
-            left.unheard = isinstance(screen, SentenceScreen) and not screen.has_begun
+            left.unheard = not screen.has_begun
             left.events = timeline.ended(self._player.take_events(), self._zero_s)
             raise
         finally:

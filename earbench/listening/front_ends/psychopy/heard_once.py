@@ -27,7 +27,7 @@ class HeardOnceScreen(Screen):
     ) -> None:
         super().__init__(texts, title)
         self._question = question
-        self._plays = 0
+        self._plays, self.has_begun = 0, False
         self._starts_at_s: float | None = None
         self._playing = False
         self._heard = False
@@ -38,10 +38,6 @@ class HeardOnceScreen(Screen):
     @property
     def answerable(self) -> bool:
         return self._heard and not self.done
-
-    @property
-    def has_begun(self) -> bool:
-        return self._plays > 0
 
     @property
     def prompt(self) -> str:
@@ -73,7 +69,7 @@ class HeardOnceScreen(Screen):
                 self._starts_at_s = max(now_s + LEAD_IN_S, settled_at_s)
             elif now_s >= self._starts_at_s:
                 self._player.play_once(0)
-                self._playing = True
+                self._playing = self.has_begun = True
                 self._plays += 1
 
     def silence(self) -> None:

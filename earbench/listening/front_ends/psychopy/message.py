@@ -1,13 +1,15 @@
-"""Screens that only have text: a message, a break, and the pause."""
+"""Screens that only have text: a message, a break, consent, and the pause."""
 
 import math
+from functools import partial
+from typing import Any
 
 from earbench.listening.desk.desk import Desk
 from earbench.listening.front_ends.psychopy.geometry import Rect
 from earbench.listening.front_ends.psychopy.lines import sheets
 from earbench.listening.front_ends.psychopy.shapes import FAINT, INK, WHITE, Box, Shape, Text
-from earbench.listening.front_ends.psychopy.widgets import STATUS, STOP, Button, Screen
-from earbench.listening.pages import SessionStopped
+from earbench.listening.front_ends.psychopy.widgets import STATUS, STOP, Button, Look, Screen
+from earbench.listening.pages import ConsentPage, SessionStopped
 from earbench.listening.texts import Texts
 
 CARD = Rect(40, 80, 1200, 526)
@@ -16,6 +18,7 @@ BACK = STOP
 # Neither lies where a page has Next or Pause, so that a double click does no harm.
 END_SESSION = Rect(300, 630, 320, 56)
 RESUME = Rect(660, 630, 320, 56)
+AGREE, DECLINE = Rect(270, 630, 340, 56), Rect(640, 630, 340, 56)
 
 
 class MessageScreen(Screen):
@@ -64,6 +67,41 @@ class MessageScreen(Screen):
         self._sheet = sheet
         if len(self._sheets) > 1:
             self.title = f"{self._heading} ({sheet + 1}/{len(self._sheets)})"
+
+
+class ConsentScreen(MessageScreen):
+    """The choice comes on the last sheet, and takes Next as well, so that no stray click or key decides it."""
+
+    def __init__(self, page: ConsentPage, texts: Texts) -> None:
+        super().__init__(texts, page.heading(texts), page.body)
+        self._consent: bool | None = None
+
+    def buttons(self) -> list[Button]:
+        if self._sheet + 1 < len(self._sheets):
+            return super().buttons()
+        return [
+            self._answer_button(True, AGREE, "consent_agree", "1"),
+            self._answer_button(False, DECLINE, "consent_decline", "2"),
+            *super().buttons(),
+        ]
+
+    def content(self) -> list[Shape]:
+        card_and_text = super().content()[:2]
+        return card_and_text + [self.key_help("consent_keys")] * (self._sheet + 1 == len(self._sheets))
+
+    def missing(self) -> str | None:
+        is_open = self._consent is None and self._sheet + 1 == len(self._sheets)
+        return self.texts["question_unanswered"] if is_open else None
+
+    def caption(self) -> str:
+        return self.title
+
+    def values(self) -> dict[str, Any]:
+        return {"consent": self._consent}
+
+    def _answer_button(self, consent: bool, rect: Rect, text: str, key: str) -> Button:
+        look: Look = "strong" if consent is self._consent else "plain"
+        return Button(rect, self.texts[text], partial(setattr, self, "_consent", consent), (key,), look)
 
 
 class PauseScreen(Screen):

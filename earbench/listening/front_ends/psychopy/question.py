@@ -16,7 +16,6 @@ COLUMN_LENGTH = 7
 SLIDER_CARD = Rect(40, 190, 1200, 380)
 TRACK = Rect(140, 322, 1000, 16)
 
-_TRACK_TARGET = Rect.around(*TRACK.centre, TRACK.width + 160, 160)
 _SLIDER_STEPS = {"right": 1, "up": 1, "left": -1, "down": -1, "pageup": 10, "pagedown": -10}
 _SLIDER_STEPS |= {"home": -100, "end": 100}
 _UNSET_STARTS_AT = 50
@@ -32,8 +31,38 @@ def option_rect(index: int, count: int) -> Rect:
     return Rect.around(OPTIONS.centre[0] + (305 if column else -305), y, 590, pitch * 7 / 8)
 
 
-def slider_point(choice: int) -> Point:
-    return TRACK.left + TRACK.width * choice / 100, TRACK.centre[1]
+def slider_point(choice: int, track: Rect = TRACK) -> Point:
+    return track.left + track.width * choice / 100, track.centre[1]
+
+
+class Slider:
+    """A visual analogue scale, which shows no number. `height` is that of its marker."""
+
+    def __init__(self, track: Rect, height: float) -> None:
+        self.track, self.height = track, height
+        self.held = False
+
+    def shapes(self, choice: int | None) -> list[Shape]:
+        ends = (Rect.around(*slider_point(end, self.track), 6, self.height * 2 / 3) for end in (0, 100))
+        shapes: list[Shape] = [Box(self.track, TINT, MUTED), *(Box(end, MUTED) for end in ends)]
+        if choice is not None:
+            shapes.append(
+                Box(Rect.around(*slider_point(choice, self.track), 40, self.height), ACCENT, radius=12)
+            )
+        return shapes
+
+    def moved(self, choice: int | None, event: Event) -> int | None:
+        track = self.track
+        if isinstance(event, KeyPress):
+            if event.name in _SLIDER_STEPS:
+                choice = (_UNSET_STARTS_AT if choice is None else choice) + _SLIDER_STEPS[event.name]
+        else:
+            if event.action == "press":
+                self.held = Rect.around(*track.centre, track.width + 160, self.height + 64).holds(event.point)
+            if self.held:
+                choice = round(100 * (event.point[0] - track.left) / track.width)
+                self.held = event.action != "release"
+        return None if choice is None else min(max(choice, 0), 100)
 
 
 class _QuestionScreen(Screen):
@@ -78,41 +107,26 @@ class OptionsScreen(_QuestionScreen):
 
 
 class SliderScreen(_QuestionScreen):
-    """A visual analogue scale, which shows no number."""
-
-    _held = False
+    def __init__(self, page: ChoosePage, texts: Texts) -> None:
+        super().__init__(page, texts)
+        self._slider = Slider(TRACK, 96)
 
     def content(self) -> list[Shape]:
         low, high = self._options
-        shapes: list[Shape] = [
+        return [
             self._question,
             Box(SLIDER_CARD, WHITE, FAINT, radius=14),
-            Box(TRACK, TINT, MUTED),
-            *(Box(Rect.around(*slider_point(end), 6, 64), MUTED) for end in (0, 100)),
             Text(Rect(100, 400, 500, 120), low, 28, bold=True, align="left"),
             Text(Rect(680, 400, 500, 120), high, 28, bold=True, align="right"),
+            *self._slider.shapes(self._choice),
+            *self.footer("slider_keys"),
         ]
-        if self._choice is not None:
-            shapes.append(Box(Rect.around(*slider_point(self._choice), 40, 96), ACCENT, radius=12))
-        return shapes + self.footer("slider_keys")
 
     def missing(self) -> str | None:
         return self.texts["slider_unanswered"] if self._choice is None else None
 
     def silence(self) -> None:
-        self._held = False
+        self._slider.held = False
 
     def handle_other(self, event: Event) -> None:
-        if isinstance(event, KeyPress):
-            if event.name in _SLIDER_STEPS:
-                start = _UNSET_STARTS_AT if self._choice is None else self._choice
-                self._move_to(start + _SLIDER_STEPS[event.name])
-            return
-        if event.action == "press":
-            self._held = _TRACK_TARGET.holds(event.point)
-        if self._held:
-            self._move_to(round(100 * (event.point[0] - TRACK.left) / TRACK.width))
-            self._held = event.action != "release"
-
-    def _move_to(self, choice: int) -> None:
-        self._choice = min(max(choice, 0), 100)
+        self._choice = self._slider.moved(self._choice, event)

@@ -77,6 +77,10 @@ class Button:
             return event.name in self.keys
         return isinstance(event, Pointer) and event.action == "press" and self.rect.holds(event.point)
 
+    @property
+    def ink(self) -> str:
+        return _FILL_OUTLINE_INK[self.look][2]
+
     def shapes(self) -> list[Shape]:
         fill, outline, ink = _FILL_OUTLINE_INK[self.look]
         inside = Rect.around(*self.rect.centre, self.rect.width - 16, self.rect.height - 6)
@@ -85,6 +89,9 @@ class Button:
 
 class Screen:
     """A page's state. It takes events and gives shapes, and is `done` once the listener has gone on."""
+
+    has_begun = True
+    """False for as long as a sound that plays by itself has not started."""
 
     def __init__(self, texts: Texts, title: str) -> None:
         self.texts = texts

@@ -16,13 +16,19 @@ _TREBLE_WEIGHT_HZ = 1500
 _ADDED_WEIGHT = 0.8
 
 
-@lru_cache(maxsize=256)
 def impairment(reference: Signal, signal: Signal) -> float:
-    """Loudness that is added or missing in each band and moment, as a share of the reference's."""
+    return sum(added_and_missing(reference, signal))
+
+
+@lru_cache(maxsize=256)
+def added_and_missing(reference: Signal, signal: Signal) -> tuple[float, float]:
+    """Loudness that is added or missing in each band and moment, as shares of the reference's."""
     wanted, heard = _specific_loudness(reference), _specific_loudness(signal)
     added, missing = np.maximum(heard - wanted, 0), np.maximum(wanted - heard, 0)
     lost_bands = np.sqrt(np.mean(missing.mean(axis=1) ** 2))
-    return float((_ADDED_WEIGHT * added.mean() + missing.std() + lost_bands) / wanted.mean())
+    return float(_ADDED_WEIGHT * added.mean() / wanted.mean()), float(
+        (missing.std() + lost_bands) / wanted.mean()
+    )
 
 
 def _specific_loudness(signal: Signal) -> Samples:

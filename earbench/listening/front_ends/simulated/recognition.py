@@ -24,6 +24,7 @@ _BAND_SNRS_DB = (-20, 15)
 _HALF_UNDERSTOOD_DB = -7.5
 _SLOPE_PER_DB = 0.15
 _LISTENER_SD_DB = 0.7
+_DETECTED_BELOW_DB = 6
 # A third-octave noise that masks like the normal threshold in a free field, roughly.
 _NORMAL_FLOOR_DB_SPL = np.interp(np.log(_CENTRES_HZ), np.log([160, 500, 2000, 4000, 8000]), [22, 8, 3, 0, 16])
 # Even audible speech needs about 0.09 dB more SNR per dB of loss (Wardenga et al. 2015).
@@ -42,13 +43,20 @@ class SimulatedRecognition:
 
     def intelligibility(self, *, signal: Signal, clean: Signal) -> float:
         """The chance of understanding a word, with the better ear."""
+        return float(expit(4 * _SLOPE_PER_DB * self._above_midpoint_db(signal, clean)))
+
+    def detectability(self, *, signal: Signal, clean: Signal) -> float:
+        """The chance of noticing that somebody speaks."""
+        return float(expit(8 * _SLOPE_PER_DB * (self._above_midpoint_db(signal, clean) + _DETECTED_BELOW_DB)))
+
+    def _above_midpoint_db(self, signal: Signal, clean: Signal) -> float:
         speech, noise = _band_powers(signal, clean)
         floor = REFERENCE_PASCALS**2 * 10 ** ((_NORMAL_FLOOR_DB_SPL + self._loss_db_hl) / 10)
         snrs_db = 10 * np.log10(np.maximum(speech / (noise + floor), 1e-10))
         usable_db = np.clip(
             snrs_db - _DISTORTION_DB_PER_DB_HL * np.maximum(self._loss_db_hl, 0), *_BAND_SNRS_DB
         )
-        return float(expit(4 * _SLOPE_PER_DB * ((usable_db @ BAND_IMPORTANCE).max() - self._midpoint_db)))
+        return float((usable_db @ BAND_IMPORTANCE).max() - self._midpoint_db)
 
     def answer(self, page: TranscribePage) -> dict[str, Any]:
         spoken, clean = page.key.spoken, page.key.clean or page.signal

@@ -5,10 +5,19 @@ from itertools import combinations
 import numpy as np
 
 from earbench.listening.front_ends.simulated.likings import SimulatedComfort
-from earbench.listening.front_ends.simulated.quality import impairment
+from earbench.listening.front_ends.simulated.quality import added_and_missing, impairment
 from earbench.listening.front_ends.simulated.recognition import SimulatedRecognition
 from earbench.listening.listener import Listener
-from earbench.listening.pages import Answer, ChoosePage, LoudnessPage, Page, RatePage, TranscribePage
+from earbench.listening.pages import (
+    Answer,
+    ChoosePage,
+    ConsentPage,
+    LoudnessPage,
+    Page,
+    RatePage,
+    TranscribePage,
+    WritePage,
+)
 from earbench.listening.texts import Phrase, Wording
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Samples, Signal
@@ -18,6 +27,9 @@ _STRICTNESS_SPREAD = 0.2
 _RATING_SD = 7.0
 _JUST_NOTICEABLE = 0.03
 _SAME_WITHIN = 3.0
+_GRADE_SD = 15.0
+_ATTENDS_TO = {"p835_background": (1.5, 0.0), "p835_speech": (0.0, 1.5)}
+"""By question: the weights of what is added to the speech, and of what is missing from it."""
 _POINTS_PER_DB_OF_IMBALANCE = 5.0
 
 
@@ -46,6 +58,13 @@ class SimulatedListener:
                 return Answer(self._recognition.answer(page))
             case LoudnessPage():
                 return Answer({"too_loud": self._comfort.is_too_loud(page.signal), "plays": 1})
+            case WritePage(limits=None):
+                return Answer({"typed": "A simulated listener has nothing to say."})
+            case WritePage(limits=(lowest, highest)):
+                number = generator_for(*self._names, _name_of(page.question)).uniform(lowest, highest)
+                return Answer({"typed": f"{number:z.{page.decimals}f}"})
+            case ConsentPage():
+                return Answer({"consent": True})
         return Answer()
 
     def _quality(self, clean: Signal, signal: Signal) -> float:
@@ -72,11 +91,14 @@ class SimulatedListener:
     def _choose(self, page: ChoosePage) -> int:
         """The correct option, if it hears a difference; else the best signal; else a grade for the last signal."""
         random, clean = self._random(page, page.signals[0]), page.key.clean
+        if page.scale or page.slider:
+            return (
+                self._grade(page, random) if page.key.correct is None else page.codes.index(page.key.correct)
+            )
         if page.key.correct is not None:
-            heard = [clean, *page.signals] if clean and len(page.signals) == 1 else page.signals
-            difference = max((impairment(a, b) for a, b in combinations(heard, 2) if a is not b), default=0)
-            notices = random.random() < 1 - np.exp(-((difference / _JUST_NOTICEABLE) ** 2))
-            return page.codes.index(page.key.correct) if notices else int(random.integers(len(page.codes)))
+            correct = page.codes.index(page.key.correct)
+            notices = random.random() < self._chance_of_noticing(page, correct)
+            return correct if notices else int(random.integers(len(page.codes)))
         merits = self._qualities(clean, page, random)
         offered = [n for n, name in enumerate(page.names) if name in page.options]
         if len(offered) < 2:
@@ -93,6 +115,27 @@ class SimulatedListener:
         undecided = [n for n, option in enumerate(page.options) if option not in page.names]
         is_close = merits[best] - merits[second] < _SAME_WITHIN
         return undecided[0] if undecided and is_close else page.options.index(page.names[best])
+
+    def _chance_of_noticing(self, page: ChoosePage, correct: int) -> float:
+        clean = page.key.clean
+        if clean and len(page.signals) == len(page.codes):
+            return self._recognition.detectability(signal=page.signals[correct], clean=clean)
+        heard = [clean, *page.signals] if clean and len(page.signals) == 1 else page.signals
+        difference = max((impairment(a, b) for a, b in combinations(dict.fromkeys(heard), 2)), default=0)
+        return 1 - np.exp(-((difference / _JUST_NOTICEABLE) ** 2))
+
+    def _grade(self, page: ChoosePage, random: np.random.Generator) -> int:
+        """For the last signal: by itself, or against the first, on a scale that may be centred on zero."""
+        clean, weights = page.key.clean, _ATTENDS_TO.get(_name_of(page.question), (1.0, 1.0))
+        if clean is None:
+            return int(random.integers(len(page.codes)))
+        *before, merit = (
+            100 * np.exp(-self._strictness / 2 * np.dot(weights, added_and_missing(clean, signal)))
+            for signal in page.signals
+        )
+        if before:
+            merit += (50 if str(page.codes[0]).startswith("-") else 100) - before[0]
+        return _option_at(merit + random.normal(0, _GRADE_SD), page)
 
     def _look_back(self, page: ChoosePage) -> int:
         """The worse the last sentence sounded, the later the option."""

@@ -1,5 +1,7 @@
 """The adaptive rule of Brand and Kollmeier (2002), and the maximum-likelihood fit of a finished track.
 
+Items that are scored whole go one up, one down instead, and their SRT is a mean (Smits et al. 2013).
+
 A `target` is a share of words understood. A listener who guesses scores more: see `expected_score`.
 """
 
@@ -20,6 +22,7 @@ _FIT_REACH_DB = 20.0
 _FEWEST_REVERSALS = 2
 _MOST_EXTRAPOLATION_DB = 1.0
 _MOST_LATE_MISS = 0.25
+_APPROACH, _LONGEST_APPROACH, _FEWEST_AVERAGED = 4, 6, 6
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,22 @@ def fit_track(
         and abs(right[late:].mean() - aim) <= _MOST_LATE_MISS
     )
     return Fit(float(srt_db), float(slope_per_db), bool(converged))
+
+
+def up_down_db(is_right: float, step_db: float) -> float:
+    return -step_db if is_right else step_db
+
+
+def mean_of_track(snrs_db: Sequence[float], scores: Sequence[float], step_db: float) -> Fit:
+    """The mean SNR from the fifth item on, with the one that would have come next.
+
+    A track that starts far from the SRT is still on its way there, and counts from the item before it turns.
+    """
+    levels_db = [*snrs_db, snrs_db[-1] + up_down_db(scores[-1], step_db)]
+    turn = next((n for n, score in enumerate(scores) if score != scores[0]), len(scores))
+    averaged_db = levels_db[_APPROACH if turn <= _LONGEST_APPROACH else turn - 1 :] or levels_db
+    converged = _reversals(scores, 0.5) >= _FEWEST_REVERSALS and len(averaged_db) >= _FEWEST_AVERAGED
+    return Fit(float(np.mean(averaged_db)), np.nan, converged)
 
 
 def _reversals(scores: Sequence[float], aim: float) -> int:

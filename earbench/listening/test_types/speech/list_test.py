@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -14,7 +14,7 @@ from earbench.errors import EarbenchError, suggest
 from earbench.listening.listener import Listener
 from earbench.listening.orders import order_for
 from earbench.listening.own_conditions import own_condition
-from earbench.listening.pages import DevicePage, Key, TranscribePage, message_page
+from earbench.listening.pages import DevicePage, Key, Response, TranscribePage, message_page
 from earbench.listening.presentation import MOST_DELAY_S
 from earbench.listening.test_types.base import CHOICE_S, TestType
 from earbench.listening.test_types.speech.item_sounds import NOISE_MARGIN_S, ItemSounds
@@ -30,6 +30,7 @@ from earbench.listening.test_types.speech.list_blocks import (
 from earbench.listening.test_types.speech.speech_lists import (
     BUILT_IN_NOISE,
     BUILT_IN_TABLE,
+    BUILT_IN_TABLES,
     SpokenItem,
     list_name,
     read_speech_lists,
@@ -57,7 +58,7 @@ from earbench.stimuli.settings import OneOrMore
 from earbench.stimuli.signal import Signal
 
 MATCHED = "matched"
-_ANSWER_S_PER_WORD = {"grid": 1.2, "typed": 1.5, "marked": 0.6}
+_ANSWER_S_PER_WORD = {"grid": 1.2, "keypad": 0.6, "typed": 1.5, "marked": 0.6}
 
 
 class ListTestSettings(TestSettings):
@@ -78,7 +79,7 @@ class ListTest(TestType):
     """
 
     settings: ListTestSettings
-    response: Literal["grid", "typed", "marked"]
+    response: Response
     instructions: str
     """The key of the listener's texts, without its ending for the `response`."""
     columns: ClassVar[Mapping[str, str]] = {
@@ -108,7 +109,7 @@ class ListTest(TestType):
                     f"'{name}' is a folder of finished files, but this test mixes each item as it is needed. "
                     "Give the algorithm as a function or a command, or leave the condition out of this test.",
                 )
-        table = BUILT_IN_TABLE if self.speech_is_synthetic else staging.resolve(settings.material)
+        table = BUILT_IN_TABLES.get(settings.material) or staging.resolve(settings.material)
         self.material = read_speech_lists(
             table, staging.resolve(settings.folder) if settings.folder else None
         )
@@ -122,7 +123,7 @@ class ListTest(TestType):
             generator_for(staging.seed, self.name, "lists").permutation(sorted(set(wanted))).tolist()
         )
         self.list_length = self.material.list_length(self.lists)
-        self._noise_file = BUILT_IN_NOISE if self.speech_is_synthetic else None
+        self._noise_file = BUILT_IN_NOISE if table == BUILT_IN_TABLE else None
         if settings.matched_noise:
             self._noise_file = staging.resolve(settings.matched_noise)
             if not self._noise_file.is_file():
@@ -154,7 +155,7 @@ class ListTest(TestType):
 
     @property
     def speech_is_synthetic(self) -> bool:
-        return self.settings.material == "builtin"
+        return self.settings.material in BUILT_IN_TABLES
 
     def refusal(self, key: str, reason: str) -> EarbenchError:
         return EarbenchError(f"tests.{self.name}.{key}: {reason}")
@@ -303,7 +304,7 @@ class ListTest(TestType):
 
     def advice(self) -> list[str]:
         needed = self._lists_needed
-        if needed <= len(self.lists):
+        if needed <= len(self.lists) or self.response == "keypad":  # Nobody remembers digits.
             return []
         return [
             f"tests.{self.name}: each listener needs {needed} lists and there are {len(self.lists)}, so some "
@@ -311,8 +312,9 @@ class ListTest(TestType):
         ]
 
     def describe_material(self) -> str:
+        built_in = "matrix sentences" if self.material.table == BUILT_IN_TABLE else "digit triplets"
         source = (
-            "earbench's English matrix sentences, which are synthetic speech and have no norms"
+            f"earbench's English {built_in}, which are synthetic speech and have no norms"
             if self.speech_is_synthetic
             else f"the recordings listed in {self.material.table.name}"
         )

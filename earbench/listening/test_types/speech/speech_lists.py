@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import count, takewhile
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -19,12 +20,16 @@ from earbench.tables import find_column, optional_column, read_table
 
 BUILT_IN_TABLE = BUILT_IN_SPEECH.parent / "synthetic_matrix" / "sentences.csv"
 BUILT_IN_NOISE = BUILT_IN_TABLE.with_name("noise.flac")
+BUILT_IN_TABLES = {
+    "builtin": BUILT_IN_TABLE,
+    "builtin_digits": BUILT_IN_SPEECH.parent / "synthetic_digits" / "sentences.csv",
+}
 MOST_ROWS = 20_000
 _FILE = ("file", "filename", "file name", "audio", "path")
 _TEXT = ("text", "sentence", "word")
-_NUMBERED_WORDS = tuple(f"word{n}" for n in range(1, 6))
+_DIGITS = ("digits", "triplet")
 _WORD_CLASSES = (("name",), ("verb",), ("number", "numeral"), ("adjective",), ("object", "noun"))
-_EXPECTED = (*_FILE, *_TEXT, "list", "keywords")
+_EXPECTED = (*_FILE, *_TEXT, *_DIGITS, "list", "keywords")
 
 Spellings = tuple[str, ...]
 
@@ -148,14 +153,18 @@ class _Files:
 
 
 def _word_columns(table: pd.DataFrame) -> list[str]:
-    """Five columns with a word each, in the order in which they are spoken, or the one with the text."""
-    numbered = [optional_column(table, name, f"word {name[-1]}") for name in _NUMBERED_WORDS]
-    if all(numbered):
-        return [str(column) for column in numbered]
+    """Columns with a word each, in the order in which they are spoken, or the one with the text."""
+    found = (
+        optional_column(table, *(f"{name}{gap}{n}" for name in ("word", "digit") for gap in ("", " ")))
+        for n in count(1)
+    )
+    numbered, text = [*map(str, takewhile(bool, found))], optional_column(table, *_TEXT)
+    if len(numbered) >= (len(_WORD_CLASSES) if text else 2):
+        return numbered
     classes = [optional_column(table, *names) for names in _WORD_CLASSES]
     if all(classes):
         return [column for column in table.columns if column in classes]
-    return [find_column(table, *_TEXT)]
+    return [text or optional_column(table, *_DIGITS) or find_column(table, *_TEXT)]
 
 
 def _tight(text: str) -> str:
