@@ -69,6 +69,8 @@ nav:
       - Statistics:
           - how-to/power.md
           - how-to/tables.md
+          - how-to/covariates.md
+          - how-to/retest.md
       - Extending earbench:
           - how-to/add-a-processor.md
           - how-to/add-a-metric.md
@@ -104,6 +106,7 @@ nav:
       - Statistics:
           - reference/report.md
           - reference/statistics.md
+          - reference/right-or-wrong.md
           - reference/analysis-plan.md
           - reference/mushra-analysis.md
           - reference/rank-tests.md

@@ -26,6 +26,7 @@ from .study.definition.scene_files import scenes as scenes
 from .study.definition.templates import init as init
 from .study.listeners.amendments import amend as amend
 from .study.listeners.enrolment import enrol as enrol
+from .study.listeners.enrolment import enrol_table as enrol_table
 from .study.listeners.running import run as run
 from .study.listeners.simulation import simulate as simulate
 from .study.listeners.status import status as status

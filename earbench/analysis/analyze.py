@@ -10,9 +10,10 @@ import pandas as pd
 from earbench.analysis.importing.column_names import TableLayout
 from earbench.analysis.importing.rating_table import Controls
 from earbench.analysis.importing.score_table import read_scores, without_items
-from earbench.analysis.importing.table_plan import Limit, screening_rule, table_plan
+from earbench.analysis.importing.table_plan import Limit, is_binomial, screening_rule, table_plan
 from earbench.analysis.report.page import ReportPage
 from earbench.analysis.report.parts import Finding, Report, Section
+from earbench.analysis.sections.table_listeners import retest_sections
 from earbench.analysis.sections.table_sections import (
     mixed_sections,
     mushra_sections,
@@ -91,6 +92,11 @@ def analyze(
     missing: float | str | Sequence[float | str] = (),
     no_practice: bool = False,
     formula: str | None = None,
+    family: str | None = None,
+    total: str | int | None = None,
+    scale: str | None = None,
+    covariates: _Names = (),
+    retest: str | None = None,
     paired: bool = False,
     mushra: bool = False,
     hidden_reference: str | None = None,
@@ -117,7 +123,8 @@ def analyze(
     contrasts
         Planned contrasts, each like "a=1,b=-1/2,c=-1/2".
     baseline, margin
-        Test that each level lies within `margin` of `baseline`, and that it is not worse by that much.
+        The level that the others are compared with. With a `margin`, test that each lies within it, and that
+        it is not worse by that much.
     lower_is_better, higher_is_better
         Without either, a score of unknown direction is called higher or lower, never better or worse.
     missing
@@ -126,6 +133,17 @@ def analyze(
         Every page of a webMUSHRA test counts.
     formula
         A mixed model, like "score ~ condition + (1|listener) + (1|item)".
+    family
+        "binomial" for right-or-wrong answers, or "gaussian". By default scores of 0 and 1, and a column `correct`
+        beside one of totals, are binomial.
+    total
+        How many answers each score stands for, or the column that says so.
+    scale
+        For right-or-wrong answers: "logit" (the binomial model; the default), or an ANOVA in "rau" or "percent".
+    covariates
+        Columns with one value for each listener, such as age. Their benefit is shown against each.
+    retest
+        The column of visits. Report how well the scores repeat, instead of comparing conditions.
     paired
         Each row is one paired choice, in the columns `a`, `b` and `choice`.
     mushra, hidden_reference, mid_anchor, low_anchor
@@ -144,28 +162,38 @@ def analyze(
     layout = TableLayout(dv, subject, _names(within), _names(between), _names(columns))
     names_no_column = layout == TableLayout()
     layout = replace(layout, sheet=sheet, missing=codes, no_practice=no_practice)
+    layout = replace(
+        layout, total=None if total is None else str(total), is_binomial=is_binomial(family, scale)
+    )
+    layout = replace(layout, others=_names(covariates))
     if lower_is_better and higher_is_better:
         raise EarbenchError("`lower_is_better` and `higher_is_better` exclude each other. Keep one.")
     direction = higher_is_better if lower_is_better or higher_is_better else None
     limits = (reference_below, mid_anchor_above, most_missed_percent)
     contrasts = [contrasts] if isinstance(contrasts, str) else contrasts
-    plan = table_plan(
-        adjust, contrasts, None if baseline is None else str(baseline), margin, screening_rule(*limits)
-    )
+    baseline = None if baseline is None else str(baseline)
+    plan = table_plan(adjust, contrasts, baseline, margin, screening_rule(*limits), scale, layout.others)
     mushra = mushra or controls != Controls() or limits != (None, None, None)
-    if (mushra or bool(leave_out)) + paired + (formula is not None) > 1:
+    if (mushra or bool(leave_out)) + paired + (formula is not None) + (retest is not None) > 1:
         raise EarbenchError(
-            "`mushra` (with its options), `paired` and `formula` exclude each other. Keep one."
+            "`mushra` (with its options), `paired`, `formula` and `retest` exclude each other. Keep one."
+        )
+    is_plain = bool(layout.total or layout.is_binomial or layout.others)
+    if is_plain and (mushra or paired):
+        raise EarbenchError(
+            "`mushra` and `paired` take no `family`, `total`, `scale` or `covariates`. Leave those out."
         )
     if lower_is_better and (mushra or paired):
         raise EarbenchError("In MUSHRA and paired tests, higher is better. Leave out `lower_is_better`.")
     if paired:
         sections, notes = paired_sections(given, layout, plan)
+    elif retest is not None:
+        sections, notes = retest_sections(given, layout, retest.strip(), plan, direction)
     elif formula is not None:
         sections, notes = mixed_sections(given, layout, formula, plan, direction)
     else:
         scores, leave_out = without_items(read_scores(given, layout), _names(leave_out))
-        is_as_saved = scores.is_webmushra and names_no_column and not lower_is_better
+        is_as_saved = scores.is_webmushra and names_no_column and not (lower_is_better or is_plain)
         if is_as_saved and not (
             hidden_reference or leave_out or "reference" in set(scores.rows["condition"])
         ):
@@ -175,7 +203,8 @@ def analyze(
         else:
             sections, notes = score_sections(scores, layout, plan, direction)
     files = [given] if isinstance(given, Path) else []
-    page = ReportPage(Report(f"Analysis of {files[0].name if files else 'a table'}", sections, tuple(notes)))
+    title = f"Analysis of {files[0].name if files else 'a table'}"
+    page = ReportPage(Report(title, sections, tuple(notes), baseline=baseline))
     return Analysis(page, None if out is None else page.write(Path(out), files))
 
 

@@ -1,12 +1,26 @@
 """What a researcher declares about an analysis before seeing the data."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from typing import Literal
 
 from earbench.errors import EarbenchError
 
+Scale = Literal["logit", "rau", "percent"]
+"""How right-or-wrong answers are analysed: by the binomial model, or by ANOVA in that unit."""
+
+Status = Literal["planned", "post hoc", "declared"]
+"""Whether a claim was in the frozen plan. It is only declared where nobody knows when it was made."""
+
+PURE_TONE_AVERAGES = ("pta", "pta_worse", "pta_left", "pta_right")
+"""Covariates that follow from the audiogram. The first is the better ear's."""
+
+_BASELINE_NAMES = (
+    *("unprocessed", "baseline", "control", "off", "none", "bypass"),
+    *("noisy", "unaided", "original", "standard", "omni", "pre", "before"),
+)
 _LARGEST_WEIGHT = 10**6
 _WRITTEN_WEIGHT = re.compile(r"[+-]?(\d{1,20}(/0*[1-9]\d{0,6})?|\d{0,20}\.\d{1,20})")
 
@@ -17,6 +31,7 @@ class PlannedContrast:
 
     name: str
     weights: Mapping[str, float]
+    status: Status = "planned"
 
 
 @dataclass(frozen=True)
@@ -25,20 +40,35 @@ class Equivalence:
 
     baseline: str
     margin: float
+    status: Status = "planned"
 
 
 @dataclass(frozen=True)
 class ScreeningRule:
-    """MUSHRA post-screening. The defaults are those of ITU-R BS.1534-3; a limit of None turns its rule off."""
+    """MUSHRA post-screening. The defaults are those of ITU-R BS.1534-3; a limit of None turns its rule off.
+
+    `frozen` is the rule of the frozen plan, where this one has replaced it since.
+    """
 
     reference_below: float | None = 90
     mid_anchor_above: float | None = 90
     most_missed_percent: float = 15
+    frozen: "ScreeningRule | None" = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The plan for one score. With no `adjust`, each kind of score keeps its usual adjustment."""
+    """The plan for one score. With no `adjust`, each kind of score keeps its usual adjustment.
+
+    Parameters
+    ----------
+    test
+        The test or metric that the score comes from.
+    retests
+        Each names tests that repeat one another, in the order of their visits.
+    post_hoc
+        Those of "covariates" and "formula" that differ from the frozen plan.
+    """
 
     adjust: str | None = None
     contrasts: tuple[PlannedContrast, ...] = ()
@@ -46,10 +76,23 @@ class Plan:
     screening: ScreeningRule = ScreeningRule()
     by_score: Mapping[str, "Plan"] = field(default_factory=dict)
     baseline: str | None = None
+    scale: Scale = "logit"
+    covariates: tuple[str, ...] = ()
+    formula: str | None = None
+    test: str = ""
+    retests: tuple[tuple[str, ...], ...] = ()
+    post_hoc: tuple[str, ...] = ()
 
     def of(self, name: str) -> "Plan":
         """The plan for one test or metric of a study."""
         return self.by_score.get(name, replace(self, by_score={}))
+
+
+def baseline_among(levels: Collection[str], wanted: str | None) -> str:
+    """The wanted level if it is there; else one that is named like a baseline; else the first."""
+    folded = {level.casefold(): level for level in levels}
+    usual = [folded[name] for name in _BASELINE_NAMES if name in folded]
+    return next(level for level in [wanted, *usual, *levels] if level is not None and level in levels)
 
 
 def planned_contrast(name: str, weights: Mapping[str, float | str]) -> PlannedContrast:

@@ -196,7 +196,8 @@ class StudyResults:
     factors
         The factor columns of `conditions`. With none, `condition` is the one factor.
     listeners
-        `listener` and `group`, which is empty in a study without groups. Groups are a between factor.
+        `listener` and `group`, which is empty in a study without groups. Groups are a between factor. Any
+        further columns are the study's own variables, such as age.
     audiograms
         `listener, ear, frequency_hz, threshold_db_hl`; the threshold is NaN for no response.
     checks

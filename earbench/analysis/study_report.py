@@ -11,6 +11,7 @@ from earbench.analysis.report.parts import Report, Section, Table, folder_names
 from earbench.analysis.report.wording import sentence_case
 from earbench.analysis.results import StudyResults, TestResults
 from earbench.analysis.sections.agreement import agreement_section
+from earbench.analysis.sections.further_analyses import further_sections
 from earbench.analysis.sections.listener_checks import checks_section
 from earbench.analysis.sections.listeners import listeners_section
 from earbench.analysis.sections.manikin import manikin_section
@@ -40,6 +41,7 @@ def study_report(results: StudyResults) -> Report:
         for test in results.tests
         for section in _sections_of(test, results.with_plan_of(test))
     ]
+    of_tests += [(name, told_apart(section, results, name)) for name, section in further_sections(results)]
     names = [
         "objective",
         *(name + section.folder for name, section in of_tests),

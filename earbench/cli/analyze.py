@@ -47,10 +47,27 @@ def analyze(
         list[str] | None,
         typer.Option("--contrast", metavar="WEIGHTS", help="A planned contrast, like a=1,b=-1/2,c=-1/2."),
     ] = None,
-    baseline: Annotated[str | None, _option("LEVEL", "Test for equivalence to this level.")] = None,
+    baseline: Annotated[
+        str | None, _option("LEVEL", "Compare with this level; with --margin, also test for equivalence.")
+    ] = None,
     margin: Annotated[float | None, _option("X", "The largest difference that is negligible.")] = None,
     formula: Annotated[
         str | None, _option("TEXT", "A mixed model, like 'score ~ aid + (1|listener) + (1|item)'.")
+    ] = None,
+    family: Annotated[
+        str | None,
+        _option("binomial|gaussian", "By default binomial for 0 and 1, and for counts with totals."),
+    ] = None,
+    total: Annotated[str | None, _option("N|COLUMN", "How many answers each score stands for.")] = None,
+    scale: Annotated[
+        str | None, _option("logit|rau|percent", "For right-or-wrong answers; by default the binomial model.")
+    ] = None,
+    covariates: Annotated[
+        list[str] | None,
+        typer.Option("--covariate", metavar="A,B", help="Show benefit against these, such as age."),
+    ] = None,
+    retest: Annotated[
+        str | None, _option("COLUMN", "The visits: report ICC and limits of agreement.")
     ] = None,
     mushra: Annotated[
         bool, typer.Option("--mushra", help="Screen and analyse after ITU-R BS.1534-3.")
@@ -75,7 +92,7 @@ def analyze(
 ) -> None:
     """Write a statistical report for a table from anywhere."""
     options = {name: value for name, value in locals().items() if value is not None}
-    for name in options.keys() & {"within", "between", "columns", "missing", "leave_out"}:
+    for name in options.keys() & {"within", "between", "columns", "missing", "leave_out", "covariates"}:
         options[name] = ",".join(options[name])
     analysis = earbench.analyze(**options)
     for note in analysis.notes:

@@ -8,6 +8,7 @@ import typer
 import earbench
 from earbench.cli.calibrate import Ears, sockets
 from earbench.cli.study import Pilot, Simulated, StudyPath
+from earbench.errors import EarbenchError
 from earbench.wording import counted
 
 ListenerId = Annotated[str, typer.Option("--listener", metavar="ID", help="A pseudonym, such as L01.")]
@@ -15,7 +16,7 @@ ListenerId = Annotated[str, typer.Option("--listener", metavar="ID", help="A pse
 
 def enrol(
     study: StudyPath,
-    listener: ListenerId,
+    listener: Annotated[str | None, typer.Option(metavar="ID", help="A pseudonym, such as L01.")] = None,
     group: Annotated[str | None, typer.Option(help="One of the study's groups.")] = None,
     audiogram: Annotated[
         str | None, typer.Option(help="A file, a name such as N3, or '250:20 500:25 ...'.")
@@ -27,13 +28,44 @@ def enrol(
         str | None, typer.Option(metavar="ID", help="Take the place of one who dropped out.")
     ] = None,
     place: Annotated[int | None, typer.Option(help="By default the group's first free place.")] = None,
+    variables: Annotated[
+        list[str] | None,
+        typer.Option("--variable", metavar="NAME=VALUE", help="The study's own, such as age=67."),
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Enrol all its listeners, with their variables.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, typer.Option(metavar="CODE|none", help="The table's code for a missing value.")
+    ] = None,
     pilot: Pilot = False,
 ) -> None:
-    """Enrol a listener, with group and audiogram."""
-    entry = earbench.enrol(**locals())
-    typer.echo(
-        f"Enrolled {entry.id} at place {entry.place}{f' of group {entry.group}' if entry.group else ''}."
-    )
+    """Enrol a listener or a table of them, with group, audiogram and variables."""
+    if table and not any((listener, group, audiogram, discomfort_db_spl, replaces, place, variables)):
+        entries = earbench.enrol_table(study, table, missing=missing or (), pilot=pilot)
+    elif listener and not (table or missing):
+        if not all("=" in text for text in variables or ()):
+            raise EarbenchError("--variable takes a name and a value, like age=67.")
+        entries = [
+            earbench.enrol(
+                study,
+                listener,
+                group=group,
+                audiogram=audiogram,
+                discomfort_db_spl=discomfort_db_spl,
+                replaces=replaces,
+                place=place,
+                variables=dict(text.split("=", 1) for text in variables or ()),
+                pilot=pilot,
+            )
+        ]
+    else:
+        raise EarbenchError(
+            "Give either --listener with what is known of them, or --table with all that in columns."
+        )
+    for entry in entries:
+        group = f" of group {entry.group}" if entry.group else ""
+        typer.echo(f"Enrolled {entry.id} at place {entry.place}{group}.")
 
 
 def run(
@@ -106,7 +138,7 @@ def status(study: StudyPath, simulated: Simulated = False, pilot: Pilot = False)
 def amend(
     study: StudyPath, reason: Annotated[str, typer.Option(help="Why; it goes into the report.")]
 ) -> None:
-    """Record an edit that changes what enrolled listeners hear."""
+    """Record an edit that changes what enrolled listeners hear, or the frozen plan."""
     typer.echo("\n  ".join(["Recorded as an amendment:", *earbench.amend(study, reason)]))
 
 

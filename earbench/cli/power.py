@@ -23,11 +23,18 @@ def power(
     effect: Annotated[
         float | None, typer.Option(metavar="X", help="The benefit to be found, in dB or points.")
     ] = None,
+    benefits: Annotated[
+        list[str] | None,
+        typer.Option("--benefit", metavar="NAME=X,...", help="Of each condition, group/condition or group."),
+    ] = None,
     effect_sd: Annotated[
         float | None, typer.Option(metavar="X", help="How much the benefit varies between listeners.")
     ] = None,
     retest_sd: Annotated[
         float | None, typer.Option(metavar="X", help="How much one rating, track or list varies.")
+    ] = None,
+    listener_sd: Annotated[
+        float | None, typer.Option(metavar="X", help="How much listeners' means differ within a group.")
     ] = None,
     condition: Annotated[
         str | None, typer.Option(metavar="NAME", help="What has the benefit; by default the last condition.")
@@ -52,9 +59,14 @@ def power(
     if out and out.suffix.lower() != ".csv":
         raise EarbenchError(f"--out is {out}, but the table is CSV. Give a name that ends in .csv.")
     options["listeners"] = list(map(int, sizes))
+    terms = (term.rpartition("=") for text in benefits or () for term in text.split(","))
+    try:
+        options["benefits"] = {name.strip(): float(value) for name, _, value in terms}
+    except ValueError:
+        raise EarbenchError("--benefit takes names with numbers, like mild=1,strong=1.5.") from None
     result = earbench.power(**options)
     typer.echo("\n".join(_lines(result)))
-    if effect is None:
+    if result.examples:
         typer.echo("\nThe effect is only an example. State the smallest that would matter with --effect.")
     if out:
         write_table(result.table.assign(data_label="Simulated listeners"), out)

@@ -57,9 +57,14 @@ def init(
     typer.echo(f"Wrote {path}. Edit it, then run: earbench check {path}")
 
 
-def check(study: StudyPath) -> None:
+def check(
+    study: StudyPath,
+    preregistration: Annotated[
+        Path | None, typer.Option(metavar="FILE.md", help="Also write the design, plan and power here.")
+    ] = None,
+) -> None:
     """Validate the file, material, conditions and levels."""
-    typer.echo("\n".join(earbench.check(study)))
+    typer.echo("\n".join(earbench.check(study, preregistration=preregistration)))
 
 
 def scenes(

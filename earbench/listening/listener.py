@@ -1,8 +1,21 @@
 """Who is listening."""
 
+import re
 from dataclasses import dataclass
 
 from earbench.stimuli.audiogram import Hearing
+
+RESERVED_VARIABLES = (
+    *("listener", "group", "place", "replaces", "enrolled", "discomfort_db_spl", "audiogram", "pool"),
+    *("condition", "item", "speech", "noise", "snr_db", "list", "block", "trial", "position"),
+    *("score", "value", "correct", "total"),
+)
+"""Columns of earbench's own tables, which no variable of a listener may be called."""
+
+
+def variable_name(written: str) -> str:
+    """As a formula can take it: `Aid use (years)` becomes `aid_use_years`."""
+    return "_".join(re.findall(r"[^\W_]+", written.casefold()))
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,8 @@ class Listener:
     simulated: bool = False
     learned: tuple[Learned, ...] = ()
     """Follows from the stored trials; empty at enrolment."""
+    variables: tuple[tuple[str, float | str], ...] = ()
+    """The study's own, such as age, by name. They decide nothing that is heard."""
 
     @property
     def seat(self) -> str:

@@ -65,6 +65,18 @@ class _Thresholds(NamedTuple):
     frequency: str
 
 
+def listener_table(path: Path) -> tuple[pd.DataFrame, str | None, list[str]]:
+    """A table of listeners, its column of IDs, and those that belong to their audiograms, if it has any."""
+    table = read_sheet(path, expect=_EXPECTED).table()
+    frequency = next((name for name in table if _is_frequency_column(name)), None)
+    used = [name for name in table if _thresholds(name, path, is_long=frequency is not None)]
+    if used:
+        ear = optional_column(table, *_EAR) or _column_of(table, lambda cell: bool(ears_named(cell)))
+        used += filter(None, [frequency, ear, optional_column(table, *_KIND)])
+    listener = optional_column(table, *_LISTENER) or next(filter(_is_listener_column, table), None)
+    return table, listener, used
+
+
 def table_entries(path: Path) -> dict[str, list[Entry]]:
     """Return the air-conduction entries by listener; the key is empty where the table names none."""
     sheet = read_sheet(path, expect=_EXPECTED)

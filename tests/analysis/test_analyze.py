@@ -65,7 +65,7 @@ def test_data_that_allow_no_test_are_explained(tmp_path, rows, explanation):
     [
         ("A,x,1 A,y,2", {"within": "conditon"}, "Did you mean 'condition'"),
         ("A,x,1 A,y,2", {"adjust": "holms"}, "Did you mean 'holm'"),
-        ("A,x,1 A,y,2", {"baseline": "x"}, "`margin`"),
+        ("A,x,1 A,y,2", {"margin": 1}, "`baseline`"),
         ("A,x,1 A,y,2", {"baseline": "xx", "margin": 1}, "Did you mean 'x'"),
         ("A,x,1 A,y,2", {"contrasts": "x=1,y=-2"}, "add up to -1"),
         ("A,x,1 A,y,2", {"mushra": True}, "`hidden_reference`"),

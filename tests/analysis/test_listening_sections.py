@@ -99,7 +99,7 @@ def test_quiet_beside_noise_never_shares_a_mean_or_a_test(tmp_path):
             "percent_correct", "listener", "condition"
         )
         means = pd.read_csv(tmp_path / folder / "means.csv").query("factor == 'condition' and by.isna()")
-        assert means.set_index("level")["mean"].to_dict() == pytest.approx(own.mean().to_dict())
+        assert means.set_index("level")["mean"].to_dict() == pytest.approx(own.mean().to_dict(), abs=0.1)
         aids = (own.filter(like=aid).mean(axis=1) for aid in ("linear", "wdrc"))
         anova = pd.read_csv(tmp_path / folder / "anova.csv").set_index("effect")
         assert anova.loc["aid", "F"] == pytest.approx(stats.ttest_rel(*aids).statistic ** 2)

@@ -98,7 +98,8 @@ def test_ordinary_whole_scores_are_never_taken_for_codes(mean, sd):
             refuse_codes(pd.Series(random.normal(mean, sd, 40).round()), "t", ())
         except EarbenchError:
             refused += 1
-    assert refused == 0
+    # Twice in a hundred, scores around 4 are just those of a scale from 1 to 7 with a code of −1.
+    assert refused <= 2 * (mean == 4)
 
 
 def test_a_track_at_its_cap_is_no_srt(saved):
@@ -169,3 +170,31 @@ def test_trials_with_underruns_are_counted(saved):
     rows = [(f"L{n}", "x", "y", side, 2 * (n == 0)) for n, side in product(range(3), "aab")]
     cautions = analyze(saved(rows, "listener a b choice underruns"), paired=True).sections[0].cautions
     assert any("in 3 of 9 trials, with 6 underruns" in caution for caution in cautions)
+
+
+@pytest.mark.parametrize(
+    "scores", [[1, 7, 4, -1, 2, 6], [3, 4, 5, -1], [0, 10, 4, -1, 8, 2], [52, 61, 47, -1]]
+)
+def test_minus_one_among_a_few_ratings_is_no_rating(scores):
+    rows = [(f"L{n // 2}", "ab"[n % 2], score) for n, score in enumerate(scores)]
+    with pytest.raises(EarbenchError, match="row 3: -1 looks like a code"):
+        analyze(pd.DataFrame(rows, columns=["listener", "condition", "score"]))
+
+
+def test_a_wide_tables_unlabelled_rows_and_counters_are_named(tmp_path):
+    path, body = (
+        tmp_path / "wide.csv",
+        "listener,order,off,on\nL1,1,50,61\nL2,2,44,58\nL3,1,56,55\nL4,2,42,50\n",
+    )
+    path.write_text(body + ",,48,56\n,,6.3,4.7\n")
+    analysis = analyze(path)
+    assert list(analysis.tables["means"]["n"]) == [4, 4]
+    assert "left out: line 6 (unlabelled), line 7 (unlabelled)." in analysis.notes[0]
+    assert "are not in the analysis: order." in " ".join(analysis.notes)
+    path.write_text(body.replace("L1", "Al").replace("L3", "Bo") + ",,48,56\n,,6.3,4.7\n")
+    assert list(analyze(path).tables["means"]["n"]) == [4, 4]
+    path.write_text(body + ",,192,224\n,,4,4\n")
+    with pytest.raises(
+        EarbenchError, match=r"line 6: 'listener' is empty. Fill it in or, if the row sums up"
+    ):
+        analyze(path)

@@ -71,7 +71,9 @@ def test_claims_are_those_of_the_report(adjust):
             tables["planned_contrasts"]["p_adjusted"].iloc[0],
             tables["equivalence"]["p_equivalent"].iloc[1],
         ]
-        seen.append(Claims(names, "c", "a", ["x", "y"], plan).made(scores))
+        p += list(tables["anova"]["p_reported"])
+        claims = Claims(names, "c", "a", ["x", "y"], plan, {"condition": names}, [0, 1, 2], True, False)
+        seen.append(claims.made(scores))
         assert seen[-1] == [each < 0.05 for each in p]
     assert 0 < np.mean(seen) < 1
 
@@ -110,3 +112,40 @@ def test_tests_that_set_a_fitting_count_in_the_session(tmp_path):
     result = power(init(tmp_path, "ni2023"), listeners=[4], runs=100)
     assert list(result.session["test"]) == ["comfort", "tuning", "blind", "words"]
     assert (result.session["minutes"] > 2).all() and set(result.table["test"]) == {"blind", "words"}
+
+
+FACTORIAL = '[factors]\naid = ["A", "B"]\nnr = ["no", "yes"]\n' + "".join(
+    f'[conditions.{aid}{nr}]\nprocessor = "unprocessed"\nlevels = {{ aid = "{aid}", nr = "{nr}" }}\n'
+    for nr in ("yes", "no")
+    for aid in "AB"
+)
+
+
+def f_power(shift, df1, df2):
+    return stats.ncf.sf(stats.f.isf(0.05, df1, df2), df1, df2, shift)
+
+
+def test_effects_and_interactions_have_the_power_of_the_noncentral_f(write_study):
+    study = write_study(FACTORIAL + TESTS["mushra"] + "[groups.NH]\n[groups.HI]")
+    benefits = {"Ayes": 2, "Byes": 8, "HI/Ayes": 8, "HI/Byes": 14, "HI": -10}
+    table = power(
+        study, benefits=benefits, effect_sd=4, retest_sd=8, listener_sd=7, listeners=[12], runs=400
+    ).table
+    cell_variance = 4**2 / 2 + 8**2 / 2
+    expected = {
+        "main effect of group": f_power(12 * ((10 - 3) / 2) ** 2 / (7**2 + cell_variance / 20), 1, 10),
+        "main effect of aid": f_power(12 * 3**2 / cell_variance, 1, 10),
+        "main effect of nr": f_power(12 * 8**2 / cell_variance, 1, 10),
+        "interaction of group × aid": 0.05,
+        "interaction of group × nr": f_power(12 * 3**2 / cell_variance, 1, 10),
+        "interaction of aid × nr": f_power(12 * 3**2 / cell_variance, 1, 10),
+        "interaction of group × aid × nr": 0.05,
+    }
+    assert table.set_index("claim")["power"][1:].to_dict() == pytest.approx(expected, abs=0.06)
+    for options, message in [
+        ({"benefits": {"Cyes": 1}}, "'Cyes' is no condition"),
+        ({"benefits": {"HI": 1}}, "`listener_sd`"),
+        ({"benefits": {"Ayes": 1}, "effect": 1}, "exclude each other"),
+    ]:
+        with pytest.raises(EarbenchError, match=message):
+            power(study, **options)

@@ -23,9 +23,15 @@ ANALYSES = {
     "mushra": ("mushra", {"mushra": True, "leave_out": "reference,anchor35,anchor70"}),
     "choices": ("choices", {"paired": True}),
     "choices_with_ties": ("choices_with_ties", {"paired": True}),
+    "words": (
+        "words",
+        {"formula": "cbind(correct, words - correct) ~ condition * snr + (1 + snr | listener) + (1 | item)"},
+    ),
+    "visits": ("visits", {"retest": "visit"}),
+    "ages": ("ages", {"covariates": "age,sex"}),
 }
 # These are found by iteration, and lmerTest's degrees of freedom by numerical derivatives.
-ITERATED = {"crossed", "incomplete", "track"}
+ITERATED = {"crossed", "incomplete", "track", "words"}
 # R computes Tukey's p to about 1e-8, and one log ability is 0.
 ABSOLUTE_TOLERANCES = {"p_adjusted": 1e-7, "log_ability": 1e-12}
 

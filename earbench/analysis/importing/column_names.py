@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from earbench.errors import EarbenchError
 
-SCORE_NAMES = ("score", "value", "rating", "srt_db", "srt")
+SCORE_NAMES = ("score", "value", "rating", "srt_db", "srt", "correct", "words_correct", "percent_correct")
 LISTENER_NAMES = ("listener", "subject", "participant", "listener_id", "subject_id", "participant_id", "id")
 ITEM_NAMES = ("speech", "item")
 
@@ -24,6 +24,7 @@ class TableLayout:
     """What the user said of a table. `others` are further columns that are named, as in a formula.
 
     `missing` are codes for a missing value. With `no_practice`, every page of a webMUSHRA test is an item.
+    `total` is the number of answers behind each score, or their column. `is_binomial` is None if it was not said.
     """
 
     dv: str | None = None
@@ -35,6 +36,8 @@ class TableLayout:
     others: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     no_practice: bool = False
+    total: str | None = None
+    is_binomial: bool | None = None
 
     @property
     def named(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from earbench.analysis.importing.column_names import BOOKKEEPING, TableLayout, check_one_part_each
 from earbench.analysis.importing.score_table import ScoreTable, check_labels
-from earbench.analysis.importing.unequal_items import determines, is_item_name
+from earbench.analysis.importing.unequal_items import determines, is_item_name, is_material
 from earbench.analysis.statistics.cells import Design, is_crossed
 from earbench.errors import EarbenchError, listing
 from earbench.tables import find_column, line_of, refuse_first, share_of_numbers
@@ -25,15 +25,16 @@ def design_of(scores: ScoreTable, layout: TableLayout) -> tuple[Design, list[str
         within=tuple(find_column(table, name) for name in layout.within),
         between=tuple(find_column(table, name) for name in layout.between),
         unit={"speech": "recording", "item": "item"}.get(scores.subject.casefold(), "listener"),
+        total=scores.total,
     )
     # The columns of a wide table are never averaged together.
     design = replace(design, within=(*design.within, *(n for n in scores.headed if n not in design.factors)))
     roles = [design.dv, design.subject, *design.factors]
     check_one_part_each(roles)
-    others = [name for name in table.columns if name not in roles]
+    others = [name for name in table.columns if name not in (*roles, scores.total)]
     notes = []
     if not design.within:
-        design = replace(design, within=_likely_within(table, design, others))
+        design = replace(design, within=likely_within(table, design, others))
         if not design.factors:
             raise EarbenchError(
                 f"{scores.source}: it is not clear what to compare. Name the factors with `within` or "
@@ -57,7 +58,7 @@ def unused_columns(table: pd.DataFrame, used: list[str]) -> list[str]:
     return []
 
 
-def _likely_within(table: pd.DataFrame, design: Design, columns: list[str]) -> tuple[str, ...]:
+def likely_within(table: pd.DataFrame, design: Design, columns: list[str]) -> tuple[str, ...]:
     """The columns, `condition` first, whose combinations of levels most subjects have."""
     chosen: list[str] = []
     n_subjects = table[design.subject].nunique()
@@ -65,7 +66,12 @@ def _likely_within(table: pd.DataFrame, design: Design, columns: list[str]) -> t
         # Stray labels are set aside here, so that a typing error is refused later and hides no factor.
         rows = table[_subjects_with_level(table, name, design) > n_subjects / 2]
         least_levels = 1 if name.casefold() == "condition" else 2
-        if BOOKKEEPING.fullmatch(name) or rows[name].nunique() < least_levels:
+        # One word's answers are too few to be a cell.
+        if (
+            BOOKKEEPING.fullmatch(name)
+            or (design.total and is_material(name))
+            or rows[name].nunique() < least_levels
+        ):
             continue
         factors = [*chosen, name]
         n_cells = n_subjects * len(rows[factors].drop_duplicates())

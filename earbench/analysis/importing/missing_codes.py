@@ -54,6 +54,10 @@ def _stands_apart(value: float, others: np.ndarray) -> bool:
     if value > 0:
         return len(others) >= _MANY and bool(np.isin(others, range(6)).all())
     is_percent = len(others) >= _MANY and 50 < high <= 100
-    return bool(
-        low >= 0 and len(others) >= _LEAST_TO_JUDGE and (is_percent or low - value > 1.5 * others.std())
+    # Ratings have whole or half steps. Among many scores, a −1 may be just the tail, unless the scale is plain.
+    is_scale = (low >= 1 and high <= 7 and (len(others) < _MANY or np.mean(others == 1) >= 0.1)) or (
+        len(others) < _MANY and 4 <= high <= 10
     )
+    is_rating = is_scale and bool((2 * others % 1 == 0).all())
+    is_far = len(others) >= (_LEAST_TO_JUDGE if low < 1 else 3) and low - value > 1.5 * others.std()
+    return bool(low >= 0 and (is_percent or is_rating or is_far))

@@ -33,6 +33,11 @@ from earbench.tables import (
     summary_rows,
 )
 
+# An x or an n may mean either.
+_MARKS = dict.fromkeys(("true", "yes", "correct", "right", "ja", "wahr", "richtig"), "1") | dict.fromkeys(
+    ("false", "no", "incorrect", "wrong", "nein", "falsch"), "0"
+)
+
 
 @dataclass(frozen=True)
 class ScoreTable:
@@ -40,6 +45,7 @@ class ScoreTable:
 
     `headed` are the factors that a wide table's headings gave. `notes` say what was assumed. `doubtful_page`
     is a first page that may have been practice. With `has_audiograms`, a column `listener` names audiograms.
+    With `total`, the scores count right answers, out of the numbers in that column.
     """
 
     rows: pd.DataFrame
@@ -50,6 +56,7 @@ class ScoreTable:
     notes: list[str] = field(default_factory=list)
     doubtful_page: str | None = None
     has_audiograms: bool = False
+    total: str = ""
 
     @property
     def source(self) -> str:
@@ -83,12 +90,15 @@ def read_scores(given: Path | pd.DataFrame, layout: TableLayout) -> ScoreTable:
     subject = find_column(table, *subject_names, *["column 1"] * (has_row_names and is_wide), advice=advice)
     table = _without_footnotes(_without_summary(table, subject, notes), subject, notes)
     table = _without_training(table, layout, notes)
+    if is_wide and table.loc[table[subject] != "", subject].is_unique:
+        why = f"'{subject}' is empty. Fill it in or, if the row sums up the others, write 'mean' there or remove it."
+        refuse_first(table[subject] == "", sheet.source, why)
     headed: tuple[str, ...]
     if not (layout.columns or (is_wide and looks_wide(table, headings, subject, layout.named))):
         advice = "Name the column of scores with `dv`, or a wide table's columns with `columns`."
         dv = find_column(table, *score_names, advice=advice)
         check_one_part_each([dv, subject])
-        rows, headed = table.assign(**{dv: numbers_without(table, dv, layout.missing)}), ()
+        rows, headed = table.assign(**{dv: numbers_without(_with_marks(table, dv), dv, layout.missing)}), ()
     else:
         if set(layout.within) <= set(row_names):
             layout = replace(layout, within=row_names)
@@ -173,10 +183,26 @@ def check_labels(table: pd.DataFrame, column: str, subject: str) -> None:
 def _without_summary(table: pd.DataFrame, subject: str, notes: list[str]) -> pd.DataFrame:
     """Rows of means and the like are no listeners. `SD` or `N` is one of them only below such a row."""
     names = table[subject]
-    if not (is_summary := summary_rows(names, _holds_means(table, subject))).any():
+    is_summary = summary_rows(names, _holds_means(table, subject))
+    is_foot = (names == "")[::-1].cummin()[::-1]
+    if (
+        is_foot.any()
+        and names[~is_foot].is_unique
+        and (is_foot & _rows_of_means(table, subject, ~is_foot)).any()
+    ):
+        is_summary |= is_foot
+    if not is_summary.any():
         return table
-    notes.append(f"These rows sum up the others, and were left out: {listing(names[is_summary].unique())}.")
+    left_out = [name or f"line {line} (unlabelled)" for line, name in names[is_summary].items()]
+    notes.append(f"These rows sum up the others, and were left out: {listing(dict.fromkeys(left_out))}.")
     return table[~is_summary]
+
+
+def _with_marks(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Answers that are marked in words become 1 and 0."""
+    marks = table[column].str.casefold().map(_MARKS)
+    is_marked = (marks.notna() & ~table[column].isin(["0", "1"])).mean() > 0.5
+    return table.assign(**{column: marks.fillna(table[column])}) if is_marked else table
 
 
 def _holds_means(table: pd.DataFrame, subject: str) -> pd.Series | bool:
@@ -184,10 +210,14 @@ def _holds_means(table: pd.DataFrame, subject: str) -> pd.Series | bool:
     is_numbered = table[subject].str.contains(r"\d")
     if is_numbered.iloc[-1] or table.loc[is_numbered, subject].duplicated().any():
         return False
+    return _rows_of_means(table, subject, is_numbered)
+
+
+def _rows_of_means(table: pd.DataFrame, subject: str, is_listener: pd.Series) -> pd.Series:
     cells = table.drop(columns=subject).apply(
         lambda c: pd.to_numeric(c.str.replace(",", "."), errors="coerce")
     )
-    is_mean = (cells - cells[is_numbered].mean()).abs() <= cells[is_numbered].std() / 20
+    is_mean = (cells - cells[is_listener].mean()).abs() <= cells[is_listener].std() / 20
     return (is_mean.sum(axis=1) >= 2) & (is_mean | cells.isna()).all(axis=1)
 
 

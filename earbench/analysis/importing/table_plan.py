@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import get_args
 
 import pandas as pd
 
-from earbench.analysis.plan import Equivalence, Plan, ScreeningRule, written_contrast
+from earbench.analysis.plan import Equivalence, Plan, Scale, ScreeningRule, written_contrast
 from earbench.analysis.statistics.adjustment import adjustment_named
 from earbench.errors import EarbenchError, listing, suggest
 
@@ -19,8 +20,13 @@ def table_plan(
     baseline: str | None,
     margin: float | None,
     screening: ScreeningRule,
+    scale: str | None,
+    covariates: tuple[str, ...],
 ) -> Plan:
-    if (baseline is None) != (margin is None):
+    scales = {name: name for name in get_args(Scale)}
+    if scale and scale.casefold() not in scales:
+        raise EarbenchError(f"There is no scale '{scale}'. {suggest(scale, scales)}")
+    if baseline is None and margin is not None:
         raise EarbenchError("An equivalence test needs both `baseline` and `margin`. Add the other.")
     if margin is not None and not 0 < margin < math.inf:
         raise EarbenchError(f"`margin` is {margin:g}. Give a number above 0, in the unit of the scores.")
@@ -29,7 +35,22 @@ def table_plan(
         tuple(map(written_contrast, contrasts)),
         None if baseline is None or margin is None else Equivalence(baseline, margin),
         screening,
+        baseline=baseline,
+        scale=scales[(scale or "logit").casefold()],
+        covariates=covariates,
     )
+
+
+def is_binomial(family: str | None, scale: str | None) -> bool | None:
+    """None where the table must tell. A scale is only for right-or-wrong answers."""
+    families = {"binomial": True, "gaussian": False, "normal": False}
+    if family is None:
+        return True if scale else None
+    if family.casefold() not in families:
+        raise EarbenchError(f"There is no family '{family}'. Give binomial or gaussian.")
+    if scale and not families[family.casefold()]:
+        raise EarbenchError("`scale` is for right-or-wrong answers. Leave out `family`, or `scale`.")
+    return families[family.casefold()]
 
 
 def screening_rule(
@@ -57,8 +78,8 @@ def screening_rule(
 def check_levels(plan: Plan, factors: pd.DataFrame) -> None:
     """The baseline, and each contrast, must name levels of exactly one of the columns `factors`."""
     claims = {f"The contrast '{contrast.name}'": list(contrast.weights) for contrast in plan.contrasts}
-    if plan.equivalence:
-        claims["`baseline`"] = [plan.equivalence.baseline]
+    if plan.baseline:
+        claims["`baseline`"] = [plan.baseline]
     if not claims:
         return
     levels = {name: list(map(str, factors[name].unique())) for name in factors}

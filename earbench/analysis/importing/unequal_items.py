@@ -19,6 +19,11 @@ def is_item_name(column: str) -> bool:
     return bool(_ITEM.fullmatch(folded(column)))
 
 
+def is_material(column: str) -> bool:
+    """Items that are a sample of many, unlike noises, SNRs and frequencies, which are chosen."""
+    return is_item_name(column) and not folded(column).startswith(("noise", "snr", "frequency"))
+
+
 def unequal_items(table: pd.DataFrame, design: Design) -> list[str]:
     """The columns of items that must join the model, without those that a finer one accounts for."""
     rows = table[table[design.dv].notna()].reset_index(drop=True)
@@ -27,7 +32,7 @@ def unequal_items(table: pd.DataFrame, design: Design) -> list[str]:
     others = [
         name
         for name in rows
-        if name not in (design.dv, *cell)
+        if name not in (design.dv, design.total, *cell)
         and rows[name].nunique() < len(rows)
         and not determines(rows, [design.subject], [name])
         and not determines(rows, list(design.factors), [name])

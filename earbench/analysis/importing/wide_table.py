@@ -71,6 +71,10 @@ def from_wide(
     notes.append(f"{note}{listing(scored, most=24)}.")
     if not layout.within and (depth > 1 or _split(scored, 2)):
         notes[-1] += " To name the factors in their headings, use `within`."
+    if counters := [
+        name for name in beside if BOOKKEEPING.fullmatch(name) and name not in (*taken, "data_label")
+    ]:
+        notes.append(f"These columns hold no scores, and are not in the analysis: {listing(counters)}.")
     return pd.concat(parts), score, factors
 
 

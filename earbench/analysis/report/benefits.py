@@ -3,32 +3,22 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from earbench.analysis.plan import baseline_among
 from earbench.analysis.report.parts import Report, Section, Standings
 from earbench.analysis.report.wording import number
 from earbench.analysis.statistics.comparison import ALPHA
 
 UNCLEAR, UNTESTED = "unclear", "untested"
 CLEAR = ("better", "worse", "higher", "lower")
-_BASELINE_NAMES = (
-    *("unprocessed", "baseline", "control", "off", "none", "bypass"),
-    *("noisy", "unaided", "original", "standard", "omni", "pre", "before"),
-)
 _PART = re.compile(r" (in (noise|quiet)( for .*)?|for .*)$")
 _MOST_DECIMALS = 8
-
-
-def baseline_among(levels: Collection[str], wanted: str | None) -> str:
-    """The wanted level if it is there; else one that is named like a baseline; else the first."""
-    folded = {level.casefold(): level for level in levels}
-    usual = [folded[name] for name in _BASELINE_NAMES if name in folded]
-    return next(level for level in [wanted, *usual, *levels] if level is not None and level in levels)
 
 
 @dataclass(frozen=True, eq=False)

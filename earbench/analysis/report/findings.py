@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from earbench.analysis.report.parts import Finding
-from earbench.analysis.report.tables.comparison_tables import decimals_of, uncorrected_df
+from earbench.analysis.report.tables.comparison_tables import decimals_of, odds_ratio, uncorrected_df
 from earbench.analysis.report.wording import (
     amount,
     decimals_for,
@@ -26,7 +26,7 @@ from earbench.analysis.results import Measure
 from earbench.analysis.statistics.anova import MULTIVARIATE
 from earbench.analysis.statistics.comparison import ALPHA, Comparison
 from earbench.analysis.statistics.contrasts import with_intervals
-from earbench.analysis.statistics.mixed_model import MixedModel
+from earbench.analysis.statistics.mixed_model import WALD, MixedModel
 from earbench.errors import listing
 
 _MOST_NAMED = 8
@@ -65,11 +65,13 @@ def effect_findings(
 
 
 def _f_statement(effect: Any) -> str:
+    if effect.reported_test == WALD:
+        return f"χ²({degrees(effect.df1)}) = {number(effect.chi2)}, {p_statement(effect.p_reported)}"
     df = f"{degrees(effect.reported_df1)}, {degrees(effect.reported_df2)}"
     text = f"F({df}) = {number(effect.reported_F)}, {p_statement(effect.p_reported)}"
     if effect.reported_test == MULTIVARIATE:
         return f"Pillai’s V = {proportion(effect.pillai)}, {text}"
-    if hasattr(effect, "pes"):
+    if getattr(effect, "pes", -1) >= 0:
         text += f", ηp² = {proportion(effect.pes)}"
     return f"{text}; corrected from F({design})" if (design := uncorrected_df(effect)) else text
 
@@ -80,6 +82,14 @@ def _slope(model: MixedModel, effect: Any, measure: Measure) -> Finding:
     slope = with_intervals(pd.DataFrame(estimate, columns=["slope", "se", "df"]), "slope").iloc[0]
     decimals = decimals_for(slope[["ci_low", "ci_high"]].to_numpy())
     per_unit = f"per unit of {name}"
+    if model.formula.is_binomial:
+        ratio, low, high = map(odds_ratio, slope[["slope", "ci_low", "ci_high"]])
+        verdict = "an" if effect.p_reported < ALPHA else "no clear"
+        text = (
+            f"There was {verdict} effect of {name}: "
+            f"the odds of a right answer were multiplied by {ratio} {per_unit}."
+        )
+        return Finding(text, f"95% CI [{low}, {high}], {_f_statement(effect)}")
     text = (
         f"On average, {measure.label} {'rose' if slope.slope > 0 else 'fell'} by "
         f"{difference(abs(slope.slope), measure, decimals)} {per_unit}."
@@ -155,7 +165,7 @@ def _held_at_zero(comparison: Comparison, factor: str) -> str:
 
 def _interaction(comparison: Comparison, effect: Any, studied: list[str], measure: Measure) -> Finding:
     levels, within = comparison.levels, comparison.cells.design.within
-    lead = min(studied, key=lambda name: (name not in within, len(levels.get(name, ()))))
+    lead = min(studied, key=lambda name: (name not in within, len(levels.get(name, ())) or np.inf))
     others = [name for name in effect.factors if name != lead]
     on = ("the combination of " if len(others) > 1 else "") + joined(map(factor_name, others))
     text = f"The effect of {factor_name(lead)} depended on {on}"

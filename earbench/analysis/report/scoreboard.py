@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.report.benefits import CLEAR, UNCLEAR, Benefits, baseline_among, levels_in
+from earbench.analysis.plan import baseline_among
+from earbench.analysis.report.benefits import CLEAR, UNCLEAR, Benefits, levels_in
 from earbench.analysis.report.parts import Report, Table
 from earbench.analysis.report.wording import (
     NO_VALUE,

@@ -36,6 +36,14 @@ _VOTES = (
     "does not show that there is none. Error bars and intervals are unadjusted 95% confidence intervals, which allow "
     "for other {unit}s and other items."
 )
+_BINOMIAL = (
+    "Right and wrong answers were analysed by the binomial mixed model {formula}, with the logit link, fitted by "
+    "maximum likelihood in Laplace’s approximation. The standard errors are cluster-robust by {unit}, with the "
+    "bias reduction and degrees of freedom of Bell and McCaffrey (2002). A mean is the percentage that the model "
+    "expects of these {unit}s, averaged over the levels of other factors. Main effects and differences were "
+    "tested on the log odds of those means, and interactions on the model’s own log odds, by F tests with a "
+    "Greenhouse–Geisser or Huynh–Feldt correction. Intervals were computed on the log odds, and are given in percent."
+)
 _PAIRS = (
     "Levels were compared in pairs by two-sided t tests, each with its own error term. An effect is called "
     "clear at p < .05; no clear effect does not show that there is none. Error bars on within factors are "
@@ -51,11 +59,15 @@ def comparison_methods(comparison: Comparison) -> list[str]:
         return []
     if comparison.mixed:
         unit = comparison.cells.design.unit
-        return [_INCOMPLETE.format(formula=comparison.mixed.formula.text, unit=unit), _PAIRS]
+        text = _BINOMIAL if comparison.mixed.formula.is_binomial else _INCOMPLETE
+        return [text.format(formula=comparison.mixed.formula.text, unit=unit), _PAIRS]
     return [_ANOVA.format(test=_BS1534_TEST if comparison.bs1534 else _DEFAULT_TEST), _PAIRS]
 
 
 def plan_methods(plan: Plan) -> list[str]:
-    planned = "Planned contrasts were tested by two-sided t tests, adjusted as one family of their own."
+    planned = [
+        f"{status.capitalize()} contrasts were tested by two-sided t tests, adjusted as one family of their own."
+        for status in dict.fromkeys(contrast.status for contrast in plan.contrasts)
+    ]
     equivalence = "Equivalence was tested by two one-sided t tests at the 5% level (Schuirmann 1987)."
-    return [planned] * bool(plan.contrasts) + [equivalence] * bool(plan.equivalence)
+    return planned + [equivalence] * bool(plan.equivalence)

@@ -50,6 +50,10 @@ def degrees(df: float) -> str:
     return number(df, 0 if float(df).is_integer() else 2)
 
 
+def t_statement(t: float, df: float) -> str:
+    return f"{'z' if df == math.inf else f't({degrees(df)})'} = {number(t)}"
+
+
 def interval(low: float, high: float, decimals: int) -> str:
     return f"[{number(low, decimals)}, {number(high, decimals)}]" if math.isfinite(low) else NO_VALUE
 

@@ -177,9 +177,9 @@ def compare_conditions(
     plan = plan or study.plan.of("")
     adjust = plan.adjust or adjust
     background = tuple(name for name in design.within if frame[name].nunique() > 1)
-    frame = frame[[design.subject, design.dv, *background, *filter(None, [design.voted_on])]].assign(
-        condition=in_study_order(frame["condition"], study)
-    )
+    frame = frame[
+        [design.subject, design.dv, *background, *filter(None, [design.voted_on, design.total])]
+    ].assign(condition=in_study_order(frame["condition"], study))
     design, cautions = replace(design, within=("condition", *background)), []
     is_panel = design.subject == "listener"
     if is_panel and (groups := groups_of(frame["listener"], study)).nunique() > 1:

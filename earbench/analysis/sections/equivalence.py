@@ -117,4 +117,4 @@ def _evidence(row: Any, measure: Measure, decimals: int) -> str:
             row.t_lower if measure.higher_is_better else row.t_upper,
             row.p_not_worse,
         )
-    return f"{text}, {test} t({degrees(row.df)}) = {number(t)}, {p_statement(p)}"
+    return f"{text}, {test} {wording.t_statement(t, row.df)}, {p_statement(p)}"

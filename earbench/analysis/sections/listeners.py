@@ -4,13 +4,12 @@ import pandas as pd
 
 from earbench.analysis.report.parts import Figure, Section, Table
 from earbench.analysis.report.plots.audiogram_plot import audiogram_plot
-from earbench.analysis.report.wording import NO_VALUE, joined, number
+from earbench.analysis.report.wording import NO_VALUE, joined, number, sentence_case
 from earbench.analysis.results import StudyResults
 from earbench.analysis.sections.listener_design import groups_of, listener_noun
+from earbench.analysis.sections.listener_variables import pure_tone_averages
 from earbench.analysis.statistics.cells import levels_of
 from earbench.wording import counted
-
-_PTA_HZ = [500, 1000, 2000, 4000]
 
 
 def listeners_section(listeners: pd.DataFrame, study: StudyResults) -> Section:
@@ -46,11 +45,25 @@ def listeners_section(listeners: pd.DataFrame, study: StudyResults) -> Section:
         blocks.append(
             Table("audiograms", audiograms.assign(no_response=audiograms["threshold_db_hl"].isna()))
         )
-        for ear, rows in audiograms.groupby("ear"):
-            thresholds = rows.groupby(["listener", "frequency_hz"])["threshold_db_hl"].mean().unstack()
-            average = table["listener"].map(thresholds.reindex(columns=_PTA_HZ).mean(axis=1, skipna=False))
+        for ear, averages in pure_tone_averages(audiograms).items():
+            average = table["listener"].map(averages)
             table[f"pta_{ear}_db_hl"] = average
             shown[f"PTA {ear} (dB HL)"] = average.map(lambda level: number(level, 1))
         note = f"PTA: the mean at 0.5, 1, 2 and 4 kHz; {NO_VALUE} where one of them has no threshold."
+    for name, values in listeners.drop(columns=["listener", "group"]).items():
+        table[name], shown[name] = values, values.map(_written)
+        if known := _summed_up(values.dropna()):
+            summary += f". {sentence_case(str(name))}: {known}"
     blocks.append(Table("listeners", table, "The listeners", shown, text_columns, note=note, folded=True))
     return Section("Listeners", summary=f"{summary}.", blocks=blocks, label=study.listener_label)
+
+
+def _written(value: float | str) -> str:
+    return NO_VALUE if pd.isna(value) else value if isinstance(value, str) else f"{value:g}"
+
+
+def _summed_up(values: pd.Series) -> str:
+    if pd.api.types.is_numeric_dtype(values):
+        return f"mean {values.mean():.3g}, from {values.min():g} to {values.max():g}" if len(values) else ""
+    counts = values.value_counts()
+    return joined(f"{count} {level}" for level, count in counts.items()) if 0 < len(counts) <= 6 else ""

@@ -1,6 +1,10 @@
-"""The report on a linear mixed model that the user wrote as a formula."""
+"""The report on a linear or binomial mixed model that the user wrote as a formula."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
+from scipy import special
 
 from earbench.analysis.plan import Plan
 from earbench.analysis.report import wording
@@ -22,10 +26,12 @@ from earbench.analysis.sections.planned import planned_parts
 from earbench.analysis.sections.standings import standings_of
 from earbench.analysis.statistics.adjustment import ADJUSTMENTS
 from earbench.analysis.statistics.cells import Design, gather_cells
-from earbench.analysis.statistics.comparison import Comparison, uncompared_cautions
+from earbench.analysis.statistics.comparison import ALPHA, Comparison, eased_cautions, uncompared_cautions
+from earbench.analysis.statistics.contrasts import with_intervals
 from earbench.analysis.statistics.formula import Formula
+from earbench.analysis.statistics.laplace import BinomialFit
 from earbench.analysis.statistics.mean_sets import mixed_sets
-from earbench.analysis.statistics.mixed_model import MixedModel, fit_formula, type_three_tests
+from earbench.analysis.statistics.mixed_model import MixedModel, fit_formula, totals_of, type_three_tests
 from earbench.errors import EarbenchError, listing
 from earbench.wording import counted
 
@@ -42,7 +48,10 @@ def mixed_section(
         raise EarbenchError(f"The fit of {formula.text} did not converge. Use fewer random effects.")
     subject = min(formula.groups, key=lambda name: not name.casefold().startswith(_SUBJECT_NAMES))
     comparison = Comparison(
-        cells=gather_cells(model.rows, Design(formula.response, subject, unit=subject)),
+        cells=gather_cells(
+            model.rows.assign(**{formula.response: _scores(model)}),
+            Design(formula.response, subject, unit=subject),
+        ),
         model=None,
         anova=type_three_tests(model),
         sets=list(mixed_sets(model, model, subject)),
@@ -52,27 +61,31 @@ def mixed_section(
     )
     decimals = comparison_tables.decimals_of(comparison)
     planned_findings, planned_tables = planned_parts(comparison, plan, measure)
+    tables = [
+        *planned_tables,
+        model_tables.variance_table(model),
+        comparison_tables.means_table(comparison.means, measure, decimals),
+        *comparison_tables.contrast_tables(comparison.contrasts, measure, decimals),
+    ]
     return Section(
-        "Linear mixed model",
+        "Binomial mixed model" if formula.is_binomial else "Linear mixed model",
         summary=_summary(model),
         findings=[*planned_findings, *effect_findings(comparison, measure)],
         cautions=[
             *_fit_cautions(model),
             *_design_cautions(comparison, model, subject),
+            *_binomial_cautions(comparison, model),
             *uncompared_cautions(comparison.sets),
             *assumption_cautions(comparison),
         ],
         blocks=[
             *_figures(comparison, model, measure),
             comparison_tables.anova_table(comparison),
-            *planned_tables,
-            model_tables.variance_table(model),
-            comparison_tables.means_table(comparison.means, measure, decimals),
-            *comparison_tables.contrast_tables(comparison.contrasts, measure, decimals),
+            *map(_on_the_log_odds, tables),
             comparison_tables.simple_effects_table(comparison),
             model_tables.coefficient_table(model),
             model_tables.fit_table(model),
-            _residual_figure(model, measure),
+            *([] if formula.is_binomial else [_residual_figure(model, measure)]),
             residual_table(comparison),
             _missing_table(model),
         ],
@@ -81,9 +94,57 @@ def mixed_section(
     )
 
 
+def _scores(model: MixedModel) -> pd.Series:
+    scores = model.rows[model.formula.response]
+    return 100 * scores / totals_of(model.rows, model.formula) if model.formula.is_binomial else scores
+
+
+def _on_the_log_odds(table: Table) -> Table:
+    """A binomial model's files are on its own scale, as in R. What the page shows ends in `_percent`."""
+    data = table.data
+    if "log_odds" not in data:
+        return table
+    centre = "mean" if "mean" in data else "estimate"
+    in_percent = {
+        name: f"{name}_percent" for name in data if name in (centre, "se") or name.startswith("ci_")
+    }
+    data = data.rename(columns=in_percent | {"log_odds": centre, "log_odds_se": "se"})
+    data = with_intervals(data, centre)
+    order = dict.fromkeys([*(name for name in table.data if name in data), *data])
+    return replace(table, data=data[list(order)])
+
+
+def _binomial_cautions(comparison: Comparison, model: MixedModel) -> list[str]:
+    fit, tests = model.fit, comparison.anova
+    if not isinstance(fit, BinomialFit):
+        return []
+    cautions = eased_cautions(model)
+    for row in tests[(tests["p"] < ALPHA) & (tests["p_satterthwaite"] >= ALPHA)].itertuples():
+        cautions.append(
+            f"Wald’s test is too hopeful in a small panel. With Satterthwaite’s df, {wording.effect_name(row.factors)} "
+            f"is not clear: F({wording.degrees(row.df1)}, {wording.degrees(row.df2)}) = {wording.number(row.F)}, "
+            f"{wording.p_statement(row.p_satterthwaite)}."
+        )
+    # With one answer in a row, the variance follows from the mean.
+    df = len(model.rows) - model.kept.sum()
+    pearson = float(np.sum(fit.residuals**2 / np.maximum(fit.weights, 0.1)))
+    if (
+        totals_of(model.rows, model.formula).median() > 1
+        and pearson > 1.2 * df
+        and special.chdtrc(df, pearson) < 0.01
+    ):
+        cautions.append(
+            f"The counts vary {pearson / df:.1f} times as much as the model expects, as when a sentence’s words are "
+            "right or wrong together. Its p values may be too small: add a random effect with a level for each row."
+        )
+    return cautions
+
+
 def _summary(model: MixedModel) -> str:
     groups = (f"{model.rows[name].nunique():,} levels of {name}" for name in model.formula.groups)
     text = f"The model {model.formula.text} was fitted to {len(model.rows):,} rows, with {joined(groups)}."
+    if model.formula.is_binomial:
+        text += " Its percentages are those of a typical listener, and lie further from 50% than plain means."
     if covariates := list(model.covariate_means):
         text += (
             f" Taken as numbers, each with one slope: {joined(covariates)}. To compare a column’s values as "
@@ -149,10 +210,9 @@ def _figures(comparison: Comparison, model: MixedModel, measure: Measure) -> lis
         own = means[(means["factor"] == factor) & (means["by"] == "")]
         if len(own) > MOST_LEVELS_DRAWN or own["mean"].isna().all() or len(figures) == _MOST_FIGURES:
             continue
-        scores = model.rows[model.formula.response]
-        individuals = scores.groupby(
-            [model.rows[factor], model.rows[subject].to_numpy()], observed=True
-        ).mean()
+        individuals = (
+            _scores(model).groupby([model.rows[factor], model.rows[subject].to_numpy()], observed=True).mean()
+        )
         caption = (
             f"{wording.sentence_case(measure.label)} by {factor_name(factor)}. Large marks are the model’s "
             f"marginal means with 95% confidence intervals; small dots are each {subject}’s own mean"
@@ -186,11 +246,18 @@ def _methods(comparison: Comparison, model: MixedModel) -> str:
         f"The linear mixed model {model.formula.text} was fitted by restricted maximum likelihood, with factors "
         "coded to sum to zero. Fixed effects have Type III F tests with Satterthwaite’s degrees of freedom."
     )
+    if model.formula.is_binomial:
+        text = (
+            f"The binomial mixed model {model.formula.text} was fitted with the logit link, by maximum likelihood in "
+            "Laplace’s approximation, with factors coded to sum to zero. Fixed effects have Type III Wald tests. "
+            "Percentages are converted from the log odds at which every random effect is 0."
+        )
     if model.factors:
         text += (
             " Marginal means give the levels of other factors equal weight"
             f"{', and hold covariates at their averages' * bool(model.covariate_means)}. They were compared in "
-            f"pairs by two-sided t tests, with p {ADJUSTMENTS[comparison.adjust]}."
+            f"pairs by two-sided {'z' if model.formula.is_binomial else 't'} tests, "
+            f"with p {ADJUSTMENTS[comparison.adjust]}."
         )
     return (
         f"{text} Intervals are unadjusted 95% confidence intervals. An effect is called clear at p < .05; no "

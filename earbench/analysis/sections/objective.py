@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from earbench.analysis.plan import baseline_among
 from earbench.analysis.report import wording
-from earbench.analysis.report.benefits import baseline_among
 from earbench.analysis.report.parts import Figure, Section, Table, folder_names
 from earbench.analysis.report.plots.mean_plots import MOST_LEVELS_DRAWN, level_plot, plot_caption
 from earbench.analysis.report.plots.significance_marks import mark_differences

@@ -9,7 +9,9 @@ import pandas as pd
 from earbench.analysis.report.parts import Section, Table
 from earbench.analysis.report.wording import sentence_case, titled
 from earbench.analysis.results import Outcome, StudyResults
+from earbench.analysis.sections.answer_scale import measure_on, on_scale, scale_methods
 from earbench.analysis.sections.conditions import compare_conditions, in_study_order
+from earbench.analysis.sections.guessing import guessing_parts
 from earbench.analysis.sections.listener_design import listener_design, listener_noun, pairs_sentence
 from earbench.analysis.sections.paired import paired_section
 from earbench.analysis.sections.score_parts import by_background, in_parts
@@ -59,16 +61,18 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
     """Fill a section with the comparison of the conditions. `figure` names its main figure's file."""
     scores, measure = pooled(outcome, study), outcome.measure
     levels, factors = _with_factors(scores, outcome.factors)
-    comparison = compare_conditions(
-        levels,
-        study,
+    design, scale = (
         replace(listener_design(study, "value", factors), voted_on="speech" * outcome.random_items),
-        "tukey",
+        study.plan.scale,
     )
+    if is_binomial := outcome.distribution == "binomial":
+        design, measure = replace(design, total="total"), measure_on(scale, measure)
+    on_own_scale = on_scale(levels, replace(design, within=("condition", *factors)), scale)
+    comparison = compare_conditions(on_own_scale[0], study, replace(on_own_scale[1], within=factors), "tukey")
     comparison = replace(comparison, studies_background=True)
     cautions = list(comparison.cautions)
     n_extreme = ((scores["value"] - 50).abs() >= 50 - _NEAR_END_PERCENT).sum()
-    if outcome.distribution == "binomial" and n_extreme > len(scores) / 4:
+    if is_binomial and scale != "logit" and n_extreme > len(scores) / 4:
         cautions.append(
             f"{n_extreme} of {len(scores)} scores are within {_NEAR_END_PERCENT} points of 0 or 100%. "
             "Differences shrink there, which can hide an effect or look like an interaction."
@@ -76,12 +80,27 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
     figures = comparison.main_figures(measure, figure)
     for factor in comparison.background:
         figures += comparison.figure(measure, factor, "condition", f"{figure}_by_{factor}", by_group=True)
+    findings, tables = comparison.findings(measure), comparison.tables(measure)
+    if outcome.chance:
+        is_fitted = scale == "logit" and "condition" in comparison.by_condition.levels
+        binomial = (
+            comparison
+            if is_fitted
+            else compare_conditions(scores, study, replace(design, within=()), "tukey")
+        )
+        found, shown = guessing_parts(binomial.by_condition, scores, outcome.chance)
+        findings, tables = found + findings, shown + tables
+        cautions = [text for text in cautions if not text.startswith("There is only one level of condition")]
     return replace(
         section,
-        findings=comparison.findings(measure),
+        findings=findings,
         cautions=cautions,
-        blocks=[*figures, *comparison.tables(measure)],
-        methods=[methods + pairs_sentence(comparison.main.contrasts), *comparison.methods],
+        blocks=[*figures, *tables],
+        methods=[
+            methods + pairs_sentence(comparison.main.contrasts),
+            *scale_methods(scale) * is_binomial,
+            *comparison.methods,
+        ],
         standings=comparison.standings(measure),
     )
 

@@ -1,6 +1,7 @@
 """What the plan declared for one score: its contrasts and its claim of equivalence."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from earbench.analysis.plan import Plan, PlannedContrast
 from earbench.analysis.report import wording
 from earbench.analysis.report.parts import Finding, Table
 from earbench.analysis.report.tables.comparison_tables import clear_p, decimals_of, interval_note, t_columns
-from earbench.analysis.report.wording import degrees, interval, number, p_statement
+from earbench.analysis.report.wording import interval, p_statement
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.equivalence import equivalence_parts
 from earbench.analysis.statistics.adjustment import ADJUSTMENTS
@@ -25,14 +26,27 @@ def planned_parts(
 ) -> tuple[list[Finding], list[Table]]:
     """Without a `factor`, each part of the plan goes to the factor that has its levels."""
     sets = [each for each in comparison.tested_sets if not each.by and factor in (None, each.factor)]
-    findings, tables = _contrast_parts(comparison, sets, plan, measure) if plan.contrasts else ([], [])
+    findings: list[Finding] = []
+    tables: list[Table] = []
+    for status in dict.fromkeys(contrast.status for contrast in plan.contrasts):
+        family = [contrast for contrast in plan.contrasts if contrast.status == status]
+        parts = _contrast_parts(comparison, sets, family, measure)
+        findings, tables = findings + parts[0], tables + parts[1]
     if plan.equivalence:
         means = _set_with([plan.equivalence.baseline], sets)
         parts = equivalence_parts(
             comparison, means.factor if means else "condition", plan.equivalence, measure
         )
+        if plan.equivalence.status == "post hoc":
+            parts = (
+                [replace(finding, text=f"Post hoc: {finding.text}") for finding in parts[0]],
+                [
+                    replace(t, caption=f"{t.caption}, post hoc", data=t.data.assign(post_hoc=True))
+                    for t in parts[1]
+                ],
+            )
         findings, tables = findings + parts[0], tables + parts[1]
-    return findings, tables
+    return [replace(finding, headline=True) for finding in findings], tables
 
 
 def _set_with(levels: Collection[str], sets: list[MeanSet]) -> MeanSet | None:
@@ -46,26 +60,27 @@ def _set_with(levels: Collection[str], sets: list[MeanSet]) -> MeanSet | None:
 
 
 def _contrast_parts(
-    comparison: Comparison, sets: list[MeanSet], plan: Plan, measure: Measure
+    comparison: Comparison, sets: list[MeanSet], family: list[PlannedContrast], measure: Measure
 ) -> tuple[list[Finding], list[Table]]:
-    owners = [_set_with(contrast.weights, sets) for contrast in plan.contrasts]
-    table = planned_table(plan.contrasts, owners, comparison.adjust)
+    owners = [_set_with(contrast.weights, sets) for contrast in family]
+    table = planned_table(family, owners, comparison.adjust)
     decimals = decimals_of(comparison)
     findings = [
         _finding(contrast, row, measure, decimals, len(table) > 1 and comparison.adjust != "none")
-        for contrast, row in zip(plan.contrasts, table.itertuples(), strict=True)
+        for contrast, row in zip(family, table.itertuples(), strict=True)
     ]
     shown = pd.DataFrame(
         {
             "Contrast": table["contrast"],
-            "Weights": [_written(contrast) for contrast in plan.contrasts],
+            "Weights": [_written(contrast) for contrast in family],
             **t_columns(table, "Estimate", decimals),
         }
     )
     how = f"p is {ADJUSTMENTS[table['adjustment'][0]]}, for the {len(table)} contrasts. " * (len(table) > 1)
-    caption = f"Planned contrasts in {wording.with_unit(measure)}"
+    caption = f"{family[0].status.capitalize()} contrasts in {wording.with_unit(measure)}"
     note = f"{how}{interval_note(table)}Bold: p < .05."
-    return findings, [Table("planned_contrasts", table, caption, shown, 2, clear_p(table), note)]
+    name = "post_hoc_contrasts" if family[0].status == "post hoc" else "planned_contrasts"
+    return findings, [Table(name, table, caption, shown, 2, clear_p(table), note)]
 
 
 def _written(contrast: PlannedContrast) -> str:
@@ -77,7 +92,7 @@ def _written(contrast: PlannedContrast) -> str:
 
 
 def _finding(contrast: PlannedContrast, row: Any, measure: Measure, decimals: int, adjusted: bool) -> Finding:
-    opening = f"Planned contrast “{contrast.name}”"
+    opening = f"{contrast.status.capitalize()} contrast “{contrast.name}”"
     if np.isnan(row.p):
         why = "it has no variation" if row.se == 0 else "not all of its levels are in the tests"
         return Finding(f"{opening} could not be tested: {why}.")
@@ -99,6 +114,6 @@ def _finding(contrast: PlannedContrast, row: Any, measure: Measure, decimals: in
     evidence = (
         f"{'difference' if is_plain else 'estimate'} {size}, {'unadjusted ' * adjusted}95% CI "
         f"{interval(row.ci_low, row.ci_high, decimals)}, "
-        f"t({degrees(row.df)}) = {number(row.t)}, {'adjusted ' * adjusted}{p_statement(row.p_adjusted)}"
+        f"{wording.t_statement(row.t, row.df)}, {'adjusted ' * adjusted}{p_statement(row.p_adjusted)}"
     )
     return Finding(f"{opening}: {text}.", evidence)

@@ -7,7 +7,12 @@ import pandas as pd
 from earbench.analysis.plan import ScreeningRule
 from earbench.analysis.report.parts import Table
 from earbench.analysis.report.wording import joined
-from earbench.analysis.statistics.post_screening import EXEMPT_ABOVE_PERCENT, STANDARD_RULE, Screening
+from earbench.analysis.statistics.post_screening import (
+    EXEMPT_ABOVE_PERCENT,
+    STANDARD_RULE,
+    Screening,
+    screen_listeners,
+)
 from earbench.errors import listing
 from earbench.wording import counted
 
@@ -15,17 +20,32 @@ if TYPE_CHECKING:
     from earbench.analysis.sections.mushra import MushraResults
 
 _MOST_REASONS_WORDED = 3
+_AS_DECLARED = "as declared"
 
 
 def rule_text(test: "MushraResults", rule: ScreeningRule) -> str:
     """The rule that ran, for the methods."""
+    if not rule.frozen or _faults(test, rule.frozen) == _faults(test, rule):
+        return _rule_text(test, rule, _AS_DECLARED)
+    ratings = test.ratings.astype({"listener": str, "item": str, "condition": str, "score": float})
+    excluded = screen_listeners(
+        ratings, hidden_reference=test.hidden_reference, mid_anchor=test.mid_anchor, rule=rule.frozen
+    ).excluded
+    return (
+        f"{_rule_text(test, rule, 'post hoc')} The rule of the frozen plan would have "
+        f"excluded {listing(excluded, most=12) or 'nobody'}."
+    )
+
+
+def _rule_text(test: "MushraResults", rule: ScreeningRule, when: str) -> str:
     faults = _faults(test, rule)
     if not faults:
-        return "No listener was screened out: the post-screening of ITU-R BS.1534-3 was declared off."
+        how = "declared off" if when == _AS_DECLARED else f"turned off {when}"
+        return f"No listener was screened out: the post-screening of ITU-R BS.1534-3 was {how}."
     text = (
         "Post-screening followed ITU-R BS.1534-3: "
         if _is_standard(test, rule)
-        else "Post-screening departed from ITU-R BS.1534-3, as declared: "
+        else f"Post-screening departed from ITU-R BS.1534-3, {when}: "
     )
     text += f"a listener was excluded for {faults}."
     if not test.mid_anchor:
@@ -50,7 +70,7 @@ def screening_cautions(
         else:
             text += f" for {_faults(test, rule)}: {listing(excluded['listener'], most=12)}."
         cautions.append(text)
-    if not _is_standard(test, rule):
+    if rule.frozen or not _is_standard(test, rule):
         cautions.append(rule_text(test, rule))
     if screening.exempt_items:
         cautions.append(

@@ -1,175 +1,155 @@
 """The sections of the report on each kind of table."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from earbench.analysis.importing.choice_table import read_choices
 from earbench.analysis.importing.column_names import LISTENER_NAMES, TableLayout
+from earbench.analysis.importing.counts import with_counts
 from earbench.analysis.importing.long_table import LEAST_FILLED, design_of, unused_columns
-from earbench.analysis.importing.measures import measure_of
-from earbench.analysis.importing.missing_codes import numbers_without, refuse_codes
 from earbench.analysis.importing.rating_table import Controls, ratings_of, sets_of_pages
-from earbench.analysis.importing.score_table import ScoreTable, check_labels, data_label, read_scores
+from earbench.analysis.importing.score_table import ScoreTable, data_label, read_scores
 from earbench.analysis.importing.table_plan import check_levels
 from earbench.analysis.importing.unequal_items import unequal_items
 from earbench.analysis.plan import Plan
-from earbench.analysis.report.parts import Section, folder_names
+from earbench.analysis.report.parts import Section
 from earbench.analysis.report.wording import joined
 from earbench.analysis.results import Measure, Outcome, StudyResults
+from earbench.analysis.sections.answer_scale import measure_on, on_scale, scale_methods, scores_on
 from earbench.analysis.sections.mixed import mixed_section
 from earbench.analysis.sections.mushra import controls_of, mushra_section, screened
 from earbench.analysis.sections.outcome import outcome_sections
-from earbench.analysis.sections.score_limits import without_limits
-from earbench.analysis.sections.score_parts import by_audiogram, by_background, in_parts
+from earbench.analysis.sections.score_parts import in_parts
 from earbench.analysis.sections.table import table_section
+from earbench.analysis.sections.table_listeners import covariates_of_part, variables_of
+from earbench.analysis.sections.table_parts import (
+    Sections,
+    TablePart,
+    in_percent,
+    predictor,
+    table_parts,
+    titled_by_part,
+)
 from earbench.analysis.statistics.anova import subsets
 from earbench.analysis.statistics.cells import Design, levels_of
 from earbench.analysis.statistics.comparison import compare
 from earbench.analysis.statistics.formula import formula_of, parse_formula
 from earbench.errors import EarbenchError, suggest
-from earbench.tables import find_column, folded, optional_column, share_of_numbers
+from earbench.tables import find_column, folded, optional_column
 from earbench.wording import counted
 
 _MOST_PARTS_DRAWN = 24
 
-_Parts = tuple[list[Section], list[str]]
-"""Sections, and notes on what was assumed."""
-
-
-@dataclass(frozen=True)
-class _Part:
-    """Scores that are analysed on their own. `rows` is the `whole` without what `limits` names."""
-
-    title: str
-    measure: Measure
-    whole: pd.DataFrame
-    rows: pd.DataFrame
-    limits: list[str]
-
 
 def score_sections(
     scores: ScoreTable, layout: TableLayout, plan: Plan, higher_is_better: bool | None
-) -> _Parts:
+) -> Sections:
+    scores = with_counts(scores, layout)
     named = [optional_column(scores.rows, name) for name in (*layout.named, *scores.headed)]
-    parts = _parts_of(scores, [scores.subject, *filter(None, named)], higher_is_better)
+    variables = variables_of(scores, plan.covariates, layout.missing)
+    parts = table_parts(in_percent(scores), [scores.subject, *filter(None, named)], higher_is_better)
     designs = [design_of(replace(scores, rows=part.whole), layout) for part in parts]
     factors = dict.fromkeys(name for design, _ in designs for name in design.factors)
     check_levels(plan, scores.rows[list(factors)])
-    sections, notes = [], list(scores.notes)
+    sections, against, notes = [], [], list(scores.notes)
     for part, (design, assumed) in zip(parts, designs, strict=True):
-        items = unequal_items(part.rows, design)
-        notes += assumed + unused_columns(part.rows, [design.dv, design.subject, *design.factors, *items])
+        # The transform is made for whole lists, and means nothing for a single word.
+        items = [] if plan.scale == "rau" else unequal_items(part.rows, design)
+        used = [design.dv, design.total, design.subject, *design.factors, *items, *variables]
+        notes += assumed + unused_columns(part.rows, used)
         if items:
             notes.append(f"The levels do not all have the same items, so the model includes {joined(items)}.")
         draws = len(parts) <= _MOST_PARTS_DRAWN
         sections.append(_section(part, design, items, plan, draws) if len(part.rows) else Section("Results"))
-    return _titled(sections, parts, scores), list(dict.fromkeys(notes))
+        if plan.covariates:
+            against.append(covariates_of_part(part, design, items, variables, plan))
+    sections = titled_by_part(sections, parts, scores)
+    for section, own in zip(sections[:], against, strict=False):
+        title = f"Covariates: {section.title}" if len(parts) > 1 else own.title
+        sections.append(replace(own, title=title, folder=section.folder, label=section.label))
+    return sections, list(dict.fromkeys(notes))
 
 
-def _section(part: _Part, design: Design, items: list[str], plan: Plan, draws: bool) -> Section:
-    """Unequal items are a factor where most listeners have most of them, and otherwise a random effect."""
-    rows, with_items = part.rows, replace(design, within=(*design.within, *items))
+def _section(part: TablePart, design: Design, items: list[str], plan: Plan, draws: bool) -> Section:
+    """Unequal items are a factor where most listeners have most of them, and otherwise a random effect.
+
+    For right-or-wrong answers they are always random.
+    """
+    if not design.total:
+        return _linear_section(part.rows, design, items, part.measure, plan, draws)
+    rows, design = on_scale(part.rows, replace(design, items=tuple(items)), plan.scale)
+    measure = measure_on(plan.scale, part.measure)
+    if design.total:
+        return table_section(compare(rows, design, plan.adjust or "tukey"), measure, plan, draws=draws)
+    section = _linear_section(rows, design, items, measure, plan, draws)
+    return replace(section, methods=[*scale_methods(plan.scale), *section.methods])
+
+
+def _linear_section(
+    rows: pd.DataFrame, design: Design, items: list[str], measure: Measure, plan: Plan, draws: bool
+) -> Section:
+    with_items = replace(design, within=(*design.within, *items))
     axes = [design.subject, *with_items.within]
     n_cells = math.prod(rows[name].nunique() for name in axes)
     if not items or len(rows[axes].drop_duplicates()) >= LEAST_FILLED * n_cells:
-        return table_section(
-            compare(rows, with_items, plan.adjust or "tukey"), part.measure, plan, draws=draws
-        )
+        return table_section(compare(rows, with_items, plan.adjust or "tukey"), measure, plan, draws=draws)
     factors = tuple(name for name in design.factors if rows[name].nunique() > 1)
     errors = [(design.subject, *term) for term in subsets(tuple(n for n in design.within if n in factors))]
     groups = [group for group in errors if rows.dropna(subset=design.dv).duplicated(list(group)).any()]
     formula = formula_of(design.dv, list(subsets(factors)), [*groups, *((name,) for name in items)])
-    return mixed_section(rows[list(formula.columns)].reset_index(drop=True), formula, part.measure, plan)
+    return mixed_section(rows[list(formula.columns)].reset_index(drop=True), formula, measure, plan)
 
 
 def mixed_sections(
     table: Path | pd.DataFrame, layout: TableLayout, text: str, plan: Plan, higher_is_better: bool | None
-) -> _Parts:
+) -> Sections:
     formula = parse_formula(text)
     if layout.between or layout.dv not in (None, formula.response):
         raise EarbenchError("The formula names the scores and the factors. Leave out `dv` and `between`.")
+    if plan.covariates:
+        raise EarbenchError("The formula names its covariates. Leave out `covariates`.")
+    if formula.is_binomial and layout.total:
+        raise EarbenchError("cbind gives the number of answers. Leave out `total`.")
     subject = min(formula.groups, key=lambda name: folded(name) not in LISTENER_NAMES)
-    named = replace(
-        layout, dv=formula.response, subject=layout.subject or subject, others=formula.columns[1:]
-    )
+    right_side = (*formula.predictors, *formula.groups)
+    named = replace(layout, dv=formula.response, subject=layout.subject or subject, others=right_side)
+    named = replace(named, total=layout.total if formula.total is None else str(formula.total))
     scores = read_scores(table, named)
-    own = {name: find_column(scores.rows, name) for name in formula.columns}
+    counted_scores = with_counts(scores, named, formula.wrong)
+    # A formula with cbind has said what the note says.
+    scores = replace(counted_scores, notes=scores.notes) if formula.is_binomial else counted_scores
+    own = {name: find_column(scores.rows, name) for name in (formula.response, *right_side)}
+    if scores.total and plan.scale == "logit":
+        formula, own[scores.total] = replace(formula, total=scores.total, wrong=None), scores.total
+    elif scores.total and plan.scale == "rau" and scores.rows[scores.total].max() == 1:
+        raise EarbenchError("A single answer has no score in RAU. Leave out `scale`, or the `formula`.")
+    elif scores.total:
+        formula = replace(formula, total=None, wrong=None)
+        values = scores_on(plan.scale, scores.rows[scores.dv], scores.rows[scores.total])
+        scores = replace(scores, rows=scores.rows.assign(**{scores.dv: values.to_numpy()}))
     labels = {*formula.groups, *formula.as_factors}
     predictors = {
-        own[name]: _predictor(scores, own[name], name in labels, layout.missing)
-        for name in formula.columns[1:]
+        own[name]: predictor(scores, own[name], name in labels, layout.missing) for name in right_side
     }
     scores = replace(scores, rows=scores.rows.assign(**predictors))
     fixed = dict.fromkeys(own[name] for term in formula.fixed for name in term)
     check_levels(plan, scores.rows[list(fixed)].select_dtypes(exclude="number"))
 
-    def section(part: _Part) -> Section:
+    def section(part: TablePart) -> Section:
         frame = pd.DataFrame({written: part.rows[column] for written, column in own.items()})
-        return mixed_section(frame, formula, part.measure, plan) if len(frame) else Section("Results")
+        measure = measure_on(plan.scale, part.measure) if scores.total else part.measure
+        return mixed_section(frame, formula, measure, plan) if len(frame) else Section("Results")
 
-    parts = _parts_of(scores, list(own.values()), higher_is_better)
-    return _titled(list(map(section, parts)), parts, scores), scores.notes
-
-
-def _predictor(scores: ScoreTable, column: str, is_label: bool, missing: tuple[str, ...]) -> pd.Series:
-    """Numbers are a covariate, as in R. Conditions, and codes such as 01, stay names."""
-    rows = scores.rows
-    is_label = is_label or folded(column) == "condition" or rows[column].str.fullmatch(r"0\d+").any()
-    if is_label or not share_of_numbers(rows, column) > 0.5:
-        check_labels(rows[rows[column] != ""], column, scores.subject)
-        return rows[column].mask(rows[column] == "")
-    try:
-        values = numbers_without(rows, column, missing)
-    except EarbenchError as error:
-        raise EarbenchError(f"{error} If its values are levels, write factor({column}).") from None
-    # A covariate such as the SNR may well be -9 or -1.
-    refuse_codes(values, scores.source, missing, least_size=10)
-    return values
-
-
-def _parts_of(scores: ScoreTable, used: list[str], higher_is_better: bool | None) -> list[_Part]:
-    """Each metric apart; beside a column of metrics also quiet, and in our own tables each audiogram."""
-    table, metric = scores.rows, optional_column(scores.rows, "metric")
-    metrics = {scores.dv: table}
-    if metric and metric not in (scores.dv, *used) and (table[metric].nunique() > 1 or scores.dv == "value"):
-        if table[metric].nunique() > 1:
-            check_labels(table, metric, scores.subject)
-        metrics = {name or scores.dv: rows for name, rows in table.groupby(metric, sort=False)}
-    condition, parts = optional_column(table, "condition", *scores.headed, *used[1:]), []
-    for name, of_metric in metrics.items():
-        measure = measure_of(name, higher_is_better, one_of_several=len(metrics) > 1)
-        for background, rows in (by_background(of_metric) if metric else {"": of_metric}).items():
-            is_split = scores.has_audiograms and "listener" not in used
-            for audiogram, own in (by_audiogram(rows) if is_split else {"": rows}).items():
-                own = own.drop(columns="listener") if is_split else own
-                unit = optional_column(own, "item") or scores.subject
-                kept, limits = without_limits(own, scores.dv, name.casefold(), unit, condition or unit)
-                title = " ".join(filter(None, [name, background, audiogram and f"for {audiogram}"]))
-                parts.append(_Part(title, measure, own, kept, limits))
-    return parts
-
-
-def _titled(sections: list[Section], parts: list[_Part], scores: ScoreTable) -> list[Section]:
-    label = data_label(scores.rows)
-    sections = [
-        replace(section, label=label, cautions=[*part.limits, *section.cautions])
-        for section, part in zip(sections, parts, strict=True)
-    ]
-    if len(parts) == 1:
-        return sections
-    folders = folder_names(part.title.replace(" in noise", "") for part in parts)
-    return [
-        replace(section, title=part.title, folder=folder)
-        for section, part, folder in zip(sections, parts, folders, strict=True)
-    ]
+    parts = table_parts(scores, list(own.values()), higher_is_better)
+    return titled_by_part(list(map(section, parts)), parts, scores), scores.notes
 
 
 def mushra_sections(
     scores: ScoreTable, layout: TableLayout, controls: Controls, plan: Plan, left_out: tuple[str, ...]
-) -> _Parts:
+) -> Sections:
     test, groups, notes = ratings_of(scores, layout, controls)
     conditions = test.ratings[["condition"]]
     names = levels_of(conditions["condition"])
@@ -199,7 +179,7 @@ def mushra_sections(
     return _in_folders(sections), scores.notes + notes
 
 
-def unscreened_sections(scores: ScoreTable, plan: Plan) -> _Parts:
+def unscreened_sections(scores: ScoreTable, plan: Plan) -> Sections:
     """A webMUSHRA test that had no hidden reference."""
     notes = [
         "No condition is called “reference”, so nobody was screened. `hidden_reference` can name another."
@@ -218,10 +198,16 @@ def unscreened_sections(scores: ScoreTable, plan: Plan) -> _Parts:
     return sections, scores.notes + notes
 
 
-def paired_sections(table: Path | pd.DataFrame, layout: TableLayout, plan: Plan) -> _Parts:
-    if layout.dv or layout.within or layout.columns or layout.between[1:] or plan != Plan(plan.adjust):
+def paired_sections(table: Path | pd.DataFrame, layout: TableLayout, plan: Plan) -> Sections:
+    if (
+        layout.dv
+        or layout.within
+        or layout.columns
+        or layout.between[1:]
+        or plan != Plan(plan.adjust, baseline=plan.baseline)
+    ):
         raise EarbenchError(
-            "`paired` takes only `subject`, `sheet`, `adjust` and one `between` column. Leave out the rest."
+            "`paired` takes only `subject`, `sheet`, `adjust`, `baseline` and one `between` column. Leave out the rest."
         )
     choices, label = read_choices(table, layout.subject, next(iter(layout.between), None), layout.sheet)
     groups = choices[["listener", "group"]].drop_duplicates() if layout.between else None

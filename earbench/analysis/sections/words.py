@@ -17,7 +17,7 @@ from earbench.wording import counted
 _SCORE = Measure("word recognition", "%")
 _MOST_PAIRS_UNFOLDED = 16
 _METHODS = (
-    "Word scores were analysed as percent correct, without training lists, with a listener’s lists in one "
+    "Word scores were analysed without training lists, with a listener’s lists in one "
     "condition pooled, and with quiet apart from noise. Within each listener, two scores were called "
     "different beyond the 95% critical difference of Thornton and Raffin (1978), with no adjustment for the "
     "number of pairs. The words of a sentence are not independent, so there it counts sentences, which errs "

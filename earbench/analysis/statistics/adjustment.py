@@ -91,6 +91,8 @@ def studentized_range_sf(q: np.ndarray, n_means: int, df: float | np.ndarray) ->
 
 @lru_cache
 def _sd_grid(df: float) -> tuple[np.ndarray, np.ndarray]:
+    if df == np.inf:
+        return np.ones(1), np.ones(1)
     lowest, highest = 2 * special.gammaincinv(df / 2, 1e-14), special.chdtri(df, 1e-14)
     log_sd = np.arange(np.log(lowest / df) / 2, np.log(highest / df) / 2, min(0.08, 0.4 / df**0.5))
     sd = np.exp(log_sd)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,10 @@ def anova_table(model: LinearModel, *, bs1534: bool = False) -> pd.DataFrame:
     With `bs1534`, the reported test is chosen as ITU-R BS.1534-3 asks. An effect whose error term is zero has
     no F and no p.
     """
+    return pd.DataFrame(anova_rows(model, bs1534=bs1534), columns=[*COLUMNS, "factors"])
+
+
+def anova_rows(model: LinearModel, *, bs1534: bool = False) -> list[dict[str, Any]]:
     design = model.cells.design
     rows, all_error = [], 0.0
     for within in subsets(design.within):
@@ -53,7 +57,7 @@ def anova_table(model: LinearModel, *, bs1534: bool = False) -> pd.DataFrame:
     for row in rows:
         if row["ss_error"]:
             row |= _tests(row, all_error, model, bs1534)
-    return pd.DataFrame(rows, columns=[*COLUMNS, "factors"])
+    return rows
 
 
 def subsets(names: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
@@ -68,6 +72,7 @@ def _error_term(model: LinearModel, factors: tuple[str, ...]) -> np.ndarray:
     return _project(model.residuals, in_effect).reshape(len(model.residuals), -1)
 
 
+@cache
 def basis(n_levels: int, in_effect: bool) -> np.ndarray:
     """Orthonormal rows: contrasts for a factor in the effect, else its average."""
     return linalg.helmert(n_levels) if in_effect else np.full((1, n_levels), n_levels**-0.5)

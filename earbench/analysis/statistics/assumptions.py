@@ -23,6 +23,8 @@ _Rows = Iterator[dict[str, Any]]
 def assumption_checks(comparison: Comparison) -> pd.DataFrame:
     """Shapiro and Wilk's test, and Brown and Forsythe's. The ratios are of the largest group to the smallest."""
     rows: list[dict[str, Any]] = []
+    if comparison.mixed and comparison.mixed.formula.is_binomial:
+        return pd.DataFrame(columns=_COLUMNS)
     if comparison.mixed:
         # An incomplete design's errors do not rest on equal variances.
         rows += _of_mixed(comparison.mixed, [] if comparison.model else comparison.mixed.factors)

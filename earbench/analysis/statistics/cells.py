@@ -18,6 +18,8 @@ class Design:
     """Which columns play which part. `unit` is what one subject is called in sentences.
 
     `relative` scores have no meaningful mean per subject, so groups can differ only in their pattern.
+    With `total`, the scores are percent correct of as many answers as that column says, and `items` may name
+    columns of random items.
     """
 
     dv: str
@@ -28,6 +30,8 @@ class Design:
     relative: bool = False
     voted_on: str = ""
     """Where each row is a single vote, and its items are a sample as the subjects are: the items' column."""
+    total: str = ""
+    items: tuple[str, ...] = ()
 
     @property
     def factors(self) -> tuple[str, ...]:
@@ -124,6 +128,7 @@ def gather_cells(frame: pd.DataFrame, design: Design, *, keep_incomplete: bool =
         return np.bincount(place, weights, minlength=math.prod(shape)).reshape(shape)
 
     counts, blanks = total(given), total(~given)
+    weights = np.where(given, frame[design.total].to_numpy(dtype=float), 0) if design.total else given
     kept = np.asarray(counts.any(axis=tuple(range(1, len(shape)))))
     subjects = np.array(levels[design.subject], dtype=object)
     missing = [
@@ -139,7 +144,8 @@ def gather_cells(frame: pd.DataFrame, design: Design, *, keep_incomplete: bool =
         design=design,
         levels={name: levels[name] for name in design.factors},
         subjects=list(subjects[kept]),
-        values=total(np.where(given, scores, 0))[kept] / np.where(counts, counts, np.nan)[kept],
+        values=total(np.where(given, scores, 0) * weights)[kept]
+        / np.where(counts, total(weights), np.nan)[kept],
         groups=groups[kept],
         missing=pd.DataFrame(missing, columns=["subject", "cell", "problem", "action"]),
         left_out=list(subjects[~kept]),

@@ -19,6 +19,7 @@ from earbench.analysis.statistics.incomplete import IncompleteModel, fit_incompl
 from earbench.analysis.statistics.linear_model import LinearModel, fit
 from earbench.analysis.statistics.mean_sets import MeanSet, linear_sets, mixed_sets
 from earbench.analysis.statistics.mixed_model import MixedModel
+from earbench.analysis.statistics.proportions import ProportionModel, fit_proportions
 from earbench.errors import EarbenchError, listing
 
 ALPHA = 0.05
@@ -33,7 +34,7 @@ class Comparison:
     model
         For figures.
     mixed
-        The mixed model, where the design is incomplete or a formula was given.
+        The mixed model, where the design is incomplete, answers are right or wrong, or a formula was given.
     """
 
     cells: Cells
@@ -87,6 +88,8 @@ def compare(
 ) -> Comparison:
     """Test the effects in a long table: by ANOVA, or by a mixed model if a subject lacks a cell.
 
+    Right-or-wrong answers always get a binomial mixed model.
+
     Parameters
     ----------
     bs1534
@@ -100,24 +103,41 @@ def compare(
     design = replace(design, voted_on="")
     cells = gather_cells(frame, design, keep_incomplete=not complete_only)
     tests = pd.DataFrame(columns=[*anova.COLUMNS, "factors"])
-    incomplete = None
-    if cells.incomplete and len(cells.subjects) > np.prod(cells.shape(design.between)):
+    incomplete: IncompleteModel | ProportionModel | None = None
+    n_groups = np.prod(cells.shape(design.between))
+    has_spare = len(cells.subjects) > n_groups and (
+        not design.total or len(set(cells.group_numbers)) == n_groups
+    )
+    if (cells.incomplete or design.total) and has_spare:
         try:
-            incomplete = fit_incomplete(cells)
+            incomplete = fit_proportions(frame, cells) if design.total else fit_incomplete(cells)
         except EarbenchError as error:
             # The error's later sentences advise on a formula, and here the user gave none.
             reason = str(error).partition(". ")[0].removesuffix(".")
-            cautions.append(f"The design is incomplete, and no mixed model could be fitted to it. {reason}.")
+            cautions.append(
+                f"There is no test, as no binomial model could be fitted. {reason}. Try the scale “rau”."
+                if design.total
+                else f"The design is incomplete, and no mixed model could be fitted to it. {reason}."
+            )
     if incomplete:
         model: LinearModel | None = incomplete.for_figures()
-        sets = list(mixed_sets(incomplete.mixed, incomplete, design.subject))
+        sets = (
+            incomplete.sets
+            if isinstance(incomplete, ProportionModel)
+            else list(mixed_sets(incomplete.mixed, incomplete, design.subject))
+        )
         tests = incomplete.tests()
         cautions += [*missing_cautions(cells), *_model_cautions(incomplete)]
     else:
         cells = cells.complete()
         model = fit(cells)
+        if model and design.total:
+            model = replace(model, df=0)
         sets = list(linear_sets(model)) if model else []
-        cautions += [*missing_cautions(cells), *_why_no_test(cells, model)]
+        cautions += [
+            *missing_cautions(cells),
+            *([] if design.total and has_spare else _why_no_test(cells, model)),
+        ]
         if model and model.df and all(len(levels) > 1 for levels in cells.levels.values()):
             tests = anova.anova_table(model, bs1534=bs1534)
     if design.relative:
@@ -177,7 +197,11 @@ def missing_cautions(cells: Cells) -> list[str]:
     if cells.incomplete:
         cautions.append(
             f"The design is incomplete: there is no value for {named(missing[~is_left_out & ~is_repeat])}. "
-            f"A linear mixed model therefore takes the place of the ANOVA, and uses all {n} {unit}s."
+            + (
+                f"The model uses all {n} {unit}s."
+                if cells.design.total
+                else f"A linear mixed model therefore takes the place of the ANOVA, and uses all {n} {unit}s."
+            )
         )
     if is_repeat.any():
         cautions.append(f"A repeat has no value for {named(missing[is_repeat])}. The others were averaged.")
@@ -215,13 +239,24 @@ def _why_no_test(cells: Cells, model: LinearModel | None) -> list[str]:
     return []
 
 
-def _model_cautions(model: IncompleteModel) -> list[str]:
-    fitted = model.mixed.formula.fixed
+def _model_cautions(model: IncompleteModel | ProportionModel) -> list[str]:
+    fitted, cells, cautions = model.mixed.formula.fixed, model.cells, eased_cautions(model.mixed)
     if omitted := [
-        " × ".join(term) for term in anova.subsets(model.cells.design.factors) if term not in fitted
+        " × ".join(term) for term in anova.subsets(cells.design.factors) if term[1:] and term not in fitted
     ]:
-        return [
-            f"Some combinations of levels have no value from any {model.cells.design.unit}, so the model "
+        cautions.append(
+            f"Some combinations of levels have no value from any {cells.design.unit}, so the model "
             f"cannot test {listing(omitted, most=4)}. Its means assume that there is no such interaction."
-        ]
-    return []
+        )
+    return cautions
+
+
+def eased_cautions(model: MixedModel) -> list[str]:
+    if not model.eased.any():
+        return []
+    cells = model.rows.loc[model.eased, model.factors].drop_duplicates().astype(str).to_numpy()
+    where = f" for {listing(map(' with '.join, cells), most=4)}" * bool(model.factors)
+    return [
+        f"Every answer was right, or every answer wrong{where}. That has no finite log odds, so half an answer of "
+        "the other kind was added there. The test is too easy or too hard to show differences at that point."
+    ]

@@ -27,13 +27,28 @@ class RandomEffect:
 
 @dataclass(frozen=True)
 class Formula:
-    """`as_factors` are the columns written as `factor(name)`."""
+    """`as_factors` are the columns written as `factor(name)`.
+
+    In a binomial model the `response` counts right answers, either out of a `total`, which is a column or a
+    number, or beside a column of `wrong` ones.
+    """
 
     text: str
     response: str
     fixed: tuple[Term, ...]
     random: tuple[RandomEffect, ...]
     as_factors: tuple[str, ...]
+    total: str | int | None = None
+    wrong: str | None = None
+
+    @property
+    def is_binomial(self) -> bool:
+        return self.total is not None or self.wrong is not None
+
+    @property
+    def counts(self) -> tuple[str, ...]:
+        """The columns on the left side, besides the response."""
+        return tuple(name for name in (self.total, self.wrong) if isinstance(name, str))
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -49,7 +64,7 @@ class Formula:
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that the formula names, the response first."""
-        return self.response, *self.predictors, *self.groups
+        return tuple(dict.fromkeys((self.response, *self.counts, *self.predictors, *self.groups)))
 
 
 def parse_formula(text: str) -> Formula:
@@ -59,7 +74,7 @@ def parse_formula(text: str) -> Formula:
     return _Parser(text.strip()).formula()
 
 
-def formula_of(response: str, fixed: list[Term], groups: list[Term]) -> Formula:
+def formula_of(response: str, fixed: list[Term], groups: list[Term], total: str | None = None) -> Formula:
     """The formula with these fixed terms, the intercept among them, and a random intercept for each group."""
 
     def written(names: Term, sign: str) -> str:
@@ -67,9 +82,14 @@ def formula_of(response: str, fixed: list[Term], groups: list[Term]) -> Formula:
 
     # Each term's parts are terms too, so only the largest need be written.
     largest = [term for term in fixed if not any(set(term) < set(other) for other in fixed)]
-    parts = [*(written(term, " * ") for term in largest), *(f"(1|{written(group, ':')})" for group in groups)]
+    parts = [
+        *(written(term, " * ") or "1" for term in largest),
+        *(f"(1|{written(group, ':')})" for group in groups),
+    ]
     random = tuple(RandomEffect(group, ((),), correlated=True) for group in groups)
-    return Formula(f"{written((response,), '')} ~ {' + '.join(parts)}", response, tuple(fixed), random, ())
+    left = written((response,), "")
+    left = f"cbind({left}, {written((total, response), ' - ')})" if total else left
+    return Formula(f"{left} ~ {' + '.join(parts)}", response, tuple(fixed), random, (), total)
 
 
 class _Parser:
@@ -84,7 +104,7 @@ class _Parser:
         self.as_factors: list[str] = []
 
     def formula(self) -> Formula:
-        response = self.name()
+        response, total, wrong = self.left_side()
         self.expect("~")
         fixed = self.sum([()], may_be_random=True)
         if self.peek():
@@ -99,13 +119,30 @@ class _Parser:
         if any(response in term for term in terms):
             raise EarbenchError(f"'{response}' is on both sides of the formula. Take it off the right side.")
         random = tuple(dict.fromkeys(self.random))
-        formula = Formula(self.text, response, tuple(fixed), random, tuple(self.as_factors))
+        formula = Formula(self.text, response, tuple(fixed), random, tuple(self.as_factors), total, wrong)
         if not formula.groups:
             raise EarbenchError(
                 f"{':'.join(random[0].group)} is both a predictor and the group of a random effect. "
                 f"Keep one of the two, as in: {_EXAMPLE}"
             )
         return formula
+
+    def left_side(self) -> tuple[str, str | int | None, str | None]:
+        """`score`, `cbind(correct, wrong)`, `cbind(correct, words - correct)` or `cbind(correct, 50 - correct)`."""
+        if (self.peek(), self.peek(1)) != ("cbind", "("):
+            return self.name(), None, None
+        self.position += 2
+        response = self.name()
+        self.expect(",")
+        other = int(self.expect(self.peek())) if self.peek().isdecimal() else self.name()
+        if isinstance(other, str) and other != response and self.take(")"):
+            return response, None, other
+        self.expect("-")
+        if self.peek().strip("`") != response:
+            raise self.error(f"expected {response}, as in cbind({response}, words - {response})")
+        self.position += 1
+        self.expect(")")
+        return response, other, None
 
     def sum(self, terms: list[Term], *, may_be_random: bool = False) -> list[Term]:
         sign: str | None = self.take("+", "-") or "+"

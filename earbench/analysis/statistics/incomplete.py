@@ -1,71 +1,44 @@
 """A design in which some subjects lack cells, analysed by a mixed model.
 
 The model's random intercepts assume sphericity, which listeners' scores rarely have. So the errors of all
-estimates come from the listeners' own residuals: the bias-reduced sandwich of Bell and McCaffrey (2002),
-Survey Methodology 28, 169, on whitened residuals, with their degrees of freedom. For one group with nothing
-missing, that gives exactly the paired t tests and corrected F tests of the ANOVA.
+estimates come from the listeners' own residuals. For one group with nothing missing, that gives exactly the
+paired t tests and corrected F tests of the ANOVA.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
 from earbench.analysis.statistics import anova
-from earbench.analysis.statistics.cells import Cells, is_crossed
-from earbench.analysis.statistics.decomposition import svd
+from earbench.analysis.statistics.cells import Cells, Design, is_crossed
 from earbench.analysis.statistics.formula import Formula, Term, formula_of
 from earbench.analysis.statistics.linear_model import LinearModel
 from earbench.analysis.statistics.mixed_model import MixedModel, fit_formula, type_three_tests
 from earbench.analysis.statistics.model_matrix import MOST_VALUES, model_matrix
+from earbench.analysis.statistics.robust_errors import RobustErrors, robust_errors
 from earbench.analysis.statistics.sphericity import corrected_test, sphericity
 from earbench.errors import EarbenchError
-
-_MOST_VALUES_AT_ONCE = 4_000_000
-
-
-class _Pattern(NamedTuple):
-    """Subjects of one group with the same cells: what each tells about the whitened coefficients."""
-
-    n_subjects: int
-    directions: np.ndarray
-    leverages: np.ndarray
 
 
 @dataclass(frozen=True)
 class IncompleteModel:
-    """The coefficients are whitened by `root`, so that the model gives them unit covariance.
-
-    Parameters
-    ----------
-    grid
-        The weights on the coefficients for each combination of all factors' levels.
-    influence
-        Each subject's pull on the whitened coefficients.
-    unchecked
-        Directions that rest on one subject alone, and so keep the model's own variance.
-    """
+    """`grid` has the weights on the coefficients for each combination of all factors' levels."""
 
     cells: Cells
     mixed: MixedModel
     grid: np.ndarray
-    root: np.ndarray
-    influence: np.ndarray
-    unchecked: np.ndarray
-    patterns: list[_Pattern]
+    errors: RobustErrors
 
     def estimate(self, weights: np.ndarray) -> np.ndarray:
         estimate, model_se, model_df = self.mixed.estimate(weights).T
-        whitened = weights[:, self.mixed.kept] @ self.root / model_se[:, None]
-        ratio = np.linalg.norm(self._spread(whitened), axis=0)
-        size = max(1, _MOST_VALUES_AT_ONCE // (len(self.patterns) * len(self.root)))
-        doubt = np.concatenate([self._doubt(whitened[at : at + size]) for at in range(0, len(weights), size)])
-        doubt += np.sum((whitened @ self.unchecked.T) ** 2, axis=1) ** 2 / model_df
-        return np.column_stack([estimate, np.where(ratio < 1e-7, 0, model_se * ratio), 1 / doubt])
+        se = np.linalg.norm(self._spread(weights), axis=0)
+        se = np.select([se < 1e-7 * model_se, model_se > 0], [0, se], np.nan)
+        return np.column_stack([estimate, se, self.errors.df(weights[:, self.mixed.kept], model_df)])
 
     def test(self, weights: np.ndarray) -> dict[str, Any]:
         """Satterthwaite's test of orthonormal contrasts, and the reported test from their own errors."""
@@ -74,7 +47,7 @@ class IncompleteModel:
             return {}
         found, q = self.mixed.test(weights), len(weights)
         df2 = float(df[0] if q == 1 else min(df.sum(), found["df2"]))
-        shape = sphericity(self._spread(weights[:, self.mixed.kept] @ self.root), df.mean())
+        shape = sphericity(self._spread(weights), df.mean())
         found |= {name: shape[name] for name in ("eps_gg", "eps_hf") if shape}
         return found | corrected_test(float(estimate @ estimate / (se @ se)), q, df2, shape)
 
@@ -94,77 +67,70 @@ class IncompleteModel:
         return pd.DataFrame(rows, columns=[*anova.COLUMNS, "factors"])
 
     def for_figures(self) -> LinearModel:
-        """The model's means, with residuals that give their errors; these no longer belong to subjects."""
-        cells, design = self.cells, self.cells.design
-        sizes = np.bincount(cells.group_numbers)
-        spread = self._spread(self.grid[:, self.mixed.kept] @ self.root)
-        spread = spread.reshape(len(spread), len(sizes), -1) * np.sqrt(sizes * (sizes - 1))[:, None]
-        return LinearModel(
-            cells=cells,
-            means=self.mixed.fitted(self.grid).reshape(cells.shape(design.factors)),
-            group_sizes=sizes.reshape(cells.shape(design.between)),
-            residuals=spread.reshape(-1, *cells.shape(design.within)),
-            df=len(cells.subjects) - len(sizes),
-            rounding=0,
-        )
+        return figure_model(self.cells, self.mixed.fitted(self.grid), self._spread(self.grid))
 
-    def _spread(self, whitened: np.ndarray) -> np.ndarray:
-        """Its cross-products are the covariance of the weighted sums."""
-        return np.vstack([self.influence @ whitened.T, self.unchecked @ whitened.T])
+    def _spread(self, weights: np.ndarray) -> np.ndarray:
+        return self.errors.spread(weights[:, self.mixed.kept])
 
-    def _doubt(self, whitened: np.ndarray) -> np.ndarray:
-        """One over the df of the sandwich, for contrasts whose variance in the model is one."""
-        doubt, shared = np.zeros(len(whitened)), []
-        for n_subjects, directions, leverages in self.patterns:
-            along = whitened @ directions.T
-            own = along**2 @ (leverages / (1 - leverages))
-            pull = (along * leverages / np.sqrt(1 - leverages)) @ directions
-            doubt += n_subjects * own * (own - 2 * np.sum(pull**2, axis=1))
-            shared.append(pull * n_subjects**0.5)
-        pulls = np.stack(shared, axis=1)
-        products = pulls @ pulls.mT if pulls.shape[1] < pulls.shape[2] else pulls.mT @ pulls
-        return doubt + np.sum(products**2, axis=(1, 2))
+
+def figure_model(cells: Cells, means: np.ndarray, spread: np.ndarray) -> LinearModel:
+    """A model's means, with residuals that give their errors; these no longer belong to subjects."""
+    design, sizes = cells.design, np.bincount(cells.group_numbers)
+    df = len(cells.subjects) - len(sizes)
+    spread = spread.reshape(len(spread), len(sizes), -1) * np.sqrt(sizes * (sizes - 1))[:, None]
+    return LinearModel(
+        cells=cells,
+        means=means.reshape(cells.shape(design.factors)),
+        group_sizes=sizes.reshape(cells.shape(design.between)),
+        residuals=spread.reshape(-1, *cells.shape(design.within)),
+        df=df,
+        rounding=0,
+    )
+
+
+def level_grid(cells: Cells) -> pd.DataFrame:
+    """A row for each combination of all factors' levels."""
+    levels = [pd.Categorical(levels, levels) for levels in cells.levels.values()]
+    return pd.MultiIndex.from_product(levels, names=list(cells.levels)).to_frame(index=False)
 
 
 def fit_incomplete(cells: Cells) -> IncompleteModel:
     """Fit the cell means, NaN where missing. An `EarbenchError` says why that was not possible."""
     design = cells.design
     values = cells.values.reshape(len(cells.subjects), -1)
-    grid = pd.MultiIndex.from_product(
-        [pd.Categorical(levels, levels) for levels in cells.levels.values()], names=list(cells.levels)
-    ).to_frame(index=False)
+    grid = level_grid(cells)
     subject, cell = np.nonzero(np.isfinite(values))
     rows = grid.iloc[cells.group_numbers[subject] * values.shape[1] + cell].reset_index(drop=True)
     rows[design.subject], rows[design.dv] = np.array(cells.subjects)[subject], values[subject, cell]
-    mixed = fit_formula(rows, _formula(rows, cells))
+    mixed, weights = fitted_with_grid(
+        rows, formula_of(design.dv, *anova_terms(rows, design, len(rows))), grid
+    )
+    errors = robust_errors(mixed.fit.covariance, len(values), _whitened(cells, mixed, weights[:, mixed.kept]))
+    return IncompleteModel(cells, mixed, weights, errors)
+
+
+def fitted_with_grid(
+    rows: pd.DataFrame, formula: Formula, grid: pd.DataFrame
+) -> tuple[MixedModel, np.ndarray]:
+    """The model, and the weights on its coefficients for each row of the `grid`."""
+    mixed = fit_formula(rows, formula)
     if not mixed.fit.converged:
         raise EarbenchError("The search for its variances did not converge.")
     if len(grid) * len(mixed.kept) > MOST_VALUES:
         raise EarbenchError(f"With {len(grid):,} cells, the design is too large for it.")
-    weights = model_matrix(grid, mixed.terms, mixed.levels)
-    root = linalg.cholesky(mixed.fit.covariance, lower=True)
-    influence, unchecked, patterns = np.zeros((len(values), len(root))), [], []
-    for subjects, fixed, errors in _whitened(cells, mixed, weights[:, mixed.kept]):
-        left, sizes, directions = svd(fixed @ root)
-        alone = sizes**2 > 1 - 1e-7
-        unchecked.append(directions[alone])
-        left, sizes, directions = left[:, ~alone], sizes[~alone], directions[~alone]
-        influence[subjects] = (errors.T @ left * sizes / np.sqrt(1 - sizes**2)) @ directions
-        patterns.append(_Pattern(len(subjects), directions, sizes**2))
-    return IncompleteModel(cells, mixed, weights, root, influence, np.vstack(unchecked), patterns)
+    return mixed, model_matrix(grid, mixed.terms, mixed.levels)
 
 
-def _formula(rows: pd.DataFrame, cells: Cells) -> Formula:
-    """Every effect whose cells all occur, and a random intercept for each error term of the ANOVA."""
-    design = cells.design
+def anova_terms(rows: pd.DataFrame, design: Design, n_answers: int) -> tuple[list[Term], list[Term]]:
+    """Every effect whose cells all occur, and a group for each error term of the ANOVA but the last."""
     fixed = [term for term in anova.subsets(design.factors) if not term or is_crossed(rows, list(term))]
     sizes: dict[Term, int] = {}
     for within in anova.subsets(design.within):
         size = len(rows.drop_duplicates([design.subject, *within]))
         is_new = all(size > other for group, other in sizes.items() if set(group[1:]) <= set(within))
-        if is_new and (size < len(rows) or not within):
+        if is_new and (size < n_answers or not within):
             sizes[design.subject, *within] = size
-    return formula_of(design.dv, fixed, list(sizes))
+    return fixed, list(sizes)
 
 
 def _whitened(

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from earbench.analysis.statistics.cells import Cells
+from earbench.analysis.statistics.shares import bounded_ends
 
 CONFIDENCE = 0.95
 
@@ -48,6 +50,12 @@ class LinearModel:
 
     def half_width(self, se: np.ndarray) -> np.ndarray:
         return se * stats.t.ppf((1 + CONFIDENCE) / 2, self.df)
+
+    def ends(self, mean: ArrayLike, half_width: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """An error bar's two ends. Those of percent correct stay between 0 and 100."""
+        if self.cells.design.total and self.df:
+            return bounded_ends(mean, half_width)
+        return np.subtract(mean, half_width), np.add(mean, half_width)
 
 
 @dataclass(frozen=True)

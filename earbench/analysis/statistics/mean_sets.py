@@ -11,6 +11,7 @@ from scipy import linalg, special
 
 from earbench.analysis.statistics.linear_model import LinearModel, MarginalMean, marginal_means
 from earbench.analysis.statistics.mixed_model import MixedModel
+from earbench.analysis.statistics.shares import ShareDifferences, percent, percent_slope
 from earbench.analysis.statistics.sphericity import corrected_test, sphericity
 
 
@@ -28,6 +29,9 @@ class MeanSet:
         The same for each row of weights on the levels.
     test
         The F test that all the means are equal; empty if there is none.
+    shares
+        For right-or-wrong answers, whose means and estimates are in percent: each row of weights as a
+        difference of two percentages, which is tested on the log odds.
     """
 
     factor: str
@@ -38,6 +42,7 @@ class MeanSet:
     means: np.ndarray
     estimate: Callable[[np.ndarray], np.ndarray]
     test: Callable[[], dict[str, Any]]
+    shares: Callable[[np.ndarray], ShareDifferences] | None = None
 
 
 class Inference(Protocol):
@@ -65,13 +70,17 @@ def mixed_sets(model: MixedModel, inference: Inference, subject: str) -> Iterato
     def mean_set(factor: str, by: str, by_level: str, counts: pd.Series) -> MeanSet:
         levels, at = model.levels[factor], {by: by_level} if by else {}
         rows = np.array([model.weights_at({factor: level, **at}) for level in levels])
-        return MeanSet(
-            *(factor, by, by_level, levels),
-            counts=[counts.get((level, by_level) if by else level, 0) for level in levels],
-            means=inference.estimate(rows),
-            estimate=lambda weights: inference.estimate(weights @ rows),
-            test=lambda: inference.test(linalg.helmert(len(levels)) @ rows),
-        )
+        place = (factor, by, by_level, levels)
+        sizes = [counts.get((level, by_level) if by else level, 0) for level in levels]
+
+        def test() -> dict[str, Any]:
+            return inference.test(linalg.helmert(len(levels)) @ rows)
+
+        if model.formula.is_binomial:
+            return share_set(
+                place, sizes, lambda mix: (model.fitted(mix @ rows), mix @ rows), inference.estimate, test
+            )
+        return MeanSet(*place, sizes, inference.estimate(rows), lambda w: inference.estimate(w @ rows), test)
 
     def counted(factors: list[str]) -> pd.Series:
         return model.rows.groupby(factors, observed=True)[subject].nunique()
@@ -83,6 +92,27 @@ def mixed_sets(model: MixedModel, inference: Inference, subject: str) -> Iterato
             if by in model.partners_of(factor):
                 counts = counted([factor, by])
                 yield from (mean_set(factor, by, level, counts) for level in model.levels[by])
+
+
+def share_set(
+    place: tuple[str, str, str, list[str]],
+    counts: list[int],
+    log_odds_of: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    estimate: Callable[[np.ndarray], np.ndarray],
+    test: Callable[[], dict[str, Any]],
+) -> MeanSet:
+    """`log_odds_of` mixtures of the levels gives them with their slopes, whose errors `estimate` knows."""
+
+    def shares(weights: np.ndarray) -> ShareDifferences:
+        size = weights.clip(0).sum(axis=1)
+        (a, of_a), (b, of_b) = (log_odds_of((sign * weights).clip(0) / size[:, None]) for sign in (1, -1))
+        _, se, df = estimate(np.vstack([of_a, of_b, of_a - of_b])).T.reshape(3, 3, -1)
+        return ShareDifferences(a, b, se[0], se[1], se[2], df[2], size)
+
+    log_odds, slopes = log_odds_of(np.eye(len(counts)))
+    _, se, df = estimate(slopes).T
+    means = np.column_stack([percent(log_odds), se * percent_slope(log_odds), df])
+    return MeanSet(*place, counts, means, lambda weights: shares(weights).in_points, test, shares)
 
 
 def _linear_set(model: LinearModel, place: tuple[str, str, str], means: list[MarginalMean]) -> MeanSet:

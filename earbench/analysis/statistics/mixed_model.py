@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import linalg, special
 
 from earbench.analysis.statistics.cells import levels_of
 from earbench.analysis.statistics.decomposition import svd
 from earbench.analysis.statistics.formula import Formula
+from earbench.analysis.statistics.laplace import fit_laplace, unbounded
 from earbench.analysis.statistics.model_matrix import CodedTerm, code_terms, independent_columns, model_matrix
-from earbench.analysis.statistics.reml import RandomTerm, RemlFit, fit_reml
+from earbench.analysis.statistics.random_effects import MixedFit, RandomTerm
+from earbench.analysis.statistics.reml import fit_reml
 from earbench.analysis.statistics.sphericity import REPORTED
 from earbench.errors import EarbenchError, listing, suggest
 
-SATTERTHWAITE = "Satterthwaite"
+SATTERTHWAITE, WALD = "Satterthwaite", "Wald"
 _TEST_COLUMNS = ("effect", "df1", "df2", "F", "p", *REPORTED)
 
 
@@ -35,6 +37,9 @@ class MixedModel:
         Its columns are the changes to all coefficients that leave every fitted value as it is.
     random
         The group, its number of levels, and the labels of the columns, for each random term of `fit`.
+    eased
+        Marks the rows of a binomial model that lie in a cell with no wrong answer, or no right one. Half an
+        answer of the other kind was shared out over each such cell, whose log odds would else be infinite.
     """
 
     formula: Formula
@@ -47,7 +52,8 @@ class MixedModel:
     kept: np.ndarray
     aliases: np.ndarray
     random: list[tuple[str, int, list[str]]]
-    fit: RemlFit
+    fit: MixedFit
+    eased: np.ndarray
 
     @property
     def labels(self) -> np.ndarray:
@@ -83,10 +89,15 @@ class MixedModel:
         known = np.isfinite(self.fitted(weights)) & (np.abs(weights[:, self.kept]).max(axis=1) > 1e-12)
         found = np.full((len(weights), 3), np.nan)
         found[known] = np.column_stack(self.fit.estimate(weights[known][:, self.kept]))
+        if self.formula.is_binomial:
+            found[known, 2] = np.inf
         return found
 
     def test(self, weights: np.ndarray) -> dict[str, Any]:
-        """Satterthwaite's F test for as much of the hypothesis as the data determine; empty for none."""
+        """Satterthwaite's F test for as much of the hypothesis as the data determine; empty for none.
+
+        A binomial model reports Wald's test, as R does, and has Satterthwaite's beside it.
+        """
         directions, sizes, _ = svd(weights @ self.aliases, full_matrices=True)
         if n_lost := int(np.sum(sizes > 1e-7)):
             weights = directions[:, n_lost:].T @ weights
@@ -97,14 +108,17 @@ class MixedModel:
         if not len(weights):
             return {}
         df1, df2, f, p = self.fit.f_test(weights)
-        reported = {"reported_F": f, "reported_df1": df1, "reported_df2": df2, "p_reported": p}
-        return {"df1": df1, "df2": df2, "F": f, "p": p, "reported_test": SATTERTHWAITE, **reported}
+        found, reported = {"df1": df1, "df2": df2, "F": f, "p": p}, (SATTERTHWAITE, f, df1, df2, p)
+        if self.formula.is_binomial:
+            found |= {"chi2": f * df1, "p": special.chdtrc(df1, f * df1), "p_satterthwaite": p}
+            reported = (WALD, f, df1, np.inf, found["p"])
+        return found | dict(zip(REPORTED, reported, strict=True))
 
 
 def fit_formula(frame: pd.DataFrame, formula: Formula) -> MixedModel:
-    """Fit by REML. Columns of numbers are covariates, unless they are groups or written as `factor(name)`."""
+    """Columns of numbers are covariates, unless they are groups or written as `factor(name)`."""
     rows, incomplete_rows = _usable_rows(frame, formula)
-    predictors = rows.drop(columns=formula.response)
+    predictors = rows[[*formula.predictors, *formula.groups]]
     covariates = predictors.select_dtypes("number")
     levels = {name: levels_of(rows[name]) for name in predictors if name not in covariates}
     terms = code_terms(formula.fixed, levels, len(rows))
@@ -115,12 +129,21 @@ def fit_formula(frame: pd.DataFrame, formula: Formula) -> MixedModel:
     aliases = -np.eye(len(kept))[:, ~kept]
     aliases[kept] = linalg.cho_solve(root, cross_products[np.ix_(kept, ~kept)])
     fixed = fixed if kept.all() else fixed[:, kept]
-    if np.abs(y - fixed @ linalg.cho_solve(root, fixed.T @ y)).max() <= 1e-10 * np.abs(y).max():
+    random, eased = list(_random_terms(rows, formula, levels)), np.zeros(len(y), bool)
+    if formula.is_binomial:
+        total = totals_of(rows, formula).to_numpy(dtype=float)
+        if (eased := unbounded(y, total, fixed)).any():
+            factors = dict.fromkeys(name for term in terms for name in term.codings)
+            cells = pd.Series(total * eased).groupby([y > 0, *(rows[name].to_numpy() for name in factors)])
+            y = y + np.where(y > 0, -0.5, 0.5) * total * eased / cells.transform("sum").clip(1).to_numpy()
+        fit: MixedFit = fit_laplace(y, total, fixed, [term for *_, term in random])
+    elif np.abs(y - fixed @ linalg.cho_solve(root, fixed.T @ y)).max() <= 1e-10 * np.abs(y).max():
         raise EarbenchError(
             f"The fixed effects fit {formula.response} exactly, so there is no variation to judge them "
             "against. Use fewer terms, or more rows."
         )
-    random = list(_random_terms(rows, formula, levels))
+    else:
+        fit = fit_reml(y, fixed, [term for *_, term in random])
     return MixedModel(
         formula=formula,
         rows=rows,
@@ -132,8 +155,16 @@ def fit_formula(frame: pd.DataFrame, formula: Formula) -> MixedModel:
         kept=kept,
         aliases=aliases,
         random=[(group, term.n_levels, labels) for group, labels, term in random],
-        fit=fit_reml(y, fixed, [term for *_, term in random]),
+        fit=fit,
+        eased=eased,
     )
+
+
+def totals_of(rows: pd.DataFrame, formula: Formula) -> pd.Series:
+    """How many answers each row of a binomial model stands for."""
+    if formula.wrong:
+        return rows[formula.response] + rows[formula.wrong]
+    return rows[formula.total] if isinstance(formula.total, str) else pd.Series(formula.total, rows.index)
 
 
 def type_three_tests(model: MixedModel) -> pd.DataFrame:
@@ -154,7 +185,8 @@ def type_three_tests(model: MixedModel) -> pd.DataFrame:
         for term, weights in zip(model.terms, np.split(hypotheses, ends[:-1]), strict=True)
         if term.names
     ]
-    return pd.DataFrame(rows, columns=[*_TEST_COLUMNS, "full_df1", "factors"])
+    wald = ("chi2", "p_satterthwaite") if model.formula.is_binomial else ()
+    return pd.DataFrame(rows, columns=[*_TEST_COLUMNS, *wald, "full_df1", "factors"])
 
 
 def variance_components(model: MixedModel) -> pd.DataFrame:
@@ -169,7 +201,8 @@ def variance_components(model: MixedModel) -> pd.DataFrame:
             correlation = matrix[i, j] / (sds[i] * sds[j]) if sds[i] * sds[j] else np.nan
             rows.append((group, n_levels, labels[i], labels[j], matrix[i, j], np.nan, correlation))
     residual = model.fit.residual_variance
-    rows.append(("Residual", len(model.rows), "", "", residual, residual**0.5, np.nan))
+    if not model.formula.is_binomial:
+        rows.append(("Residual", len(model.rows), "", "", residual, residual**0.5, np.nan))
     return pd.DataFrame(rows, columns=["group", "n", "term", "other_term", "variance", "sd", "correlation"])
 
 
@@ -186,17 +219,19 @@ def _usable_rows(frame: pd.DataFrame, formula: Formula) -> tuple[pd.DataFrame, p
             raise EarbenchError(f"The formula's column '{name}' is not there. {suggest(name, frame.columns)}")
     frame = frame[list(formula.columns)].copy()
     numbers = frame.select_dtypes("number").columns
-    if formula.response not in numbers:
-        raise EarbenchError(f"'{formula.response}', on the left of the formula, must be a column of numbers.")
+    for name in {formula.response, *formula.counts} - set(numbers):
+        raise EarbenchError(f"'{name}', on the left of the formula, must be a column of numbers.")
     blank = frame.isna() | frame.eq("")
     blank[numbers] = ~np.isfinite(frame[numbers].astype(float))
     for name in set(numbers) & {*formula.groups, *formula.as_factors}:
         frame[name] = frame[name].map("{:z.15g}".format)
     frame, incomplete = frame.mask(blank), blank.any(axis=1)
+    if formula.is_binomial:
+        incomplete |= totals_of(frame, formula) == 0
     rows = frame[~incomplete]
     if rows.empty:
         raise EarbenchError(f"No row has a value in all of {listing(formula.columns)}. Check these columns.")
-    for name in formula.columns:
+    for name in (*[formula.response] * (not formula.is_binomial), *formula.predictors, *formula.groups):
         if rows[name].nunique() == 1:
             raise EarbenchError(
                 f"{name} is {rows[name].iloc[0]} in every row, and a model needs it to vary. "
@@ -220,7 +255,10 @@ def _random_terms(
             )
         for part in [slice(None)] if effect.correlated else [slice(i, i + 1) for i in range(len(labels))]:
             term = RandomTerm(codes, columns[:, part])
-            if term.n_levels * term.width >= len(rows):
+            # A count of several answers can have a random effect of its own.
+            if term.n_levels * term.width >= (
+                totals_of(rows, formula).sum() if formula.is_binomial else len(rows)
+            ):
                 raise EarbenchError(
                     f"{group} has {term.n_levels * term.width:,} random effects for {len(rows):,} rows, so they "
                     "cannot be told apart from the residual. Take that term or its slopes out of the formula."

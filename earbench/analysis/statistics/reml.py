@@ -7,77 +7,23 @@ the cost of a step does not depend on the number of rows.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, sparse, stats
+from scipy import linalg, optimize, sparse
 
+from earbench.analysis.statistics.random_effects import (
+    LARGEST_THETA,
+    SINGULAR_BELOW,
+    MixedFit,
+    RandomTerm,
+    layout_for,
+    whitener_of,
+)
 from earbench.errors import EarbenchError
 
-MOST_PARAMETERS = 120
-MOST_CROSSED_EFFECTS = 2500
-MOST_BLOCK_VALUES = 15_000_000
-_SINGULAR_BELOW = 1e-4
-_LARGEST_THETA = 1e4
 
-
-@dataclass(frozen=True)
-class RandomTerm:
-    """Each row's level, counted from 0, and the columns whose correlated coefficients vary by level."""
-
-    codes: np.ndarray
-    columns: np.ndarray
-
-    @property
-    def n_levels(self) -> int:
-        return int(self.codes.max()) + 1
-
-    @property
-    def width(self) -> int:
-        return self.columns.shape[1]
-
-
-@dataclass(frozen=True)
-class RemlFit:
-    """`covariance` is that of the `coefficients`. `random_covariances` and `singular` follow the terms.
-
-    Each matrix in `covariance_errors` is the change in `covariance` for one independent standard error of
-    the variance parameters.
-    """
-
-    coefficients: np.ndarray
-    covariance: np.ndarray
-    covariance_errors: np.ndarray
-    random_covariances: list[np.ndarray]
-    residual_variance: float
-    residuals: np.ndarray
-    criterion: float
-    singular: list[bool]
-    converged: bool
-
-    def estimate(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The estimate, standard error and df of each row's weighted sum of the coefficients."""
-        variance = np.sum(weights @ self.covariance * weights, axis=-1)
-        errors = np.sum(weights @ self.covariance_errors * weights, axis=-1)
-        return weights @ self.coefficients, np.sqrt(variance), 2 * variance**2 / np.sum(errors**2, axis=0)
-
-    def f_test(self, weights: np.ndarray) -> tuple[int, float, float, float]:
-        """df1, df2, F and p for the hypothesis that all rows are zero (Fai and Cornelius 1996)."""
-        _, directions = linalg.eigh(weights @ self.covariance @ weights.T)
-        estimate, se, df = self.estimate(directions.T @ weights)
-        f, df1 = float(np.mean((estimate / se) ** 2)), len(df)
-        if np.ptp(df) < 1e-8:
-            df2 = float(df[0])
-        elif df.min() <= 2:
-            df2 = 2.0
-        else:
-            expected = float(np.sum(df / (df - 2)))
-            df2 = 2 * expected / (expected - df1)
-        return df1, df2, f, float(stats.f.sf(f, df1, df2))
-
-
-def fit_reml(y: np.ndarray, fixed: np.ndarray, terms: Sequence[RandomTerm]) -> RemlFit:
+def fit_reml(y: np.ndarray, fixed: np.ndarray, terms: Sequence[RandomTerm]) -> MixedFit:
     """Fit the model. `fixed` and each term's columns have full rank, and `fixed` does not fit `y` exactly."""
     criterion = _Criterion(y, fixed, terms)
     theta = _search(criterion)
@@ -90,7 +36,7 @@ def fit_reml(y: np.ndarray, fixed: np.ndarray, terms: Sequence[RandomTerm]) -> R
     converged = (
         np.abs(scaled_gradient).max(initial=0) < 0.01
         and curvatures[0] > -1e-3 * max(curvatures[-1], 1)
-        and np.abs(theta).max() < _LARGEST_THETA
+        and np.abs(theta).max() < LARGEST_THETA
     )
     # One Newton step takes a variance that is heading for zero all the way.
     if converged and (closer := criterion.at(theta - root @ scaled_gradient)).value <= point.value + 1e-7:
@@ -99,7 +45,7 @@ def fit_reml(y: np.ndarray, fixed: np.ndarray, terms: Sequence[RandomTerm]) -> R
     errors = [*np.tensordot(2**0.5 * root.T, slopes, 1), point.covariance * (2 / criterion.df) ** 0.5]
     factors = criterion.factors(theta)
     original = [whitener @ factor for whitener, factor in zip(criterion.whiteners, factors, strict=True)]
-    return RemlFit(
+    return MixedFit(
         coefficients=point.coefficients,
         covariance=point.covariance,
         covariance_errors=np.array(errors),
@@ -107,7 +53,7 @@ def fit_reml(y: np.ndarray, fixed: np.ndarray, terms: Sequence[RandomTerm]) -> R
         residual_variance=point.residual_variance,
         residuals=y - fixed @ point.coefficients - criterion.random_design @ point.random_effects,
         criterion=point.value,
-        singular=[bool(linalg.svdvals(factor)[-1] < _SINGULAR_BELOW) for factor in factors],
+        singular=[bool(linalg.svdvals(factor)[-1] < SINGULAR_BELOW) for factor in factors],
         converged=bool(converged),
     )
 
@@ -130,7 +76,7 @@ def _search(criterion: "_Criterion") -> np.ndarray:
         criterion.start,
         jac=True,
         method="L-BFGS-B",
-        bounds=[(-_LARGEST_THETA, _LARGEST_THETA)] * len(criterion.start),
+        bounds=[(-LARGEST_THETA, LARGEST_THETA)] * len(criterion.start),
         options={"ftol": 1e-14, "gtol": 1e-6 / scale, "maxiter": 1000, "maxcor": 40},
     ).x
 
@@ -156,13 +102,11 @@ class _Criterion:
         self.triangles = [np.tril_indices(width) for width in self.widths]
         self.start = np.concatenate([rows == columns for rows, columns in self.triangles]).astype(float)
         self.n_fixed, self.df = fixed.shape[1], len(y) - fixed.shape[1]
-        layout = min((_Layout(terms, term.codes) for term in terms), key=lambda it: it.cost(self.n_fixed))
-        _check_size(layout, self.n_fixed, len(self.start))
-        self.layout = layout
+        self.layout = layout = layout_for(terms, self.n_fixed)
 
         # Orthonormal columns make the search independent of units and offsets.
-        self.whiteners = [_whitener(term.columns.T @ term.columns / len(y)) for term in terms]
-        self.fixed_whitener = _whitener(fixed.T @ fixed)
+        self.whiteners = [whitener_of(term.columns.T @ term.columns / len(y)) for term in terms]
+        self.fixed_whitener = whitener_of(fixed.T @ fixed)
         self.least_squares = self.fixed_whitener @ (self.fixed_whitener.T @ (fixed.T @ y))
         y = y - fixed @ self.least_squares
         self.random_design = z = layout.design(terms, self.whiteners)
@@ -237,68 +181,6 @@ class _Criterion:
             residual_variance=variance,
             random_effects=np.r_[(absorbed @ effects).ravel(), -effects[: layout.n_crossed]],
         )
-
-
-class _Layout:
-    """Where each random effect lies when the blocks are the levels in `block_of_row`.
-
-    The entries give the row, column and parameter of each element of the Cholesky factors.
-    """
-
-    def __init__(self, terms: Sequence[RandomTerm], block_of_row: np.ndarray) -> None:
-        self.block_of_row, self.n_blocks = block_of_row, int(block_of_row.max()) + 1
-        self.places: list[tuple[bool, np.ndarray]] = []
-        entries = {nested: [np.zeros((3, 0), dtype=int)] for nested in (True, False)}
-        sizes, n_parameters = {True: 0, False: 0}, 0
-        for term in terms:
-            block_of_level = np.zeros(term.n_levels, dtype=int)
-            block_of_level[term.codes] = block_of_row
-            nested = bool((block_of_level[term.codes] == block_of_row).all())
-            slots = np.arange(term.n_levels)
-            if nested:
-                order = np.argsort(block_of_level, kind="stable")
-                slots[order] = slots - np.searchsorted(block_of_level[order], block_of_level[order])
-            starts = sizes[nested] + term.width * np.arange(slots.max() + 1)
-            for row, column in zip(*np.tril_indices(term.width), strict=True):
-                entries[nested].append(np.array([starts + row, starts + column, 0 * starts + n_parameters]))
-                n_parameters += 1
-            self.places.append((nested, starts[slots]))
-            sizes[nested] += term.width * len(starts)
-        self.block_size, self.n_crossed = sizes[True], sizes[False]
-        self.nested_entries, self.crossed_entries = np.hstack(entries[True]), np.hstack(entries[False])
-
-    def cost(self, n_fixed: int) -> int:
-        n_rest = self.n_crossed + n_fixed
-        return self.n_blocks * self.block_size * (self.block_size + n_rest) ** 2 + n_rest**3
-
-    def design(self, terms: Sequence[RandomTerm], whiteners: list[np.ndarray]) -> sparse.csc_array:
-        n_nested, columns, values = self.n_blocks * self.block_size, [], []
-        for term, whitener, (nested, starts) in zip(terms, whiteners, self.places, strict=True):
-            first = starts[term.codes] + (self.block_of_row * self.block_size if nested else n_nested)
-            columns.append(first[:, None] + np.arange(term.width))
-            values.append(term.columns @ whitener)
-        n_rows, width = len(self.block_of_row), sum(term.width for term in terms)
-        data = (np.hstack(values).ravel(), np.hstack(columns).ravel(), width * np.arange(n_rows + 1))
-        return sparse.csr_array(data, (n_rows, n_nested + self.n_crossed)).tocsc()
-
-
-def _check_size(layout: _Layout, n_fixed: int, n_parameters: int) -> None:
-    if n_parameters > MOST_PARAMETERS:
-        raise EarbenchError(
-            f"The model has {n_parameters} variances and correlations; the limit is {MOST_PARAMETERS}. "
-            "For a factor with many levels, write (1|listener) + (1|listener:factor) instead of a slope."
-        )
-    n_values = layout.n_blocks * layout.block_size * (layout.block_size + layout.n_crossed + n_fixed)
-    if layout.n_crossed > MOST_CROSSED_EFFECTS or n_values > MOST_BLOCK_VALUES:
-        raise EarbenchError(
-            f"The model is too large: it has {layout.n_blocks * layout.block_size:,} random effects in its "
-            f"main grouping, crossed with {layout.n_crossed:,} others (at most {MOST_CROSSED_EFFECTS:,}), and "
-            f"needs {n_values:,} cross-products (at most {MOST_BLOCK_VALUES:,}). Leave out a random term."
-        )
-
-
-def _whitener(cross_products: np.ndarray) -> np.ndarray:
-    return linalg.lapack.dtrtri(linalg.cholesky(cross_products))[0]
 
 
 def _derivatives(criterion: _Criterion, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

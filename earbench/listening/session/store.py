@@ -283,6 +283,7 @@ def _answer_from(facts: dict[str, Any]) -> Answer:
 
 def _enrolment_from(facts: dict[str, Any]) -> Enrolment:
     listener = facts["listener"] | {"learned": ()}
+    listener["variables"] = tuple(map(tuple, listener.get("variables", ())))
     if ears := listener["hearing"]:
         listener["hearing"] = Hearing(
             **{ear: Audiogram(**{key: tuple(values) for key, values in ears[ear].items()}) for ear in ears}

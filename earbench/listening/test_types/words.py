@@ -74,7 +74,8 @@ class WordScores(PowerModel):
         return (
             f"Each condition has {counted(self._words.shape[1], 'list')} of {self._words.mean():.0f} words, scored "
             f"near 50%. Beside the chance of each word, a list varies by an SD of {retest_sd:g} points. "
-            "The effect is the same in each noise and at each SNR."
+            "The effect is the same in each noise and at each SNR. The runs are tested in percent, which in "
+            "mid-range has the power of the report’s binomial model."
         )
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from earbench.analysis.plan import ScreeningRule
-from earbench.stimuli.settings import OneOrMore, Settings
+from earbench.analysis.plan import Scale, ScreeningRule
+from earbench.stimuli.settings import Distinct, OneOrMore, Settings
 
 
 def _false_is_off(limit: Any) -> Any:
@@ -33,9 +33,24 @@ class ScreeningSection(Settings):
     most_missed_percent: float = Field(ScreeningRule.most_missed_percent, ge=0, le=100)
 
 
+class PowerSection(Settings):
+    effect: float | None = None
+    benefits: dict[str, float] = Field(default_factory=dict)
+    effect_sd: float | None = None
+    retest_sd: float | None = None
+    listener_sd: float | None = None
+    condition: str | None = None
+
+
 class AnalysisSection(Settings):
     adjust: str | None = None
     baseline: str | None = None
     contrasts: dict[str, ContrastSection] = Field(default_factory=dict)
     equivalence: dict[str, EquivalenceSection] = Field(default_factory=dict)
     screening: ScreeningSection = ScreeningSection()
+    scale: Scale = "logit"
+    covariates: Distinct[str] = Field((), max_length=20)
+    formula: str | dict[str, str] = Field(default_factory=dict)
+    retest: tuple[Annotated[Distinct[str], Field(min_length=2)], ...] | None = None
+    listeners: int | None = Field(None, ge=2, le=1000)
+    power: dict[str, PowerSection] = Field(default_factory=dict)

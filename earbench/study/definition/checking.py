@@ -23,18 +23,28 @@ from earbench.study.definition.listening_tests import listening_tests, repeated_
 from earbench.study.definition.planning import plan_of
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import refuse_unrecorded_changes
-from earbench.study.listeners.enrolment import seated
+from earbench.study.listeners.enrolment import lacking_variables, seated
+from earbench.study.listeners.frozen_plan import post_hoc_changes
 from earbench.study.listeners.in_use import using_listeners
 from earbench.study.listeners.protocol import protocol_of
 from earbench.study.listeners.simulation import stand_in_panel
 from earbench.wording import counted
 
 
-def check(study: str | Path) -> list[str]:
+def check(study: str | Path, *, preregistration: str | Path | None = None) -> list[str]:
     """Validate a study, and return lines that sum it up. A fault raises `EarbenchError`.
 
     Every scene is built, every condition is run, and everything that a listener would hear is rendered.
+
+    Parameters
+    ----------
+    preregistration
+        A new Markdown file, for the design, the analysis plan and the power.
     """
+    if preregistration:
+        from earbench.study.definition import preregistration as document  # It is slow to import.
+
+        document.refuse_as_preregistration(Path(preregistration))
     opened = Study(study)
     metrics = [metric.name for metric in opened.metrics]
     plan_of(opened)
@@ -89,6 +99,7 @@ def check(study: str | Path) -> list[str]:
             lines += _test_lines(opened, test)
             with suppress(MissingExtraError):  # The font comes with the lab extra, and `run` checks again.
                 check_texts(opened.texts, [opened.file.listening.consent or "", *test.shown_words()])
+    design = lines[1:]
     lines += (f"Note: {overlap}" for overlap in repeated_speech(tests))
     with using_listeners(opened):
         members, unreadable = Panel(opened.data, "listeners").readable()
@@ -96,6 +107,14 @@ def check(study: str | Path) -> list[str]:
         for member in seated(members):
             _check_next_visit(opened, tests, member)
     lines += (one.notice for one in unreadable)
+    lines += lacking_variables(opened, [member.listener for member in seated(members)])
+    if members and (changes := post_hoc_changes(opened)):
+        lines.append(
+            f"Note: the plan is frozen, so the report will call this post hoc: {'; '.join(changes)}."
+        )
+    if preregistration:
+        document.write_preregistration(opened, tests, design, Path(preregistration))
+        lines.append(f"Wrote the pre-registration to {preregistration}.")
     return [*lines, "The study is ready."]
 
 

@@ -15,24 +15,35 @@ from earbench.listening.session.store import now
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
+from earbench.study.listeners.frozen_plan import plan_records, record_plan
 from earbench.study.listeners.protocol import Protocol, differences, own_gains, protocol_of
 
 AMENDMENT_FORMAT = 1
 
 
 def amend(study: str | Path, reason: str) -> list[str]:
-    """Record the study as it now stands as an amendment, and return what changed. The report lists it."""
+    """Record the study as it now stands as an amendment, and return what changed. The report lists it.
+
+    A change to the frozen analysis plan needs no amendment, but gets its `reason` from one.
+    """
     opened = Study(study)
     tests, (members, _) = listening_tests(opened), Panel(opened.data, "listeners").readable()
     protocol = protocol_of(opened, tests)
     changes = unrecorded_changes(opened, protocol, members)
-    if not changes:
-        raise EarbenchError(
-            "Nothing that an enrolled listener hears has changed, so there is nothing to amend."
-        )
     if not reason.strip():
         raise EarbenchError("Give the amendment a reason, with `reason`.")
     refuse_what_cannot_go_on(opened, tests, members)
+    of_plan = (
+        [f"analysis plan: {change}" for change in record_plan(opened, reason.strip())]
+        if members and plan_records(opened)
+        else []
+    )
+    if of_plan and not changes:
+        return of_plan
+    if not changes:
+        raise EarbenchError(
+            "Nothing that an enrolled listener hears has changed, nor a frozen plan, so there is nothing to amend."
+        )
     gains = {member.enrolment.token: _gains_now(opened, protocol, member) for member in members}
     amendment = {"format": AMENDMENT_FORMAT, "time": now(), "reason": reason.strip(), "changes": changes}
     # A file each, so that booths merge by copying.
@@ -40,7 +51,7 @@ def amend(study: str | Path, reason: str) -> list[str]:
     with replacing(file) as partial:
         text = json.dumps({**amendment, "protocol": protocol, "gains": gains}, indent=1)
         partial.write_text(text, encoding="utf-8")
-    return changes
+    return changes + of_plan
 
 
 def amendments_of(study: Study) -> list[dict[str, Any]]:

@@ -1,7 +1,9 @@
 """The claims that the report on one test would make, judged for a simulated panel."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from scipy import special
 
 from earbench.analysis.plan import Plan
 from earbench.analysis.results import Votes
+from earbench.analysis.statistics.anova import anova_rows, subsets
 from earbench.analysis.statistics.cells import Cells, Design
 from earbench.analysis.statistics.comparison import ALPHA
 from earbench.analysis.statistics.contrasts import contrasts_table, planned_table
@@ -22,13 +25,38 @@ _NOTHING_MISSING = pd.DataFrame(columns=["subject", "cell", "problem", "action"]
 
 @dataclass(frozen=True)
 class Claims:
-    """That `condition` differs from `baseline`, and whatever the `plan` declares. Its `adjust` is set."""
+    """That `condition` differs from `baseline`, and whatever the `plan` declares. Its `adjust` is set.
+
+    Parameters
+    ----------
+    factors
+        The levels of each factor of the ANOVA.
+    crossed
+        The positions of the conditions that the factors span, in the order of all their levels' combinations.
+    compares_groups
+        Whether the groups' overall means are simulated, so that they can be compared.
+    """
 
     conditions: list[str]
     condition: str
     baseline: str
     groups: list[str]
     plan: Plan
+    factors: dict[str, list[str]]
+    crossed: list[int]
+    compares_groups: bool
+    bs1534: bool
+
+    @cached_property
+    def effects(self) -> list[tuple[str, ...]]:
+        """Those of the ANOVA, except that of two conditions, which is their difference."""
+        names = (*["group"] * (len(self.groups) > 1), *self.factors)
+        idle = [
+            (),
+            *[("group",)] * (not self.compares_groups),
+            *[tuple(self.factors)] * (len(self.conditions) == 2),
+        ]
+        return [effect for effect in subsets(names) if effect not in idle]
 
     @property
     def names(self) -> list[str]:
@@ -36,7 +64,10 @@ class Claims:
         names += [f"planned contrast {contrast.name}" for contrast in self.plan.contrasts]
         if equivalence := self.plan.equivalence:
             names.append(f"{self._equivalent} is within ±{equivalence.margin:g} of {equivalence.baseline}")
-        return names
+        return names + [
+            f"{'interaction' if effect[1:] else 'main effect'} of {' × '.join(effect)}"
+            for effect in self.effects
+        ]
 
     def made(self, scores: Samples | Votes) -> list[bool]:
         """`scores` has a row per listener, and the listeners go to the groups in turn."""
@@ -53,7 +84,24 @@ class Claims:
             estimate, se, df = means.estimate(self._difference(self._equivalent, equivalence.baseline))[0]
             # Both one-sided tests reject if the 90% interval lies within the margin.
             made.append(se > 0 and abs(estimate) + se * special.stdtrit(df, 1 - ALPHA) < equivalence.margin)
+        if self.effects:
+            p = {row["factors"]: row.get("p_reported", 1) for row in self._anova(scores)}
+            made += [p[effect] < ALPHA for effect in self.effects]
         return made
+
+    def _anova(self, scores: Samples | Votes) -> list[dict[str, Any]]:
+        levels = ({"group": self.groups} if self.groups[1:] else {}) | self.factors
+        if isinstance(scores, Votes):
+            n_groups, place = max(len(self.groups), 1), pd.Index(self.crossed).get_indexer(scores.cell)
+            votes = scores._replace(cell=scores.listener % n_groups * len(self.crossed) + place)
+            crossed = fit_crossed(Votes(*(column[place >= 0] for column in votes)), levels, n_groups)
+            return crossed.tests().to_dict("records")
+        cells = self._cells(scores)
+        values = cells.values[:, self.crossed].reshape(-1, *map(len, self.factors.values()))
+        design = replace(cells.design, within=tuple(self.factors))
+        model = fit(replace(cells, design=design, levels=levels, values=values))
+        assert model
+        return anova_rows(model, bs1534=self.bs1534)
 
     def _means(self, scores: Samples | Votes) -> MeanSet | None:
         if isinstance(scores, Votes):

@@ -20,6 +20,7 @@ from earbench.listening.session.store import Enrolment, Store
 from earbench.listening.trials import Procedure
 from earbench.study.definition.remote_section import MOST_REMOTE_LISTENERS
 from earbench.study.definition.study import Study
+from earbench.study.listeners.frozen_plan import record_plan
 from earbench.study.listeners.protocol import Protocol
 from earbench.study.listeners.recruiting import Recruiting
 from earbench.study.remote.listeners_course import ListenersCourse, course_of
@@ -143,6 +144,8 @@ class Places:
                 return None
             (place, leaving), name = free, self._next_name()
             own = {"token": token, "came_by_link": True} if token else {}
+            if self._panel.pool == "listeners":
+                record_plan(self._study)
             entry = Enrolment(
                 Listener(name, place, group),
                 self._protocol,

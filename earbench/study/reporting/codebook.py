@@ -9,6 +9,7 @@ from importlib.resources import files
 import pandas as pd
 
 UNEXPLAINED = "The test's type does not say what this column means."
+_VARIABLE = "A variable of the study's own, as it was given at enrolment."
 _COLUMNS = ["file", "column", "meaning", "unit"]
 # A column's name ends in its unit. Longer endings come first.
 _UNITS = {
@@ -39,7 +40,7 @@ def codebook(tables: Mapping[str, pd.DataFrame], of_tests: Mapping[str, Mapping[
             found = (
                 meaning for pattern, meaning in meanings if column == pattern or fnmatchcase(column, pattern)
             )
-            meaning = next(found, UNEXPLAINED)
+            meaning = next(found, _VARIABLE if name == "listeners" else UNEXPLAINED)
             rows.append((f"{name}.csv", column, meaning, _unit(column, meaning)))
     return pd.DataFrame(rows, columns=_COLUMNS)
 

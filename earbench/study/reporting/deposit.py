@@ -1,5 +1,6 @@
 """What makes an export a data set that others can use: the study file, the versions and a page to read first."""
 
+import json
 import platform
 import re
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,7 @@ from earbench.listening.session.panel import Member, Panel
 from earbench.listening.test_types.base import Tables
 from earbench.listening.test_types.registry import TEST_TYPES
 from earbench.study.definition.study import Study
+from earbench.study.listeners.frozen_plan import plan_records
 from earbench.wording import counted
 
 # Not study.toml: a withdrawal would take the folder for another study, and not look inside.
@@ -45,6 +47,9 @@ def versions_table(members: Sequence[Member]) -> pd.DataFrame:
 def papers_of(study: Study, panel: Panel, tables: Tables) -> dict[str, str]:
     """The files that are no tables, by name."""
     papers = {STUDY_FILE: _ABOUT_PEOPLE.sub(lambda part: _without_withdrawn(part[0], study), study.text)}
+    if panel.pool == "listeners" and (records := plan_records(study)):
+        records = [record | {"reason": _without_withdrawn(record["reason"], study)} for record in records]
+        papers["analysis_plan.json"] = json.dumps(records, indent=1, ensure_ascii=False) + "\n"
     contents = {name: _PAPERS[name] for name in papers}
     contents |= {f"{name}.csv": counted(len(table), "row") for name, table in tables.items()}
     width = max(map(len, contents))

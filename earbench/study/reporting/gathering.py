@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 
 from earbench.analysis.plan import Plan
-from earbench.analysis.report.benefits import baseline_among
 from earbench.analysis.results import Measure, ObjectiveResults, StudyResults, TestResults
 from earbench.analysis.sections.question import QuestionResults
 from earbench.analysis.study_report import write_study_report
@@ -18,17 +17,23 @@ from earbench.listening.test_types.headphones import HEADPHONE_CHECK
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.stimuli.processors.base import STAND_IN
 from earbench.study.definition.listening_tests import listening_tests
-from earbench.study.definition.planning import plan_of
+from earbench.study.definition.planning import baseline_of
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of, refuse_unrecorded_changes
 from earbench.study.listeners.enrolment import seated
+from earbench.study.listeners.frozen_plan import reported_plan
 from earbench.study.listeners.protocol import differences, protocol_of
 from earbench.study.listeners.verdicts import checks_table, refuse_if_all_are_out, venues_table, verdicts_on
 from earbench.study.manikin.slots import manikin_for_report
 from earbench.study.reporting import methods
 from earbench.study.reporting.examples import audio_examples
 from earbench.study.reporting.outputs import writing_output
-from earbench.study.reporting.result_tables import audiograms_table, listeners_table, tables_of_test
+from earbench.study.reporting.result_tables import (
+    audiograms_table,
+    listeners_table,
+    tables_of_test,
+    variables_table,
+)
 from earbench.study.scoring.evaluation import scores_for_report
 from earbench.study.scoring.measuring import measurements_for_report
 from earbench.study.scoring.scored_listeners import stand_ins
@@ -65,7 +70,6 @@ def report(
         Sentences for the top of the report.
     """
     opened = Study(study)
-    plan = plan_of(opened)
     panel = Panel(opened.data, pool_for(simulated=simulated, pilot=pilot))
     tests, (enrolled, unreadable) = listening_tests(opened), panel.readable()
     if unreadable and not enrolled:
@@ -73,6 +77,8 @@ def report(
     verdicts = verdicts_on(opened, enrolled)
     members = [member for member in seated(enrolled) if verdicts[member.listener.id].counts_at_all]
     said = [*notices, *(one.notice for one in unreadable), *_panel_notices(opened, tests, panel, enrolled)]
+    plan, post_hoc, plan_paragraphs = reported_plan(opened, enrolled if panel.pool == "listeners" else [])
+    said += post_hoc
     paragraphs, outcomes, unreported = [], [], []
     for test in tests:
         own, asked = _results_of(test, [m for m in members if verdicts[m.listener.id].counts_in(test.name)])
@@ -122,7 +128,9 @@ def report(
         manikin=manikin,
         checks=checks_table(verdicts),
         venues=venues_table(verdicts),
-        listeners=listeners_table(members)[["listener", "group"]] if members else None,
+        listeners=listeners_table(members)[["listener", "group"]].join(variables_table(members))
+        if members
+        else None,
         audiograms=_audiograms(opened, members, objective) if members else None,
         listener_label=_LABELS[panel.pool],
         speech_label="Synthetic speech" if opened.speech_is_synthetic else None,
@@ -136,6 +144,7 @@ def report(
             *paragraphs,
             *([methods.metrics_paragraph(opened)] if objective else []),
             *(methods.amendment_paragraphs(opened) if panel.pool == "listeners" else []),
+            *plan_paragraphs,
             methods.software_paragraph(opened, members),
         ],
     )
@@ -189,16 +198,7 @@ def _gainless_notices(
 
 
 def _with_baseline(plan: Plan, study: Study) -> Plan:
-    """Unless the plan names one: a baseline of a claim or a test, no processing, or what stands outside the factors."""
-    conditions = study.file.conditions
-    candidates = [
-        plan.baseline,
-        *(claim.baseline for claim in study.file.analysis.equivalence.values()),
-        *(getattr(test, "baseline", None) for test in study.file.tests.values()),
-        *(name for name, each in conditions.items() if each.processor == "unprocessed"),
-        *(name for name, each in conditions.items() if study.file.factors and not each.levels),
-    ]
-    baseline = baseline_among(conditions, next((name for name in candidates if name in conditions), None))
+    baseline = baseline_of(study)
     by_score = {name: replace(own, baseline=baseline) for name, own in plan.by_score.items()}
     return replace(plan, baseline=baseline, by_score=by_score)
 

@@ -53,7 +53,17 @@ def listeners_table(members: Sequence[Member]) -> pd.DataFrame:
     ]
     return pd.DataFrame(
         rows, columns=["listener", "group", "place", "replaces", "enrolled", "discomfort_db_spl"]
-    )
+    ).join(variables_table(members))
+
+
+def variables_table(members: Sequence[Member]) -> pd.DataFrame:
+    """The study's own variables. One that is not a number for everyone is text for all."""
+    table = pd.DataFrame([dict(member.listener.variables) for member in members])
+    for name in table.select_dtypes(exclude="number"):
+        table[name] = table[name].map(
+            lambda own: own if isinstance(own, str) else f"{own:g}", na_action="ignore"
+        )
+    return table
 
 
 def audiograms_table(members: Sequence[Member]) -> pd.DataFrame:

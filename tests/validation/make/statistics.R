@@ -139,4 +139,50 @@ case <- "track"
 line <- coef(glm(cbind(words_correct, 5 - words_correct) ~ snr_db, binomial, read(case), control = exact))
 keep("fit", "stats", "", srt_db = -line[1] / line[2], slope_per_db = line[2] / 4)
 
+# With its default tolPwrss, glmer stops short of the Laplace approximation in the third digit.
+case <- "words"
+tight <- glmerControl(optimizer = "bobyqa", tolPwrss = 1e-13, optCtrl = list(rhoend = 1e-10))
+fit <- glmer(cbind(correct, words - correct) ~ condition * snr + (1 + snr | listener) + (1 | item), read(case),
+             binomial, control = tight)
+wald <- car::Anova(fit, type = 3)[-1, ]
+keep("anova", "car", paste0("effect=", rownames(wald)), chi2 = wald$Chisq, df1 = wald$Df)
+keep("anova", "car", "effect=condition:snr", p = wald$`Pr(>Chisq)`[3])
+keep("model", "lme4", "", log_likelihood = logLik(fit))
+parts <- as.data.frame(VarCorr(fit))
+keep("variances", "lme4", paste0("group=", parts$grp, ";term=", parts$var1, ";other_term=", ifelse(is.na(parts$var2), "", parts$var2)),
+     variance = parts$vcov)
+grid <- suppressMessages(emmeans(fit, "condition"))
+means <- summary(grid)
+shares <- summary(grid, type = "response")
+keep("means", "emmeans", paste0("level=", means$condition), mean = means$emmean, se = means$SE,
+     mean_percent = 100 * shares$prob, ci_low_percent = 100 * shares$asymp.LCL, ci_high_percent = 100 * shares$asymp.UCL)
+plain <- summary(pairs(grid, adjust = "tukey"))
+keep("contrasts", "emmeans", paste0("a=", sub(" - ", ";b=", plain$contrast)), estimate = plain$estimate, se = plain$SE,
+     t = plain$z.ratio, p_adjusted = plain$p.value, se_percent = 100 * summary(pairs(regrid(grid)))$SE)
+
+case <- "visits"
+wide <- unclass(xtabs(score ~ listener + visit, read(case)))
+icc <- psych::ICC(wide, lmer = FALSE)
+keep("icc", "psych", paste0("type=", icc$results$type), icc = icc$results$ICC, F = icc$results$F, p = icc$results$p,
+     ci_low = icc$results$`lower bound`, ci_high = icc$results$`upper bound`)
+within <- sigma(lm(score ~ listener, read(case)))
+keep("retest", "stats", "", within_sd = within, smallest_detectable_change = qnorm(0.975) * sqrt(2) * within,
+     residual_sd = sigma(lm(score ~ listener + factor(visit), read(case))))
+change <- t.test(wide[, 3], wide[, 1], paired = TRUE)
+keep("bland_altman", "stats", "later=3", bias = change$estimate, ci_low = change$conf.int[1], p = change$p.value,
+     limit_high = change$estimate + qnorm(0.975) * sd(wide[, 3] - wide[, 1]))
+
+case <- "ages"
+data <- read(case)
+wide <- unclass(xtabs(score ~ listener + condition, data))
+own <- data[data$condition == "off", ]
+for (covariate in c("age", "sex")) {
+  x <- as.numeric(own[[covariate]])
+  fits <- list(lm(wide[, "mild"] - wide[, "off"] ~ x), lm(wide[, "strong"] - wide[, "off"] ~ x), lm(rowMeans(wide) ~ x))
+  p <- sapply(fits, function(fit) coef(summary(fit))[2, 4])
+  keep("covariates", "stats", paste0("covariate=", covariate, ";condition=", c("mild", "strong", "")),
+       slope = sapply(fits, function(fit) coef(fit)[2]), ci_low = sapply(fits, function(fit) confint(fit)[2, 1]),
+       p = p, p_adjusted = c(p.adjust(p[1:2], "holm"), p[3]))
+}
+
 write.csv(do.call(rbind, numbers), "expected/statistics.csv", row.names = FALSE, quote = FALSE)

@@ -69,3 +69,25 @@ write("agreement", "heard close far", np.c_[heard, heard[:, None] + random.norma
 snrs_db = np.r_[0, -3, -6, -9, random.normal(-7, 1.5, 16)].round(1)
 words_correct = random.binomial(5, 1 / (1 + np.exp(-0.6 * (snrs_db + 7))))
 write("track", "snr_db words_correct", zip(snrs_db, words_correct, strict=True))
+
+# Sentences of five words; each listener hears a third of them in each condition, and has an SNR slope of their own.
+ease, rows = random.normal(0, 0.7, 24), []
+for number, listener in enumerate(LISTENERS):
+    own, slope = random.normal(0, 0.8), random.normal(0.25, 0.12)
+    for item, snr in product(range(24), (-4, 0, 4)):
+        condition = ("off", "mild", "strong")[(item + number) % 3]
+        log_odds = own + ease[item] + slope * snr + {"off": 0, "mild": 0.5, "strong": 0.7}[condition]
+        rows.append(
+            (listener, f"s{item}", condition, snr, random.binomial(5, 1 / (1 + np.exp(-log_odds))), 5)
+        )
+write("words", "listener item condition snr correct words", rows)
+
+srts_db = random.normal(-5, 2, (14, 1)) + random.normal([0, -0.5, -0.7], 0.6, (14, 3))
+write("visits", "listener visit score", [(LISTENERS[i], j + 1, srts_db[i, j]) for i, j in np.ndindex(14, 3)])
+
+rows = []
+for listener in LISTENERS:
+    age, sex, own = random.randint(50, 85), random.choice(["f", "m"]), random.normal(50, 10)
+    for condition, slope in (("off", 0), ("mild", 0.1), ("strong", 0.4)):
+        rows.append((listener, age, sex, condition, own + slope * (age - 50) + random.normal(0, 2)))
+write("ages", "listener age sex condition score", rows)

@@ -68,7 +68,7 @@ def plot_caption(model: LinearModel, factors: tuple[str, ...]) -> str:
     kind = f"within-{design.unit.split()[-1]}" if set(factors) & set(design.within) else "confidence"
     bars = f" with 95% {kind} intervals" if model.df else ""
     thinned = f" (at most {_MOST_DOTS} are drawn)" if n > _MOST_DOTS else ""
-    means = "the mixed model’s means" if model.cells.incomplete else "means"
+    means = "the mixed model’s means" if model.cells.incomplete or (design.total and model.df) else "means"
     if design.voted_on:
         means, bars = "means", " with 95% confidence intervals"
     return f"Large marks are {means}{bars}; small dots are the {counted(n, design.unit)}{thinned}."
@@ -108,7 +108,7 @@ def level_plot(
                 dots, spread = _dots(mean.individuals)
                 axes.plot(dots, row + 0.32 * height * spread, **DOTS, **look, clip_on=False)
                 half_width = (ordinary_half_width if source is controls else within_half_width)(source, mean)
-                axes.plot(mean.mean + np.array([-1, 1]) * half_width, [row, row], color=INK, lw=1.1, zorder=3)
+                axes.plot(source.ends(mean.mean, half_width), [row, row], color=INK, lw=1.1, zorder=3)
                 fill = _filled(place if groups else int(source is controls))
                 axes.plot(mean.mean, row, "o", **fill, **look, clip_on=False, zorder=4)
                 handles["".join(group)] = Line2D([], [], marker="o", ls="none", color=INK, **fill)
@@ -214,8 +214,7 @@ def _draw_series(
     """Draw one line's means at `x`. With labels in `cells`, each mean can get the look of its own condition."""
     dot_x, dots = _dots_at(points, x, step)
     y = np.array([point.mean for point in points])
-    half_widths = np.array([within_half_width(model, point) for point in points])
-    low, high = y - half_widths, y + half_widths
+    low, high = model.ends(y, [within_half_width(model, point) for point in points])
     mark = {"marker": MARKERS[style], "color": COLOURS[style], **_filled(style if cells else 0)}
     for own, cell in [(slice(n, n + 1), cell) for n, cell in enumerate(cells)] or [(slice(None), label)]:
         look: dict[str, Any] = {"color": COLOURS[style], "label": cell}

@@ -12,7 +12,7 @@ from earbench.analysis.results import Measure
 from earbench.analysis.statistics.adjustment import ADJUSTMENTS
 from earbench.analysis.statistics.anova import ALWAYS_WRITTEN, MULTIVARIATE
 from earbench.analysis.statistics.comparison import ALPHA, Comparison
-from earbench.analysis.statistics.mixed_model import SATTERTHWAITE
+from earbench.analysis.statistics.mixed_model import SATTERTHWAITE, WALD
 from earbench.analysis.statistics.sphericity import GREENHOUSE_GEISSER, HUYNH_FELDT
 from earbench.wording import counted
 
@@ -23,6 +23,7 @@ _TEST_NOTES = {
     HUYNH_FELDT: "HF: df and p have the Huynh–Feldt correction.",
     MULTIVARIATE: "Multivariate: F is that of Pillai’s trace; the effect sizes are univariate.",
     SATTERTHWAITE: "The df are Satterthwaite’s.",
+    WALD: "χ² is Wald’s, on the log odds.",
 }
 
 
@@ -46,6 +47,13 @@ def anova_table(comparison: Comparison, name: str = "anova") -> Table:
     caption, notes = "Type III tests of the fixed effects", _test_notes(anova)
     if cells.design.voted_on:
         caption = f"Effects, with {cells.design.unit} and item as crossed random effects"
+    elif "chi2" in anova:
+        shown["Small-sample p"] = anova["p_satterthwaite"].map(p_value)
+        notes.append("The small-sample p is that of an F test with Satterthwaite’s df.")
+    elif cells.design.total:
+        shown["Correction"] = list(map(_correction, anova.itertuples()))
+        caption = f"Effects in the binomial mixed model, {counted(len(cells.subjects), cells.design.unit)}"
+        notes.append("F is on the log odds, with cluster-robust errors.")
     elif "pes" in anova:
         shown["ηp²"] = anova["pes"].map(proportion)
         if not mixed:
@@ -96,6 +104,8 @@ def simple_effects_table(comparison: Comparison, hidden: tuple[str, ...] = ()) -
 
 
 def _f_columns(tests: pd.DataFrame) -> dict[str, Any]:
+    if (tests["reported_test"] == WALD).any():
+        return {"df": tests["df1"].map(degrees), "χ²": (tests["F"] * tests["df1"]).map(number)}
     df = [
         f"{degrees(row.reported_df1)}, {degrees(row.reported_df2)}"
         if row.reported_F >= 0
@@ -130,10 +140,18 @@ def t_columns(rows: pd.DataFrame, heading: str, decimals: int) -> dict[str, Any]
         "Unadjusted 95% CI" if _is_adjusted(rows) else "95% CI": [
             wording.interval(row.ci_low, row.ci_high, decimals) for row in rows.itertuples()
         ],
-        "t": rows["t"].map(number),
-        "df": rows["df"].map(degrees),
+        **({"Odds ratio": rows["log_odds"].map(odds_ratio)} if "log_odds" in rows else {}),
+        **(
+            {"z": rows["t"].map(number)}
+            if (rows["df"] == math.inf).any()
+            else {"t": rows["t"].map(number), "df": rows["df"].map(degrees)}
+        ),
         "Adjusted p" if _is_adjusted(rows) else "p": rows["p_adjusted"].map(p_value),
     }
+
+
+def odds_ratio(log_odds: float) -> str:
+    return number(math.exp(min(log_odds, 30)), 2 if log_odds > -2.3 else 3)
 
 
 def clear_p(rows: pd.DataFrame) -> pd.DataFrame:
@@ -204,6 +222,8 @@ def contrast_tables(
         )
         how = wording.joined(map(ADJUSTMENTS.__getitem__, rows["adjustment"].unique())) if len(rows) else ""
         note = f"p is {how}, for the pairs in each block. {interval_note(rows)}Bold: p < .05."
+        if "log_odds" in rows:
+            note = f"A − B is in percentage points, and is tested on the log odds. {note}"
         if (rows["se"] == 0).any():
             note += " A difference that never varies has no test (–)."
         return Table(

@@ -28,6 +28,8 @@ def variance_table(model: MixedModel, *, folded: bool = False) -> Table:
     if components["other_term"].any():
         shown["Correlation"] = components["correlation"].map(number)
     note = f"{model.formula.text}. REML criterion {number(model.fit.criterion, 1)}."
+    if model.formula.is_binomial:
+        note = f"{model.formula.text}. SDs are of log odds. Log likelihood {number(-model.fit.criterion / 2, 1)}."
     if any(model.fit.singular):
         note += " The fit is singular: a variance is 0, or a correlation is ±1."
     return Table("variances", components, "Random effects", shown, text_columns=2, note=note, folded=folded)
@@ -35,13 +37,20 @@ def variance_table(model: MixedModel, *, folded: bool = False) -> Table:
 
 def fit_table(model: MixedModel) -> Table:
     fit = model.fit
-    row = {"formula": model.formula.text, "n_obs": len(model.rows), "reml_criterion": fit.criterion}
+    criterion = (
+        {"log_likelihood": -fit.criterion / 2}
+        if model.formula.is_binomial
+        else {"reml_criterion": fit.criterion}
+    )
+    row = {"formula": model.formula.text, "n_obs": len(model.rows), **criterion}
     return Table("model", pd.DataFrame([row | {"singular": any(fit.singular), "converged": fit.converged}]))
 
 
 def coefficient_table(model: MixedModel) -> Table:
     estimates = np.column_stack(model.fit.estimate(np.eye(model.kept.sum())))
     table = pd.DataFrame(estimates, columns=["estimate", "se", "df"])
+    if model.formula.is_binomial:
+        table["df"] = np.inf
     table.insert(0, "term", model.labels[model.kept])
     table["t"] = table["estimate"] / table["se"]
     table = with_intervals(table.assign(p=2 * special.stdtr(table["df"], -table["t"].abs())), "estimate")
@@ -56,6 +65,8 @@ def coefficient_table(model: MixedModel) -> Table:
         for decimals in [wording.decimals_for(np.array([row.ci_low, row.ci_high]))]
     ]
     shown = pd.DataFrame(rows, columns=["Term", "Estimate", "95% CI", "t", "df", "p"])
+    if model.formula.is_binomial:
+        shown = shown.drop(columns="df").rename(columns={"Estimate": "Log odds", "t": "z"})
     note = (
         "Factors are coded to sum to zero: a level’s coefficient is its distance from the mean of all levels, "
         "and the last level has minus the sum of the others."

@@ -1,0 +1,102 @@
+"""Finds out whether a table's scores are right-or-wrong answers, and out of how many."""
+
+import re
+from dataclasses import replace
+
+import pandas as pd
+
+from earbench.analysis.importing.column_names import TableLayout
+from earbench.analysis.importing.missing_codes import numbers_without
+from earbench.analysis.importing.score_table import ScoreTable
+from earbench.errors import EarbenchError
+from earbench.tables import find_column, folded, optional_column, refuse_first, share_of_numbers
+
+MOST_ANSWERS_IN_A_ROW = 1_000_000
+_TOTAL_NAMES = (
+    "words_total",
+    "total",
+    "n_total",
+    "out_of",
+    "n_trials",
+    "trials",
+    "n_words",
+    "words",
+    "total_words",
+)
+_WRONG_NAMES = ("wrong", "incorrect", "n_wrong", "n_incorrect", "errors")
+_PERCENT = re.compile("percent|pct|%")
+
+
+def with_counts(scores: ScoreTable, layout: TableLayout, wrong: str | None = None) -> ScoreTable:
+    """If the scores are such answers, make them counts of right ones, and name their `total`.
+
+    `wrong` is a column of wrong answers, where a formula names one.
+    """
+    rows, dv, source = scores.rows, scores.dv, scores.source
+    if layout.is_binomial is False:
+        if layout.total or wrong:
+            raise EarbenchError("Counts out of a total are binomial. Leave out `family`.")
+        return scores
+    values, is_stated = rows[dv], bool(layout.is_binomial or layout.total or wrong)
+    named, is_percent = layout.total, bool(_PERCENT.search(folded(dv)))
+    if not (named or wrong) and (is_stated or "correct" in folded(dv)):
+        others = rows.drop(columns=[dv, *filter(None, (optional_column(rows, n) for n in layout.named))])
+        found = optional_column(others, re.sub("correct$", "total", folded(dv)), *_TOTAL_NAMES)
+        named = found if found and share_of_numbers(rows, found) > 0.5 else None
+        wrong = None if named or is_percent else optional_column(others, *_WRONG_NAMES)
+    if wrong:
+        column = find_column(rows, wrong)
+        totals = values + numbers_without(rows, column, layout.missing)
+        said = f"'{dv}' counts the right answers, and '{column}' the wrong ones."
+    elif named:
+        column = "" if named.isdecimal() else find_column(rows, named)
+        totals = (
+            numbers_without(rows, column, layout.missing) if column else pd.Series(float(named), rows.index)
+        )
+        out_of = f"'{column}'" if column else named
+        # Scores that pass the total in most rows are percentages, whatever they are called.
+        is_percent |= bool((values > totals).mean() > 0.25 and values.max() <= 100)
+        said = f"'{dv}' is the {'percentage' if is_percent else 'number'} of right answers out of {out_of}."
+    elif set(values.dropna()) == {0, 1} or (is_stated and set(values.dropna()) <= {0, 1}):
+        column, totals, is_percent = "", pd.Series(1.0, rows.index), False
+        said = f"'{dv}' is 0 or 1, and counts as a wrong or a right answer."
+    elif is_stated:
+        raise EarbenchError(
+            f"{source}: '{dv}' is not always 0 or 1, so a binomial model must know out of how many answers it is. "
+            "Give that number, or its column, with `total`."
+        )
+    elif "correct" in folded(dv):
+        note = f"'{dv}' is analysed as it is. For a binomial model, give the number of answers with `total`."
+        return replace(scores, notes=[*scores.notes, note])
+    else:
+        return scores
+
+    right = _checked(values * totals / 100 if is_percent else values, totals, is_percent, scores)
+    if not is_stated:
+        said += " For a linear model instead, add `family='gaussian'`."
+    total = column or next(name for name in ("total", "answers", f"{dv} total") if name not in rows)
+    rows = rows.assign(**{dv: right.where(totals > 0).to_numpy(), total: totals.to_numpy()})
+    return replace(scores, rows=rows, total=total, notes=[*scores.notes, said])
+
+
+def _checked(right: pd.Series, totals: pd.Series, is_percent: bool, scores: ScoreTable) -> pd.Series:
+    given, source, dv = scores.rows[scores.dv].notna(), scores.source, scores.dv
+    refuse_first(
+        given & ~(totals.between(0, MOST_ANSWERS_IN_A_ROW) & (totals % 1 == 0)),
+        source,
+        f"the number of answers must be a whole number from 0 to {MOST_ANSWERS_IN_A_ROW:,}. Correct it, or fill it in.",
+    )
+    refuse_first(
+        (right < 0) | (right > totals),
+        source,
+        f"'{dv}' is below 0, or more than all the answers. Correct it, or if it is a code for a missing value, "
+        "name it with `missing`.",
+    )
+    # A percentage may have been rounded to a whole one.
+    slack = totals * 0.005 * is_percent + 1e-6
+    refuse_first(
+        (right - right.round()).abs() > slack,
+        source,
+        f"'{dv}' gives no whole number of right answers. Check it and `total`, or add `family='gaussian'`.",
+    )
+    return right.round()
