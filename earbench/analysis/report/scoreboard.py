@@ -27,6 +27,7 @@ from earbench.wording import counted
 
 MARKS = dict(zip(CLEAR, "▲▼△▽", strict=True))
 _MOST_COLUMNS = 9
+_MOST_COLUMNS_WITH_PLOTS = 3
 _MARGIN = 0.1  # of a forest panel, on each side
 
 
@@ -52,6 +53,11 @@ class Board:
     @property
     def heading(self) -> str:
         return sentence_case(factor_name(self.factor))
+
+    @property
+    def has_room(self) -> bool:
+        """Whether each column's forest plot fits beside its numbers. If not, it stands beneath them."""
+        return len(self.outcomes) <= _MOST_COLUMNS_WITH_PLOTS
 
     @property
     def compared(self) -> list[str]:
@@ -143,7 +149,7 @@ def benefits_table(outcomes: Sequence[Benefits], name: str, caption: str) -> Tab
     if data["outcome"].nunique() > 1:
         names = [with_unit(each.standings.measure, each.name) for each in outcomes for _ in each.rows.index]
         shown.insert(0, "Outcome", [sentence_case(name) for name in names])
-    text_columns = shown.columns.get_loc("n")
+    text_columns = shown.columns.get_loc("Benefit")
     for column in shown.columns[: text_columns - 1]:
         shown[column] = shown[column].mask(shown[column] == shown[column].shift(), "")
     directions = {each.standings.measure.higher_is_better for each in outcomes}
@@ -176,8 +182,8 @@ def _shown(outcome: Benefits) -> pd.DataFrame:
             p_value(row.p_adjusted),
         )
         against = ("baseline", "", "") if row.Index == outcome.baseline else benefit
-        rows.append((row.Index, row.n, mean.removesuffix(f" {NO_VALUE}"), *against))
-    return pd.DataFrame(rows, columns=["Level", "n", "Mean [95% CI]", "Benefit", "95% CI", "p"])
+        rows.append((row.Index, *against, mean.removesuffix(f" {NO_VALUE}"), row.n))
+    return pd.DataFrame(rows, columns=["Level", "Benefit", "95% CI", "p", "Mean [95% CI]", "n"])
 
 
 def _adjusted(rows: pd.DataFrame) -> str:

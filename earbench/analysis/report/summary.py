@@ -1,5 +1,6 @@
 """The scoreboard in a few sentences. They leave out no clear difference from the baseline."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
@@ -9,6 +10,7 @@ from earbench.analysis.report.parts import Finding
 from earbench.analysis.report.wording import difference, factor_name, joined, number, sentence_case, where
 
 _MOST_NAMED = 4
+_BARE_LEVEL = re.compile(r"(?i)on|off|yes|no|none|true|false|low|high|\w|[\d.,+−-]+")
 # A benefit nearly always changes with these, so only a change of verdict is news.
 _MATERIAL = ("noise", "snr_db", "audiogram")
 
@@ -21,7 +23,7 @@ def summary_of(outcomes: Sequence[Benefits]) -> list[Finding]:
     sentences, last = list(_winners(outcomes)), None
     for outcome in (each for each in outcomes if each not in silent):
         against = (outcome.standings.factor, outcome.baseline)
-        opening = f"Compared with {outcome.baseline}, " * (against != last)
+        opening = f"Compared with {_called(*against)}, " * (against != last)
         sentences.append(" ".join([sentence_case(opening + _overall(outcome)), *_dependences(outcome)]))
         last = against
     if silent:
@@ -68,41 +70,52 @@ def _overall(outcome: Benefits) -> str:
         some = by_verdict[verdict]
         amounts = _amounts(outcome, some["benefit"], signed=verdict not in CLEAR)
         return joined(
-            f"{size} {where(factor, level)}" for size, level in zip(amounts, some.index, strict=True)
+            f"{size} {_where(factor, level)}" for size, level in zip(amounts, some.index, strict=True)
         )
 
     clear = [f"{verdict} by {sizes(verdict)}" for verdict in CLEAR if verdict in by_verdict]
     clauses = [f"was {', but '.join(clear)}"] * bool(clear)
     kind = "difference" if outcome.standings.measure.higher_is_better is None else "benefit"
     if UNCLEAR in by_verdict:
-        names = where(factor, joined(by_verdict[UNCLEAR].index, "or"))
+        names = _where(factor, *by_verdict[UNCLEAR].index, last="or")
         clauses.append(
             f"was not clearly different {names}" if clear else f"did not differ clearly: {sizes(UNCLEAR)}"
         )
     if "same" in by_verdict:
-        clauses.append(f"was the same {where(factor, joined(by_verdict['same'].index))}")
+        clauses.append(f"was the same {_where(factor, *by_verdict['same'].index)}")
     if UNTESTED in by_verdict:
         clauses.append(f"showed a {kind} of {sizes(UNTESTED)}, which could not be tested")
     return f"{outcome.name} {'. It '.join(clauses) or 'could not be compared'}."
 
 
 def _dependences(outcome: Benefits) -> Iterator[str]:
-    factor = outcome.standings.factor
+    factor, opening = outcome.standings.factor, "That depended on"
     for by, parts in outcome.parts.dropna(subset="benefit").groupby("by", sort=False):
         exceptions = [
-            f"{verdict} {where(factor, str(level))} {_places(outcome, own, parts['by_level'].nunique())}"
+            f"{verdict} {_where(factor, str(level))} {_places(outcome, own, parts['by_level'].nunique())}"
             for (level, verdict), own in parts[parts["exception"]].groupby(["level", "verdict"], sort=False)
         ]
         if exceptions:
-            yield f"That depended on {factor_name(str(by))}: it was clearly {'; '.join(exceptions)}."
+            yield f"{opening} {factor_name(str(by))}: it was clearly {'; '.join(exceptions)}."
         elif by not in _MATERIAL:
             level = parts.groupby("level")["benefit"].agg(lambda own: own.max() - own.min()).idxmax()
             ends = parts[parts["level"] == level].sort_values("benefit").iloc[[0, -1]]
             amounts = _amounts(outcome, ends["benefit"], signed=True)
             low, high = (f"{size} ({at})" for size, at in zip(amounts, ends["by_level"], strict=True))
-            yield (
-                f"That depended on {factor_name(str(by))}: {where(factor, str(level))}, it ran from {low} to {high}."
-            )
+            yield f"{opening} {factor_name(str(by))}: {_where(factor, str(level))}, it ran from {low} to {high}."
+        else:
+            continue
+        opening = "It also depended on"
+
+
+def _called(factor: str, level: str) -> str:
+    """A level such as "on" or "3" says nothing without its factor."""
+    is_bare = _BARE_LEVEL.fullmatch(level) and factor.casefold() not in ("condition", *_MATERIAL)
+    return f"{factor} {level}" if is_bare else level
+
+
+def _where(factor: str, *levels: str, last: str = "and") -> str:
+    return where(factor, joined((_called(factor, level) for level in levels), last))
 
 
 def _places(outcome: Benefits, parts: pd.DataFrame, n_levels: int) -> str:
@@ -111,7 +124,9 @@ def _places(outcome: Benefits, parts: pd.DataFrame, n_levels: int) -> str:
         low, high = _amounts(outcome, parts["benefit"].abs().agg(["min", "max"]), with_unit=False)
         return f"at {len(parts)} of the {n_levels} levels (by {low} to {high})"
     amounts = _amounts(outcome, parts["benefit"])
-    return joined(f"{where(by, at)} (by {size})" for at, size in zip(parts["by_level"], amounts, strict=True))
+    return joined(
+        f"{_where(by, at)} (by {size})" for at, size in zip(parts["by_level"], amounts, strict=True)
+    )
 
 
 def _amounts(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.report.parts import Figure, Finding, Section, Table
+from earbench.analysis.report.parts import Figure, Finding, Section, Standings, Table
 from earbench.analysis.report.plots.item_map import item_map
 from earbench.analysis.report.plots.mean_plots import MOST_LEVELS_DRAWN, level_plot, plot_caption
 from earbench.analysis.report.wording import joined
@@ -155,8 +155,18 @@ def mushra_section(test: MushraResults, study: StudyResults, part: pd.DataFrame 
             *section.blocks,
         ],
         methods=[methods + pairs_sentence(comparison.main.contrasts), *comparison.methods],
-        standings=comparison.standings(measure),
+        standings=[
+            _of_systems(each, [name for name in controls if name != study.plan.baseline])
+            for each in comparison.standings(measure)
+        ],
     )
+
+
+def _of_systems(standings: Standings, controls: list[str]) -> Standings:
+    """Where the controls are in the tests, the hidden reference would win, and an anchor be the baseline."""
+    means, pairs = standings.means[~standings.means["level"].isin(controls)], standings.pairs
+    pairs = pairs[~pairs["a"].isin(controls) & ~pairs["b"].isin(controls)]
+    return replace(standings, means=means, pairs=pairs) if len(means) > 1 else standings
 
 
 def _compared(systems: pd.DataFrame, study: StudyResults, test: MushraResults) -> ConditionComparison:
