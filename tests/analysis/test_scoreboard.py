@@ -92,7 +92,7 @@ def test_a_lead_that_is_not_clear_is_no_win_and_a_test_without_the_baseline_name
     close = Outcome("one", planted({"off": 0, "a": 3, "b": 3.01}, seed=1), Measure("ease"))
     apart = Outcome("two", planted({"a": 0, "b": 3}), Measure("ease"))
     text = said(page_of(["off", "a", "b"], close, apart))
-    assert text.startswith("b was clearly best on ease (“two”). No single one led clearly on ease (“one”).")
+    assert text.startswith("b was clearly best on ease (“two”). No condition led clearly on ease (“one”).")
     assert "Compared with off, ease (“one”)" in text and "Compared with a, ease (“two”)" in text
 
 

@@ -57,7 +57,9 @@ def _winners(outcomes: Sequence[Benefits]) -> Iterator[str]:
         text = "; ".join(
             [f"{first} was clearly best on {which(won)}", *(f"{who} on {which(own)}" for who, own in others)]
         )
-        yield text + (f". No single one led clearly on {which(undecided)}." if undecided else ".")
+        yield text + (
+            f". No {ranked[0].standings.factor} led clearly on {which(undecided)}." if undecided else "."
+        )
 
 
 def _overall(outcome: Benefits) -> str:
