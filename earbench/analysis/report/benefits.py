@@ -38,7 +38,7 @@ class Benefits:
         """By level: `n, mean, mean_ci_low, mean_ci_high, benefit, ci_low, ci_high, p_adjusted, verdict`."""
         means = self.standings.means.set_index("level")[["n", "mean", "ci_low", "ci_high"]]
         means = means.rename(columns={"ci_low": "mean_ci_low", "ci_high": "mean_ci_high"})
-        tests = self._against(self.baseline).query("by == ''").set_index("level")
+        tests = self._tests[self._tests["by"] == ""].set_index("level")
         rows = means.join(tests.drop(columns=["by", "by_level"]))
         # With one listener there is a difference, though no test.
         plain = self._sign * (means["mean"] - means["mean"][self.baseline]).drop(self.baseline)
@@ -48,7 +48,7 @@ class Benefits:
     @cached_property
     def parts(self) -> pd.DataFrame:
         """The benefits at each level of a factor that they depend on. An `exception` is clear, unlike the whole."""
-        parts = self._against(self.baseline).query("by != ''")
+        parts = self._tests[self._tests["by"] != ""]
         overall = parts["level"].map(self.rows["verdict"]).astype(object)
         return parts.assign(exception=parts["verdict"].isin(CLEAR) & (parts["verdict"] != overall))
 
@@ -67,7 +67,8 @@ class Benefits:
         """The levels that are not clearly behind the best."""
         if self.best is None:
             return []
-        behind = set(self._against(self.best).query("by == '' and verdict == 'worse'")["level"])
+        tests = self._against(self.best)
+        behind = tests.loc[(tests["by"] == "") & (tests["verdict"] == "worse"), "level"]
         return [level for level in self.rows.index if level not in {self.best, *behind}]
 
     @cached_property
@@ -108,6 +109,10 @@ class Benefits:
     @property
     def _sign(self) -> int:
         return -1 if self.standings.measure.lower_is_better else 1
+
+    @cached_property
+    def _tests(self) -> pd.DataFrame:
+        return self._against(self.baseline)
 
     def _against(self, level: str) -> pd.DataFrame:
         pairs = self.standings.pairs

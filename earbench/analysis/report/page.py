@@ -202,7 +202,11 @@ class ReportPage:
             f"The analysis ran in earbench {__version__} on Python {platform.python_version()}, with {libraries}."
         )
         anchors = {id(section): f"section-{n}" for n, section in enumerate(self.report.sections, 1)}
-        marks = {key: (colour, outline(marker)) for key, (colour, marker) in self._looks.items()}
+        marks = {
+            (factor.casefold(), level): (colour, outline(marker))
+            for [(factor, level), *others], (colour, marker) in self._looks.items()
+            if not others
+        }
         return (
             _environment()
             .get_template(template)
@@ -216,7 +220,7 @@ class ReportPage:
                 opening={name: place.block for name, place in self._opening_figures.items()},
                 summary=self.summary,
                 place_of=lambda block: self._finished[id(block)],
-                look_of=lambda factor, level: marks.get(frozenset([(factor, level)])),
+                look_of=lambda factor, level: marks.get((factor.casefold(), level)),
                 anchor_of=lambda section: anchors[id(section)],
                 examples=examples,
                 # A paragraph that several sections share stands once, after the last of them.

@@ -59,9 +59,7 @@ def agreement_plot(
                 for keep in (rows["item"] != "", rows["item"] == "")
             )
             axes.plot(*items.to_numpy(), "o", ms=2.6, mew=0, alpha=0.4, label=label)
-            (handles[condition],) = axes.plot(
-                *mean.to_numpy(), "o", ms=6, mew=0.4, mec="white", label=label, zorder=3
-            )
+            (handles[condition],) = axes.plot(*mean.to_numpy(), "o", ms=5.5, mew=0.6, label=label, zorder=3)
         x, y = own.loc[own["item"] == "", ["metric_value", "listener_value"]].to_numpy(dtype=float).T
         axes.plot(*np.polynomial.Polynomial.fit(x, y, 1).linspace(2), color=MUTED, lw=0.7, zorder=1)
         axes.set_title(titles[metric], fontweight="normal")

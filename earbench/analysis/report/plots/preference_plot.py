@@ -28,7 +28,7 @@ def preference_plot(abilities: pd.DataFrame) -> Figure:
     axes.axvline(0, color=MUTED, lw=0.7)
     axes.hlines(rows, abilities["ci_low"], abilities["ci_high"], color=INK, lw=1.1)
     for row, (name, ability) in enumerate(zip(abilities["condition"], abilities["log_ability"], strict=True)):
-        axes.plot(ability, row, "o", ms=5.5, mew=0, color=COLOURS[0], label=of_level("condition", name))
+        axes.plot(ability, row, "o", ms=5.5, mew=0.8, color=COLOURS[0], label=of_level("condition", name))
     name_rows(axes, labels)
     axes.set_xlabel(wrapped(f"Log odds of being preferred to {abilities['reference'].iloc[0]}", 70))
     return figure
