@@ -18,6 +18,7 @@ from earbench.analysis.sections.table import table_section
 from earbench.analysis.statistics.cells import Design
 from earbench.analysis.statistics.comparison import compare
 from earbench.analysis.study_report import study_report
+from tests.analysis.listening_results import matrix, study_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -94,6 +95,12 @@ def test_a_lead_that_is_not_clear_is_no_win_and_a_test_without_the_baseline_name
     text = said(page_of(["off", "a", "b"], close, apart))
     assert text.startswith("b was clearly best on ease (“two”). No condition led clearly on ease (“one”).")
     assert "Compared with off, ease (“one”)" in text and "Compared with a, ease (“two”)" in text
+
+
+def test_only_the_clear_effects_of_a_studys_own_factors_are_headlines():
+    [section] = matrix().sections(study_of(grouped=True))
+    headlines = [finding.text for finding in section.findings if finding.headline]
+    assert [text.split()[5].rstrip(":") for text in headlines] == ["aid", "nr"]
 
 
 def test_one_listener_has_a_benefit_but_no_verdict():

@@ -1,6 +1,7 @@
 """The results of a comparison in plain sentences."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,12 @@ _MOST_NAMED = 8
 
 
 def effect_findings(
-    comparison: Comparison, measure: Measure, background: Collection[str] = ()
+    comparison: Comparison, measure: Measure, background: Collection[str] = (), leading: Collection[str] = ()
 ) -> list[Finding]:
     """Word each main effect, then the interactions.
 
-    `background` factors, such as the item, matter only where they change another factor's effect.
+    `background` factors, such as the item, matter only where they change another factor's effect. A clear
+    effect of `leading` factors alone is a headline.
     """
     findings, unclear = [], []
     effects = sorted(comparison.anova.dropna(subset="F").itertuples(), key=lambda row: len(row.factors))
@@ -53,6 +55,8 @@ def effect_findings(
             findings.append(_interaction(comparison, effect, studied, measure))
         elif len(studied) == len(effect.factors) == 2:
             unclear.append(effect)
+        if effect.p_reported < ALPHA and set(effect.factors) <= set(leading):
+            findings[-1] = replace(findings[-1], headline=True)
     if len(unclear) == 1:
         first, second = map(factor_name, unclear[0].factors)
         text = f"There was no clear evidence that the effect of {second} depended on {first}."

@@ -71,8 +71,8 @@ def _overall(outcome: Benefits) -> str:
     def sizes(verdict: str) -> str:
         some = by_verdict[verdict]
         amounts = _amounts(outcome, some["benefit"], signed=verdict not in CLEAR)
-        return joined(
-            f"{size} {_where(factor, level)}" for size, level in zip(amounts, some.index, strict=True)
+        return _listed(
+            [f"{size} {_where(factor, level)}" for size, level in zip(amounts, some.index, strict=True)]
         )
 
     clear = [f"{verdict} by {sizes(verdict)}" for verdict in CLEAR if verdict in by_verdict]
@@ -117,7 +117,13 @@ def _called(factor: str, level: str) -> str:
 
 
 def _where(factor: str, *levels: str, last: str = "and") -> str:
-    return where(factor, joined((_called(factor, level) for level in levels), last))
+    return where(factor, _listed([_called(factor, level) for level in levels], last))
+
+
+def _listed(parts: list[str], last: str = "and") -> str:
+    """With semicolons, where labels have commas of their own."""
+    has_commas = len(parts) > 2 and any(", " in part for part in parts)
+    return f"{'; '.join(parts[:-1])}; {last} {parts[-1]}" if has_commas else joined(parts, last)
 
 
 def _places(outcome: Benefits, parts: pd.DataFrame, n_levels: int) -> str:

@@ -58,9 +58,9 @@ class ConditionComparison:
 
     def findings(self, measure: Measure) -> list[Finding]:
         findings = planned_parts(self.by_condition, self.plan, measure, "condition")[0]
-        effects = effect_findings(self.main, measure, self._hidden)
         # The scoreboard has the conditions, but not the factors that they are made of.
-        return findings + [replace(each, headline=True) if self.factorial else each for each in effects]
+        factors = set(self.factorial.cells.design.within) - set(self.background) if self.factorial else set()
+        return findings + effect_findings(self.main, measure, self._hidden, factors)
 
     def standings(self, measure: Measure, scope: str = "") -> list[Standings]:
         return [

@@ -81,9 +81,7 @@ class ThresholdResults(Outcome):
         label = sentence_case(with_unit(self.measure).removeprefix("threshold ").removeprefix("of "))
         conditions = levels_of(in_study_order(tracks["condition"], study))
         drawing = track_plot(trials, conditions, levels_of(groups), "position", label)
-        return Figure(
-            "tracks", drawing, "The staircases, one line each. A flagged one gave no threshold.", main=True
-        )
+        return Figure("tracks", drawing, "The staircases, one line each. A flagged one gave no threshold.")
 
 
 def _lost_tracks(tracks: pd.DataFrame) -> list[str]:

@@ -34,6 +34,8 @@ def item_map(means: pd.DataFrame, measure: Measure) -> Figure:
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    bar = figure.colorbar(mesh, label=wrapped(sentence_case(with_unit(measure)), 40), aspect=25)
+    bar = figure.colorbar(
+        mesh, label=wrapped(sentence_case(with_unit(measure)), min(8 + 3 * len(items), 40)), aspect=25
+    )
     bar.ax.spines[:].set_visible(False)
     return figure

@@ -30,5 +30,5 @@ def preference_plot(abilities: pd.DataFrame) -> Figure:
     for row, (name, ability) in enumerate(zip(abilities["condition"], abilities["log_ability"], strict=True)):
         axes.plot(ability, row, "o", ms=5.5, mew=0.8, color=COLOURS[0], label=of_level("condition", name))
     name_rows(axes, labels)
-    axes.set_xlabel(wrapped(f"Log odds of being preferred to {abilities['reference'].iloc[0]}", 70))
+    axes.set_xlabel(wrapped(f"Log odds of being preferred to {abilities['reference'].iloc[0]}", 45))
     return figure
