@@ -24,6 +24,7 @@ from .study.definition.checking import check as check
 from .study.definition.demo import demo as demo
 from .study.definition.scene_files import scenes as scenes
 from .study.definition.templates import init as init
+from .study.doctor.checkup import doctor as doctor
 from .study.listeners.amendments import amend as amend
 from .study.listeners.enrolment import enrol as enrol
 from .study.listeners.enrolment import enrol_table as enrol_table

@@ -30,9 +30,9 @@ def running(command: Any) -> Iterator[None]:
         _running.reset(token)
 
 
-def tell(text: str) -> None:
-    """Print a note, caution or problem that came from the library."""
-    typer.echo(with_flags(text, _running.get()), err=True)
+def tell(text: str, *, as_result: bool = False) -> None:
+    """Print a note, caution or problem that came from the library; a result goes to standard output."""
+    typer.echo(with_flags(text, _running.get()), err=not as_result)
 
 
 def with_flags(text: str, command: Any) -> str:

@@ -11,6 +11,7 @@ from earbench import __version__
 from earbench.cli import (
     analyze,
     calibrate,
+    doctor,
     listeners,
     manikin,
     measure,
@@ -46,6 +47,7 @@ for command in (
     study.scenes,
     study.evaluate,
     study.render,
+    doctor.doctor,
     calibrate.calibrate,
     listeners.enrol,
     listeners.run,

@@ -1,0 +1,1 @@
+"""Checks a lab PC, and says how to mend what it finds."""
