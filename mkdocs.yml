@@ -61,6 +61,7 @@ nav:
           - how-to/measuring.md
           - how-to/cluster.md
       - The lab:
+          - how-to/install.md
           - how-to/levels.md
           - how-to/experimenter.md
           - how-to/remote.md
@@ -113,6 +114,7 @@ nav:
           - reference/agreement.md
       - About:
           - reference/measured.md
+          - reference/platforms.md
           - reference/credits.md
   - Glossary: glossary.md
   - Development: development.md

@@ -10,6 +10,7 @@ wheels must also be the newest versions. Nothing is installed or run.
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -56,15 +57,21 @@ def check(platform, python, extra):
     return f"{len(pinned)} wheels{', with PsychoPy' * is_promised}"
 
 
+def line_for(case):
+    try:
+        result = check(*case)
+    except LookupError as error:
+        result = f"FAILED: {error}"
+    return f"{case[0]:19} {case[1]}  {case[2] or 'core':5} {result}"
+
+
 def main():
-    failures = 0
-    for platform, python, extra in product(PLATFORMS, PYTHONS, ("", "all")):
-        try:
-            result = check(platform, python, extra)
-        except LookupError as error:
-            result, failures = f"FAILED: {error}", failures + 1
-        print(f"{platform:19} {python}  {extra or 'core':5} {result}", flush=True)
-    sys.exit(bool(failures))
+    has_failed = False
+    with ThreadPoolExecutor(4) as pool:
+        for line in pool.map(line_for, product(PLATFORMS, PYTHONS, ("", "all"))):
+            print(line, flush=True)
+            has_failed |= "FAILED" in line
+    sys.exit(has_failed)
 
 
 if __name__ == "__main__":

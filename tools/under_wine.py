@@ -6,6 +6,7 @@ It is for Debian 12, after `python3 start.py test`, and needs uv and micromamba 
 Wine. The folder takes about 3 GB, and is used again by later runs.
 """
 
+# ruff: noqa: E402 (the tests' helpers are imported from the checkout)
 import argparse
 import os
 import re
@@ -13,18 +14,33 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+from functools import partial
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import soundfile
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from tests import rig  # noqa: E402
+from earbench.listening.front_ends.psychopy.familiarisation import cell_rect
+from earbench.listening.front_ends.psychopy.widgets import NEXT
+from tests import rig
+from tests.listening.screens import test_front_end as mushra
+from tests.listening.screens.clicking import arrive_at, go_past
 
 PYTHON = "3.11"  # With 3.12, worker processes die under Wine 8, and PsychoPy has no wheels.
 LAB = "Müller Łódź"  # Its second word is outside the code page of a western Windows.
 SHARE = r"\\labserver\studies"
 PORTABLE_TESTS = [
     "tests/platforms",
+    "tests/evaluation/test_workers.py",
+    "tests/listening/test_store_formats.py",
+    "tests/stimuli/spatial/test_sofa.py",
+    "tests/stimuli/test_audio_files.py",
+    "tests/study/test_released_study.py",
 ]
 
 
@@ -109,7 +125,56 @@ def run_tests(wine, arguments):
 
 
 def run_sitting(wine, display, sound_card):
-    pass
+    """From the check-up to the withdrawal. The clicks come from Linux, where the sound is recorded."""
+    here, there = wine.share / LAB / "study", rf"{SHARE}\{LAB}\study"
+    (here / "speech").mkdir(parents=True)
+    burst = 0.1 * np.random.default_rng(0).standard_normal(9600) * np.hanning(9600)
+    soundfile.write(here / "speech/α.wav", burst, 16000)
+    (here / "study.toml").write_text(mushra.STUDY)
+
+    assert "The samples reach it untouched" in wine.run(*wine.earbench("doctor", there))
+    wine.run(*wine.earbench("enrol", there, "--listener", "L01"))
+    ratings = [100, 0, 37, 81, 12]
+    with rig.running(wine.earbench("run", there, "--listener", "L01"), **wine.options()) as session:
+        threading.Thread(target=shutil.copyfileobj, args=(session.stdout, sys.stdout, 1), daemon=True).start()
+        go_past(display, "Welcome")
+        display.wait_for_title("Set the volume")
+        display.click(mushra.PLAY, mushra.LOUDER, NEXT)
+        go_past(display, "What you will do")
+        display.wait_for_title("Get to know the sounds")
+        display.click(*(cell_rect((0, column), 5) for column in range(5)), NEXT)
+        go_past(display, "Practice")
+        display.wait_for_title("Practice trial")
+        mushra.rate(display, ratings)
+        go_past(display, "The test begins")
+        display.wait_for_title("Trial 1 of 1")
+        signals, [gain_db] = mushra.next_signals(here), mushra.stored(here)[1]
+        for column, signal in zip(mushra.COLUMNS, signals.values(), strict=True):
+            sound_card.forget()
+            display.click(column.button)
+            rig.wait_for(partial(has_played, sound_card, mushra.at_the_ears(signal, gain_db)), "the stimulus")
+        mushra.rate(display, ratings)
+        arrive_at(display, "Thank you")
+        display.click(NEXT)
+        assert session.wait(rig.PATIENCE_S) == 0
+
+    wine.run(*wine.earbench("export", there, "--out", rf"{there}\export"))
+    exported = pd.read_csv(here / "export/quality/ratings.csv").query("not training")
+    assert dict(zip(exported["condition"], exported["score"], strict=True)) == dict(
+        zip(signals, ratings, strict=True)
+    )
+    wine.run(*wine.earbench("withdraw", there, "--listener", "L01"))
+    assert not [*here.glob("data/listeners/*.sqlite"), *here.glob("export/**/*.csv")]
+
+
+def has_played(sound_card, expected):
+    """Whether the recording holds what Linux computes for the same study, to within rounding."""
+    recording, peak = sound_card.recording(), np.abs(expected[:, 0]).argmax()
+    starts = np.flatnonzero(np.isclose(recording[:, 0], expected[peak, 0], rtol=1e-5, atol=0)) - peak
+    parts = (recording[start : start + len(expected)] for start in starts if start >= 0)
+    return any(
+        len(part) == len(expected) and np.allclose(part, expected, rtol=1e-5, atol=1e-9) for part in parts
+    )
 
 
 def main():
@@ -119,6 +184,7 @@ def main():
     given, for_pytest = parser.parse_known_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     wine = Wine(given.folder.resolve())
+    rig.PATIENCE_S = 300  # Imports are slow under Wine.
     # Wine finds the display and the sound card when its first process starts.
     with (
         tempfile.TemporaryDirectory() as sound_folder,

@@ -12,7 +12,8 @@ from earbench.cli.flags import tell
 
 def doctor(
     study: Annotated[
-        Path | None, typer.Argument(metavar="[STUDY]", help="A study, or a folder; by default the current one.")
+        Path | None,
+        typer.Argument(metavar="[STUDY]", help="A study, or a folder; by default the current one."),
     ] = None,
     rig: Annotated[str | None, typer.Option(metavar="NAME", help="The calibrated rig.")] = None,
     device: Annotated[str | None, typer.Option(metavar="NAME", help="A sound output.")] = None,

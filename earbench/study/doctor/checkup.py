@@ -22,7 +22,8 @@ from earbench.study.doctor.diagnosis import Checkup, Diagnosis, State
 from earbench.study.doctor.study_folder import folder_diagnoses
 
 EXTRAS = {
-    "lab": ("listening sessions", ("psychopy", "sounddevice")),
+    "lab": ("sessions in the lab", ("psychopy", "sounddevice")),
+    "web": ("sessions in a browser", ("starlette", "uvicorn")),
     "pesq": ("the PESQ metrics", ("pesq",)),
     "cluster": ("scoring on a cluster", ("distributed",)),
     "sofa": ("measured heads", ("h5py",)),
@@ -68,9 +69,13 @@ def doctor(study: str | Path | None = None, *, rig: str | None = None, device: s
 
 def _python() -> Diagnosis:
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
-    found = f"earbench {__version__} runs on Python {platform.python_version()}, {system}, {platform.machine()}."
+    found = (
+        f"earbench {__version__} runs on Python {platform.python_version()}, {system}, {platform.machine()}."
+    )
     if (better := python_for_psychopy()) and not find_spec("psychopy"):
-        return Diagnosis("Python", "note", found, f"It scores and analyses, but sessions need Python {better}.")
+        return Diagnosis(
+            "Python", "note", found, f"It scores and analyses, but sessions need Python {better}."
+        )
     return Diagnosis("Python", "ok", found)
 
 
@@ -79,14 +84,18 @@ def _extras() -> Iterator[Diagnosis]:
     for extra, (use, modules) in EXTRAS.items():
         if not all(map(find_spec, modules)):
             found = f"'{extra}' is left out. It is for {use}."
-            others.append(Diagnosis("Extras", "problem" if extra == "lab" else "note", found, how_to_install(extra)))
+            others.append(
+                Diagnosis("Extras", "problem" if extra == "lab" else "note", found, how_to_install(extra))
+            )
             continue
         try:
             for module in modules if extra != "lab" else ():  # The checks of sound and display load those.
                 import_module(module)
             working.append(extra)
         except Exception as error:  # A broken compiled library fails in any way.
-            runtime = "Install Microsoft's Visual C++ Redistributable. If that does not help: " * (sys.platform == "win32")
+            runtime = "Install Microsoft's Visual C++ Redistributable. If that does not help: " * (
+                sys.platform == "win32"
+            )
             remedy = f"{runtime}Uninstall {module} with pip. {how_to_install(extra)}"
             others.append(Diagnosis("Extras", "problem", f"'{extra}' does not load: {error}", remedy))
     if working:
@@ -106,7 +115,7 @@ def _sound(study: Study | None, rig: str | None, device: str | None) -> Iterator
             ceiling_db_spl=listening.ceiling_db_spl,
             discomfort_db_spl=None,
         )
-        output = choose_device(list_devices("output"), levels.device, max(levels.wiring.outputs))
+        output = choose_device(list_devices("output"), levels.device, levels.wiring.highest_output)
         with open_player(levels):
             pass
     except EarbenchError as error:
@@ -123,7 +132,9 @@ def _sound(study: Study | None, rig: str | None, device: str | None) -> Iterator
         yield from (_refused("Sound", notice, "note") for notice in levels.notices())
         return
     is_needed = bool(study and study.file.tests and listening.level == "calibrated")
-    others = f"choose a rig with `rig` ({listing(names)}), or " if not rig and (names := rigs.rig_names()) else ""
+    others = (
+        f"choose a rig with `rig` ({listing(names)}), or " if not rig and (names := rigs.rig_names()) else ""
+    )
     yield _Sound(
         "problem" if is_needed else "note",
         levels.why_uncalibrated + " This study needs known levels." * is_needed,
@@ -137,7 +148,10 @@ def _display() -> Diagnosis:
             window.show([])
     except EarbenchError as error:
         return _refused("Display", error)
-    sizes = [f"screen {number} has {width} × {height} pixels" for number, (width, height) in enumerate(display_sizes())]
+    sizes = [
+        f"screen {number} has {width} × {height} pixels"
+        for number, (width, height) in enumerate(display_sizes())
+    ]
     found = f"A PsychoPy window opens; {listing(sizes)}."
     if len(sizes) > 1:
         return Diagnosis("Display", "ok", found)

@@ -34,7 +34,9 @@ def folder_diagnoses(folder: Path) -> Iterator[Diagnosis]:
     """Try in a temporary subfolder what a session does there."""
     folder = folder.resolve()
     try:
-        with tempfile.TemporaryDirectory(prefix=".doctor-", dir=folder, ignore_cleanup_errors=True) as scratch:
+        with tempfile.TemporaryDirectory(
+            prefix=".doctor-", dir=folder, ignore_cleanup_errors=True
+        ) as scratch:
             _store_a_note(Path(scratch))
             locks, takes_long_paths = _locks(Path(scratch)), _takes_long_paths(folder, Path(scratch))
     except (OSError, EarbenchError) as error:
