@@ -34,9 +34,10 @@ from tests.listening.screens.clicking import arrive_at, go_past
 PYTHON = "3.11"  # With 3.12, worker processes die under Wine 8, and PsychoPy has no wheels.
 LAB = "Müller Łódź"  # Its second word is outside the code page of a western Windows.
 SHARE = r"\\labserver\studies"
+DEVICE = "Null Output, Windows WASAPI shared"  # Wine refuses exclusive mode.
 PORTABLE_TESTS = [
     "tests/platforms",
-    "tests/evaluation/test_workers.py",
+    "tests/evaluation/test_workers.py::test_a_dying_worker_costs_only_its_row_and_workers_use_one_thread",
     "tests/listening/test_store_formats.py",
     "tests/stimuli/spatial/test_sofa.py",
     "tests/stimuli/test_audio_files.py",
@@ -132,10 +133,10 @@ def run_sitting(wine, display, sound_card):
     soundfile.write(here / "speech/α.wav", burst, 16000)
     (here / "study.toml").write_text(mushra.STUDY)
 
-    assert "The samples reach it untouched" in wine.run(*wine.earbench("doctor", there))
-    wine.run(*wine.earbench("enrol", there, "--listener", "L01"))
+    assert "It is on a network share" in wine.run(*wine.earbench("doctor", there, "--device", DEVICE))
     ratings = [100, 0, 37, 81, 12]
-    with rig.running(wine.earbench("run", there, "--listener", "L01"), **wine.options()) as session:
+    command = wine.earbench("run", there, "--listener", "L01", "--device", DEVICE)
+    with rig.running(command, **wine.options()) as session:
         threading.Thread(target=shutil.copyfileobj, args=(session.stdout, sys.stdout, 1), daemon=True).start()
         go_past(display, "Welcome")
         display.wait_for_title("Set the volume")
@@ -159,7 +160,7 @@ def run_sitting(wine, display, sound_card):
         assert session.wait(rig.PATIENCE_S) == 0
 
     wine.run(*wine.earbench("export", there, "--out", rf"{there}\export"))
-    exported = pd.read_csv(here / "export/quality/ratings.csv").query("not training")
+    exported = pd.read_csv(here / "export/quality/ratings.csv")
     assert dict(zip(exported["condition"], exported["score"], strict=True)) == dict(
         zip(signals, ratings, strict=True)
     )

@@ -101,9 +101,7 @@ def test_a_folder_that_refuses_files_or_long_paths_is_a_problem(lab, monkeypatch
     monkeypatch.setattr(type(lab), "touch", touch)
     assert "leaves too few" in flagged(lab)[0]
     monkeypatch.setattr(study_folder, "tempfile", SimpleNamespace(TemporaryDirectory=refuse))
-    assert flagged(lab) == [
-        f"problem: A listener's file cannot be stored in {lab.resolve()}: Access is denied."
-    ]
+    assert flagged(lab) == [f"problem: A listener's file cannot be stored in {lab}: Access is denied."]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="stands in for a share that ignores flock")

@@ -51,17 +51,31 @@ def test_where_lab_leaves_out_psychopy_the_message_names_a_python_that_has_it(co
     assert message.endswith('pip install ".[lab]"')
 
 
-@pytest.mark.parametrize("has_compiler", [False, True])
-def test_the_demo_runs_without_a_compiler_and_says_what_it_left_out(has_compiler, monkeypatch, capsys):
+@pytest.fixture
+def start():
+    """start.py, with a pip that fails to build pesq unless `has_compiler`."""
     specification = importlib.util.spec_from_file_location("start", ROOT / "start.py")
     specification.loader.exec_module(start := importlib.util.module_from_spec(specification))
-    commands = []
+    start.commands, start.has_compiler = [], False
 
     def run(command, **_):
-        commands.append(list(map(str, command)))
-        return SimpleNamespace(returncode=int("pesq" in commands[-1][-1] and not has_compiler))
+        start.commands.append(list(map(str, command)))
+        return SimpleNamespace(returncode=int("pesq" in start.commands[-1][-1] and not start.has_compiler))
 
-    monkeypatch.setattr(start, "subprocess", SimpleNamespace(run=run))
+    start.subprocess = SimpleNamespace(run=run)
+    return start
+
+
+@pytest.mark.parametrize("has_compiler", [False, True])
+def test_the_demo_runs_without_a_compiler_and_says_what_it_left_out(start, has_compiler, capsys):
+    start.has_compiler = has_compiler
     start.demo(["--out", "here"])
-    assert commands[-1][1:] == ["demo", "--out", "here"]
+    assert start.commands[-1][1:] == ["demo", "--out", "here"]
     assert ("PESQ is left out" in capsys.readouterr().err) != has_compiler
+
+
+@pytest.mark.parametrize("folder", ["Miller", "Müller"])
+def test_on_windows_no_pth_file_names_a_folder_that_python_would_misread(start, folder):
+    start.os, start.ROOT = SimpleNamespace(name="nt"), Path(folder)
+    start.install(".")
+    assert ("--editable" in start.commands[-1]) == folder.isascii()

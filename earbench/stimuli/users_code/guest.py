@@ -217,4 +217,5 @@ def _explained(error: BaseException) -> tuple[str, str, str]:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    with suppress(KeyboardInterrupt):  # On Windows, Ctrl+C reaches this process too.
+        main(sys.argv[1])

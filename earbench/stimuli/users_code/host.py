@@ -178,7 +178,7 @@ def ending(status: int) -> str:
 
 
 def _start(command: Sequence[str | Path], folder: Path, **streams: Any) -> subprocess.Popen[bytes]:
-    """In a group of its own, out of the reach of Ctrl+C. What Python prints there is UTF-8 on every system."""
+    """In a group of its own, where the system has those. What Python prints there is UTF-8 on every system."""
     words = list(map(str, command))
     # Windows hands a batch file to its shell, which would end the command at the & in a folder's name.
     is_batch = words[0].lower().endswith((".bat", ".cmd"))
@@ -190,7 +190,6 @@ def _start(command: Sequence[str | Path], folder: Path, **streams: Any) -> subpr
             cwd=folder,
             env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
             start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             **streams,
         )
     except OSError as error:

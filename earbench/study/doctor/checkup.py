@@ -62,7 +62,7 @@ def doctor(study: str | Path | None = None, *, rig: str | None = None, device: s
             *_extras(),
             *(_sound(opened, rig, device) if find_spec("sounddevice") else ()),
             *([_display()] if find_spec("psychopy") else ()),
-            *folder_diagnoses(opened.folder if opened else place),
+            *folder_diagnoses(opened.path.parent if opened else place),
         )
     )
 

@@ -30,9 +30,9 @@ _SYNC_MARKS = (".dropbox", ".dropbox.cache", ".stfolder", ".sync_*.db")
 _Folder = partial(Diagnosis, "Folder")
 
 
-def folder_diagnoses(folder: Path) -> Iterator[Diagnosis]:
+def folder_diagnoses(given: Path) -> Iterator[Diagnosis]:
     """Try in a temporary subfolder what a session does there."""
-    folder = folder.resolve()
+    folder, named = given.resolve(), given.absolute()
     try:
         with tempfile.TemporaryDirectory(
             prefix=".doctor-", dir=folder, ignore_cleanup_errors=True
@@ -43,11 +43,11 @@ def folder_diagnoses(folder: Path) -> Iterator[Diagnosis]:
         cause = getattr(error, "strerror", None) or error.__cause__ or error
         yield _Folder(
             "problem",
-            f"A listener's file cannot be stored in {folder}: {cause}.",
+            f"A listener's file cannot be stored in {named}: {cause}.",
             "Ask for the right to write there, or copy the study to this computer's own disk.",
         )
         return
-    yield _Folder("ok", f"A listener's file can be stored in {folder}.")
+    yield _Folder("ok", f"A listener's file can be stored in {named}.")
     if not locks:
         yield _Folder(
             "problem",
@@ -67,7 +67,7 @@ def folder_diagnoses(folder: Path) -> Iterator[Diagnosis]:
             "not reach other computers, and a withdrawal does not reach the stored versions.",
             "Move the study to a folder that is not synchronised, and copy it back as a backup.",
         )
-    elif _is_on_a_share(folder):
+    elif _is_on_a_share(named) or _is_on_a_share(folder):
         yield _Folder(
             "note",
             "It is on a network share. If the network fails, the session stops; the stored trials are kept.",
