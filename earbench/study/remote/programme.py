@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ HIGHEST_RATE_HZ = 96_000
 """Every browser must be able to play this."""
 HIGHEST_DBFS = -26.0
 """The top of the volume, for the sample's level. It leaves room for sounds that an adaptive test makes louder."""
+MOST_REHEARSED = 2000
+"""Of each test's sounds. A server for a very large set must not take hours to start."""
 _NOISE_BELOW_SAMPLE_DB = 6.0
 _PEAK_MARGIN_DB = 1.0
 _ANYONE = Listener("")
@@ -90,13 +93,13 @@ def refuse_what_needs_a_booth(study: Study, tests: Sequence[WithInterludes]) -> 
 
 
 def programme_of(study: Study, tests: Sequence[WithInterludes]) -> Programme:
-    """All that the first place will hear is rendered, so that no volume can be set at which a sound would clip."""
+    """The sounds are rendered, so that no volume can be set at which one of them would clip."""
     sample: Signal | None = None
     loudest: dict[str, tuple[float, Signal]] = {}
     channel_counts, rate_hz = dict.fromkeys((test.name for test in tests), 1), 0
     for test in tests:
         with study.at("tests", test.name):
-            for signal in test.rehearse(_ANYONE):
+            for signal in islice(test.rehearse(_ANYONE), MOST_REHEARSED):
                 sample, rate_hz = sample or signal, max(rate_hz, signal.rate_hz)
                 channel_counts[test.name] = max(channel_counts[test.name], len(signal.channels))
                 for measure, size in (

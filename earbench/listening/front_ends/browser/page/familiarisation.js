@@ -25,7 +25,7 @@ export function familiarisation({ rows, has_reference }, stage) {
   });
   const cards = rows.map((_, row) => element("div", "card versions", ...buttons.filter((_, index) => cells[index].row === row)));
   return {
-    nodes: [paragraph("prompt", texts[has_reference ? "familiarisation" : "familiarisation_alone"] ?? texts.familiarisation), ...cards],
+    nodes: [paragraph("prompt", texts[has_reference ? "familiarisation" : "familiarisation_alone"]), ...cards],
     keyHelp: texts.familiarisation_keys,
     hasStop: true,
     values: () => ({}),
