@@ -1,6 +1,6 @@
 """`earbench serve` under load, and killed again and again. Scripted listeners ask over loopback as a browser does.
 
-python -m benchmarks.remote [rating] [matrix] [kills] [--share 0.1]
+Usage: python -m benchmarks.remote [rating] [matrix] [kills] [--share 0.1]
 """
 
 import argparse

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from queue import PriorityQueue
@@ -82,4 +82,4 @@ class RenderAhead:
 
 
 def name_of(test: Procedure, trial: Trial) -> str:
-    return json.dumps([test.name, asdict(trial)])
+    return json.dumps([test.name, vars(trial)], default=repr)

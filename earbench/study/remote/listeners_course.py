@@ -1,6 +1,5 @@
 """How far one listener is, from their file alone."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from earbench.study.listeners.verdicts import Verdict, verdict_on
 class ListenersCourse:
     """`next_visit` is None once they have finished or failed the headphone check.
 
-    `votes` count their answers by test, item and condition. `last_stored` is a Unix time.
+    `votes` has the test, item and condition of each of their answers. `last_stored` is a Unix time.
     """
 
     next_visit: int | None
@@ -24,7 +23,7 @@ class ListenersCourse:
     verdict: Verdict
     done: int
     total: int
-    votes: Counter[tuple[str, str, str]]
+    votes: frozenset[tuple[str, str, str]]
     last_stored: float
 
     @property
@@ -49,7 +48,7 @@ def course_of(study: Study, tests: Sequence[Procedure], member: Member) -> Liste
     histories = {test: member.history(test.name) for test in tests if test.name != HEADPHONE_CHECK}
     owed = [test.settings.visit for test, history in histories.items() if test.next_trial(listener, history)]
     counts = [test.progress(listener, history) for test, history in histories.items()]
-    votes = Counter(
+    votes = frozenset(
         (test.name, str(trial.plan["item"]), trial.condition or str(trial.plan.get("condition", "")))
         for test, history in histories.items()
         for trial in (record.trial for record in history.tasks)

@@ -14,6 +14,7 @@ from earbench.study.remote.listeners_course import ListenersCourse
 from earbench.study.remote.places import Seat
 from earbench.study.remote.reception import Reception
 
+_MOST_ITEMS_SHOWN = 2000
 _PROLIFIC_FILLS_IN = "?" + "&".join(
     f"{key}={{{{%{key}%}}}}" for key in ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
 )
@@ -33,6 +34,9 @@ class _Votes:
     test: str
     conditions: list[str]
     counts: dict[str, list[int]]
+    fewest: int
+    most: int
+    item_count: int
 
 
 def listeners_links(reception: Reception, address: Callable[[str], str]) -> dict[str, str]:
@@ -94,15 +98,18 @@ def _state(seat: Seat, course: ListenersCourse, *, is_silent: bool) -> str:
 
 
 def _votes_in(test: WithInterludes, rows: list[_Row]) -> _Votes:
-    votes: Counter[tuple[str, str]] = Counter()
-    for row in rows:
-        if not row.seat.is_replaced and row.course.verdict.counts_in(test.name):
-            votes.update({key[1:]: count for key, count in row.course.votes.items() if key[0] == test.name})
-    voted = {condition for _, condition in votes}
-    planned = [condition.name for condition in test.staging.conditions] if voted - {""} else [""]
+    counting = (row for row in rows if not row.seat.is_replaced and row.course.verdict.counts_in(test.name))
+    votes = Counter(vote[1:] for row in counting for vote in row.course.votes if vote[0] == test.name)
+    voted = {condition for _, condition in votes} or {""}
+    planned = (condition.name for condition in test.staging.conditions if condition.name in voted)
     conditions = list(dict.fromkeys([*planned, *sorted(voted)]))
     items = sorted({*test.core.items, *(item for item, _ in votes)})
-    return _Votes(test.name, conditions, {item: [votes[item, name] for name in conditions] for item in items})
+    counts = {item: [votes[item, name] for name in conditions] for item in items}
+    if len(items) > _MOST_ITEMS_SHOWN:
+        items.sort(key=lambda item: min(counts[item]))
+    cells = [count for row in counts.values() for count in row] or [0]
+    shown = {item: counts[item] for item in items[:_MOST_ITEMS_SHOWN]}
+    return _Votes(test.name, conditions, shown, min(cells), max(cells), len(items))
 
 
 @cache

@@ -30,8 +30,8 @@ from earbench.stimuli.signal import Signal
 from earbench.study.definition.study import Study
 from earbench.study.listeners.verdicts import REMOTE
 
-HIGHEST_RATE_HZ = 96_000
-"""Every browser must be able to play this."""
+LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 8000, 96_000
+"""What every browser must be able to play."""
 HIGHEST_DBFS = -26.0
 """The top of the volume, for the sample's level. It leaves room for sounds that an adaptive test makes louder."""
 MOST_REHEARSED = 2000
@@ -109,7 +109,7 @@ def programme_of(study: Study, tests: Sequence[WithInterludes]) -> Programme:
                     if size > loudest.get(measure, (-math.inf,))[0]:
                         loudest[measure] = size, signal
     listening = study.file.listening
-    rate_hz = min(rate_hz or listening.rate_hz, HIGHEST_RATE_HZ)
+    rate_hz = min(max(rate_hz, LOWEST_RATE_HZ), HIGHEST_RATE_HZ)
     levels = LevelPolicy("comfortable", None, rate_hz, min(listening.ceiling_db_spl, DEFAULT_CEILING_DB_SPL))
     facts = {"earbench": __version__, "venue": REMOTE, **levels.facts()}
     if sample is None:

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -104,6 +105,7 @@ def serving(
 
         if opened.file.remote.link == "invited":
             _invite(reception)
+        _allow_open_files()
         config = uvicorn.Config(
             web_app(reception, address),
             # No log and no header is read for a listener's address.
@@ -157,6 +159,17 @@ def _invite(reception: Reception) -> None:
             raise EarbenchError(
                 "nobody is invited. Set places in [remote], or run `earbench enrol` for each listener."
             )
+
+
+def _allow_open_files() -> None:
+    """Each connection is one. A shell's usual limit, 256 or 1024, would leave none for listeners' files."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 2 * MOST_CONNECTIONS if most == resource.RLIM_INFINITY else min(2 * MOST_CONNECTIONS, most)
+        if 0 <= allowed < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _socket(host: str, port: int) -> socket.socket:

@@ -16,6 +16,7 @@ const ui = Object.fromEntries(ids.map((id) => [id, byId(id)]));
 export class Stage {
   #page = null;
   #leftMs = -Infinity;
+  #resumedMs = -Infinity;
   #waiting;
 
   constructor({ texts, language, rate_hz, is_pilot, heard_after_s }) {
@@ -136,6 +137,8 @@ export class Stage {
 
   #goOn() {
     const screen = this.#page?.screen;
+    // Next lies where the button of the pause was.
+    if (performance.now() - this.#resumedMs < DOUBLE_CLICK_MS) return;
     if (screen && !screen.isDone && (screen.missing?.() ?? null) === null) this.#leave(screen.values?.() ?? {});
   }
 
@@ -155,7 +158,7 @@ export class Stage {
     await this.player.context.resume();
     if (!page?.isPaused) return;
     page.isPaused = false;
-    page.sinceMs = performance.now();
+    page.sinceMs = this.#resumedMs = performance.now();
     page.events.push(["resumed", page.sinceMs, ""]);
     ui.heading.textContent = page.view.heading;
     ui.heading.focus({ preventScroll: true });
