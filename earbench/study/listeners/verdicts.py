@@ -88,7 +88,7 @@ def refuse_if_all_are_out(verdicts: Verdicts) -> None:
     if out := [f"{listener} ({verdict.reason})" for listener, verdict in verdicts.items() if verdict.failed]:
         raise EarbenchError(
             f"There are no results to report, as screening left out {listing(out, most=4)}. The export has their "
-            "trials, and every check in screening.csv."
+            "trials, and every check in screening.csv. To keep hurried listeners, raise most_hurried_percent in [remote]."
         )
 
 

@@ -73,7 +73,8 @@ class Person:
         )
         place = {"x": box["x"] + at[0] * box["width"], "y": box["y"] + at[1] * box["height"]}
         if self.by == "touch":
-            self.browser.call("Input.synthesizeTapGesture", **place, duration=0, gestureSourceType="touch")
+            self.browser.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[place])
+            self.browser.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
         else:
             for kind in ("mousePressed", "mouseReleased"):
                 self.browser.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
