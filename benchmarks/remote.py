@@ -150,7 +150,9 @@ def kills(count, listeners=8):
         members = Panel(Path(folder, "data"), "listeners").members()
     trials = [(member.listener.id, stored) for member in members for stored in member.trials]
     stored = Counter(trial.record.answer.duration_s for _, trial in trials if not trial.record.void)
-    keys = Counter((who, trial.test, trial.record.trial.key) for who, trial in trials if not trial.record.void)
+    keys = Counter(
+        (who, trial.test, trial.record.trial.key) for who, trial in trials if not trial.record.void
+    )
     # The sentence that was out when the run ended is left out.
     voided = sum(bool(trial.record.void) for member in members for trial in member.trials[:-1])
     print(

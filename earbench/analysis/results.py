@@ -203,7 +203,7 @@ class StudyResults:
     checks
         `listener, test, check, passed, detail`. Whoever failed one is in no results that it speaks for.
     venues
-        `listener, test, venue`, where some listeners were remote. The test is empty for all their sittings.
+        `listener, results, venue`, if any listener was remote. `results` names one of `tests`, or is empty for all.
     listener_label
         "Simulated listeners" or "Pilot data", for every table and figure of listeners' results.
     notices

@@ -18,7 +18,7 @@ from earbench.analysis.sections.manikin import manikin_section
 from earbench.analysis.sections.measurements import measurements_section
 from earbench.analysis.sections.objective import objective_sections
 from earbench.analysis.sections.outcome import outcome_sections
-from earbench.analysis.sections.venues import told_apart, with_venues_as_groups
+from earbench.analysis.sections.venues import told_apart
 
 
 def write_study_report(results: StudyResults, out: Path) -> Path:
@@ -35,7 +35,6 @@ def study_report(results: StudyResults) -> Report:
     labels = results.conditions.set_index("condition").get("label", pd.Series()).to_dict()
     labels = {name: label for name, label in labels.items() if label != name}
     results, names_by_label = renamed(results, labels), {label: name for name, label in labels.items()}
-    results = with_venues_as_groups(results)
     of_tests = [
         (test.name, told_apart(section, results, test.name))
         for test in results.tests

@@ -207,7 +207,7 @@ def _summary(ratings: pd.DataFrame, screening: Screening, study: StudyResults) -
         f"{counted(ratings['condition'].nunique(), 'condition')} on {counted(ratings['item'].nunique(), 'item')}, "
         "from 0 to 100. "
     )
-    text += f"Post-screening kept {n_listeners - n_excluded}." if n_excluded else "Nobody was screened out."
+    text += f"Post-screening kept {n_listeners - n_excluded}." if n_excluded else "Post-screening kept all."
     if ratings.dropna(subset="score").duplicated(["listener", "item", "condition"]).any():
         text += " Repeated ratings were averaged first."
     return text

@@ -88,7 +88,7 @@ def refuse_if_all_are_out(verdicts: Verdicts) -> None:
     if out := [f"{listener} ({verdict.reason})" for listener, verdict in verdicts.items() if verdict.failed]:
         raise EarbenchError(
             f"There are no results to report, as screening left out {listing(out, most=4)}. The export has their "
-            "trials, and every check in screening.csv. To keep hurried listeners, raise most_hurried_percent in [remote]."
+            "trials, and every check in screening.csv. To keep hurried listeners, raise most_hurried_percent."
         )
 
 
@@ -107,10 +107,15 @@ def checks_table(verdicts: Verdicts) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype({"passed": bool, "withholds_acceptance": bool})
 
 
-def venues_table(verdicts: Verdicts) -> pd.DataFrame | None:
-    """`listener`, `test` and `venue`; None if all sat in a booth."""
-    rows = [(name, *venue) for name, verdict in verdicts.items() for venue in verdict.venues.items()]
-    return pd.DataFrame(rows, columns=["listener", "test", "venue"]) if has_remote(verdicts) else None
+def venues_table(verdicts: Verdicts, sat_in: Mapping[str, Mapping[str, str]]) -> pd.DataFrame | None:
+    """None if all sat in a booth. `sat_in` has, by the name of each of a report's results, its listeners' venues."""
+    overall = {listener: verdict.venue() for listener, verdict in verdicts.items()}
+    rows = [
+        (who, name, venue)
+        for name, own in {WHOLE_STUDY: overall, **sat_in}.items()
+        for who, venue in own.items()
+    ]
+    return pd.DataFrame(rows, columns=["listener", "results", "venue"]) if has_remote(verdicts) else None
 
 
 def with_verdicts(tables: Mapping[str, pd.DataFrame], verdicts: Verdicts) -> dict[str, pd.DataFrame]:

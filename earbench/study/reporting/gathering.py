@@ -23,7 +23,13 @@ from earbench.study.listeners.amendments import amendments_of, refuse_unrecorded
 from earbench.study.listeners.enrolment import seated
 from earbench.study.listeners.frozen_plan import reported_plan
 from earbench.study.listeners.protocol import differences, protocol_of
-from earbench.study.listeners.verdicts import checks_table, refuse_if_all_are_out, venues_table, verdicts_on
+from earbench.study.listeners.verdicts import (
+    Verdicts,
+    checks_table,
+    refuse_if_all_are_out,
+    venues_table,
+    verdicts_on,
+)
 from earbench.study.manikin.slots import manikin_for_report
 from earbench.study.reporting import methods
 from earbench.study.reporting.examples import audio_examples
@@ -79,9 +85,10 @@ def report(
     said = [*notices, *(one.notice for one in unreadable), *_panel_notices(opened, tests, panel, enrolled)]
     plan, post_hoc, plan_paragraphs = reported_plan(opened, enrolled if panel.pool == "listeners" else [])
     said += post_hoc
+    sat_in: dict[str, dict[str, str]] = {}
     paragraphs, outcomes, unreported = [], [], []
     for test in tests:
-        own, asked = _results_of(test, [m for m in members if verdicts[m.listener.id].counts_in(test.name)])
+        own, asked = _results_by_venue(test, members, verdicts, sat_in)
         plan = replace(plan, by_score={**plan.by_score, **{each.name: plan.of(test.name) for each in own}})
         if not own and (test.core.plays_conditions or (test.questions and not asked)):
             unreported.append(test.name)
@@ -127,7 +134,7 @@ def report(
         measurements=measurements_for_report(opened) if is_computed and not opened.finished else None,
         manikin=manikin,
         checks=checks_table(verdicts),
-        venues=venues_table(verdicts),
+        venues=venues_table(verdicts, sat_in),
         listeners=listeners_table(members)[["listener", "group"]].join(variables_table(members))
         if members
         else None,
@@ -211,6 +218,28 @@ def _audiograms(study: Study, members: Sequence[Member], objective: ObjectiveRes
     names = {one.hearing: name for name, one in stand_ins(study).listeners.items()}
     own = {member.listener.id: names.get(member.listener.hearing) for member in members}
     return table.assign(stand_in=table["listener"].map(own))
+
+
+def _results_by_venue(
+    test: WithInterludes, members: Sequence[Member], verdicts: Verdicts, sat_in: dict[str, dict[str, str]]
+) -> tuple[list[TestResults], list[TestResults]]:
+    """Those of all who count, and if they sat in different places, of each place too. `sat_in` learns who was where."""
+    venues = {
+        name: verdict.venue(test.name)
+        for name, verdict in ((member.listener.id, verdicts[member.listener.id]) for member in members)
+        if test.name in verdict.venues and verdict.counts_in(test.name)
+    }
+    places = sorted(set(venues.values()))
+    own: list[TestResults] = []
+    asked: list[TestResults] = []
+    for place in ("", *(places if len(places) > 1 else ())):
+        there = {name: venue for name, venue in venues.items() if place in ("", venue)}
+        found = _results_of(test, [member for member in members if member.listener.id in there])
+        for results, more in zip((own, asked), found, strict=True):
+            named = [replace(each, name=f"{each.name} {place}") for each in more] if place else more
+            sat_in |= dict.fromkeys((each.name for each in named), there)
+            results += named
+    return own, asked
 
 
 def _results_of(

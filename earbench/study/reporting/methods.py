@@ -153,6 +153,8 @@ def screening_paragraphs(study: Study, verdicts: Verdicts) -> list[str]:
         )
     if has_remote(verdicts):
         sentences.append("A remote listener who failed any check was left out of every test.")
+    if out := sum(bool(verdict.failed) for verdict in verdicts.values()):
+        sentences.append(f"In all, screening left out {out} of the {len(verdicts)} who were enrolled.")
     return [" ".join(sentences)] if sentences else []
 
 

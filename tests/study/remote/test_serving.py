@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 from bs4 import BeautifulSoup
@@ -306,16 +307,20 @@ def test_the_report_tells_remote_from_booth_and_leaves_out_who_failed(serving, t
             assert table["screened_out"].tolist() == (table["listener"] == "R001").tolist(), name
     report = earbench.report(study)
     text = BeautifulSoup(report.read_text(encoding="utf-8"), "html.parser").get_text(" ")
-    assert (
-        "R001 (answered 2 of 2 trials unheard or in a hurry)" in text and "2 in booth and 2 in remote" in text
-    )
-    files = list(report.parent.glob("quality/**/*.csv"))
-    assert files
-    for file in files:
-        content = file.read_text(encoding="utf-8")
-        assert "R001" not in content and (
-            "Booth and remote listeners" in content or content.count("\n") < 2
-        ), file
+    assert "R001 (answered 2 of 2 trials unheard or in a hurry)" in text
+    ratings = tables["quality/ratings"].query("not screened_out and condition == 'secret_wiener'")
+    for folder, label, own in (
+        ("quality", "Booth and remote listeners", ratings),
+        ("quality booth", "Booth listeners", ratings.query("venue == 'booth'")),
+        ("quality remote", "Remote listeners", ratings.query("venue == 'remote'")),
+    ):
+        written = {file.stem: pd.read_csv(file) for file in (report.parent / folder).glob("*.csv")}
+        assert all(set(table["data_label"]) <= {label} for table in written.values())
+        assert dict(written["ratings"][["listener", "venue"]].to_numpy()) == {
+            n: venues[n] for n in own["listener"]
+        }
+        means = written["means"].query("level == 'secret_wiener' and by.isna()")
+        assert means["mean"].tolist() == pytest.approx([own["score"].mean()])
 
 
 def test_links_and_limits(serving, tmp_path):
