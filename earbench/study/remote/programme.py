@@ -96,12 +96,17 @@ def programme_of(study: Study, tests: Sequence[WithInterludes]) -> Programme:
     """The sounds are rendered, so that no volume can be set at which one of them would clip."""
     sample: Signal | None = None
     loudest: dict[str, tuple[float, Signal]] = {}
-    channel_counts, rate_hz = dict.fromkeys((test.name for test in tests), 1), 0
+    shapes = {test.name: (1, 0.0) for test in tests}
+    rate_hz = max((item.rate_hz for test in tests for item in test.core.items.values()), default=0)
     for test in tests:
         with study.at("tests", test.name):
             for signal in islice(test.rehearse(_ANYONE), MOST_REHEARSED):
                 sample, rate_hz = sample or signal, max(rate_hz, signal.rate_hz)
-                channel_counts[test.name] = max(channel_counts[test.name], len(signal.channels))
+                channel_count, longest_s = shapes[test.name]
+                shapes[test.name] = (
+                    max(channel_count, len(signal.channels)),
+                    max(longest_s, signal.duration_s),
+                )
                 for measure, size in (
                     ("peak", np.abs(signal.pascals).max()),
                     ("level", loudest_db_spl(signal)),
@@ -113,21 +118,20 @@ def programme_of(study: Study, tests: Sequence[WithInterludes]) -> Programme:
     levels = LevelPolicy("comfortable", None, rate_hz, min(listening.ceiling_db_spl, DEFAULT_CEILING_DB_SPL))
     facts = {"earbench": __version__, "venue": REMOTE, **levels.facts()}
     if sample is None:
-        return Programme(tests, dict.fromkeys(channel_counts, Packer(levels.gate(), 1)), None, facts)
+        return Programme(tests, dict.fromkeys(shapes, Packer(levels.gate())), None, facts)
     gate, procedures = anchored(levels.gate(), sample), list[Procedure](tests)
     limiting = [signal for _, signal in loudest.values()]
     if study.file.remote.headphone_check:
         check = HeadphoneCheck(study.file.seed, rate_hz, sample.level_db_spl - _NOISE_BELOW_SAMPLE_DB)
         procedures.insert(0, check)
-        channel_counts[HEADPHONE_CHECK] = 2
+        shapes[HEADPHONE_CHECK] = 2, 0.0
         limiting += (noise.amplified(_NOISE_BELOW_SAMPLE_DB / 2) for noise in check.rehearse(_ANYONE))
     steps = volume_steps(gate, sample, limiting)
     top = min(len(steps.gains_db), steps.start + 1 + round((HIGHEST_DBFS - START_DBFS) / STEP_DB))
     gains_db = tuple(gain_db - _PEAK_MARGIN_DB for gain_db in steps.gains_db[:top])
-    by_count = {count: Packer(gate, count) for count in (1, 2)}
     return Programme(
         procedures,
-        {name: by_count[min(count, 2)] for name, count in channel_counts.items()},
-        Volume(by_count[1].parcel([sample]), VolumeSteps(gains_db, steps.start)),
+        {name: Packer(gate, *shape) for name, shape in shapes.items()},
+        Volume(Packer(gate).parcel([sample]), VolumeSteps(gains_db, steps.start)),
         facts,
     )

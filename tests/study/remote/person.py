@@ -1,7 +1,6 @@
 """A listener at Chromium, who goes by what is on the screen and answers with real clicks, touches or keys."""
 
 import base64
-import json
 
 import numpy as np
 
@@ -15,6 +14,7 @@ addEventListener("error", (event) => errors.push(event.message));
 const start = AudioBufferSourceNode.prototype.start;
 AudioBufferSourceNode.prototype.start = function (...given) {
   started.push(this.buffer);
+  window.playedS = () => this.context.currentTime - given[0];
   start.apply(this, given);
 };
 window.takeStarted = () => started.splice(0).map((buffer) =>
@@ -29,7 +29,7 @@ class Person:
 
     def __init__(self, browser, by="mouse", width=1280, height=720):
         self.browser, self.by, self.heard = browser, by, []
-        self.on_answered = lambda kind: None
+        self.on_answered = lambda kind: None  # For taking pictures of the screens.
         self._script = browser.call("Page.enable") | browser.call(
             "Page.addScriptToEvaluateOnNewDocument", source=_EAVESDROPPER
         )
@@ -106,9 +106,9 @@ class Person:
         ]
 
     def _hear(self, selector, index, key):
+        self.browser.value("window.playedS = () => 0")
         self.hit(selector, index, key=key)
-        since_s = self.browser.value("performance.now()")
-        self.browser.wait_until(f"performance.now() > {since_s} + 400")
+        self.browser.wait_until("playedS() > 0.31")
 
     def _consent(self):
         self.hit(".option", key="ArrowLeft")
@@ -118,10 +118,8 @@ class Person:
         self.hit(".louder", key="ArrowUp")
 
     def _listen(self):
-        lengths = json.loads(
-            self.browser.value(
-                "JSON.stringify([...document.querySelectorAll('.versions')].map((row) => row.children.length))"
-            )
+        lengths = self.browser.value(
+            "[...document.querySelectorAll('.versions')].map((row) => row.children.length)"
         )
         for row, length in enumerate(lengths):
             for step in range(length):

@@ -26,9 +26,9 @@ def write_speech(folder, count, duration_s=0.45):
         soundfile.write(folder / f"secret{number}.wav", speech[start : start + length], rate_hz)
 
 
-def write_lists(folder, texts):
+def write_lists(folder, texts, duration_s=0.3):
     """One list, in which the recordings are not what the texts say."""
-    write_speech(folder, len(texts), 0.3)
+    write_speech(folder, len(texts), duration_s)
     rows = [f"secret{number}.wav,1,{text}" for number, text in enumerate(texts)]
     (folder / "lists.csv").write_text("\n".join(["file,list,text", *rows]), encoding="utf-8")
 

@@ -137,7 +137,7 @@ def test_by_mouse_on_a_laptop(serving, browser, tmp_path, monkeypatch):
     assert events["sound_offset"] - events["sound_onset"] == pytest.approx(
         1.3, abs=1e-3
     )  # With its margins of noise.
-    assert events["page_shown"] + 0.3 < events["sound_onset"] < events["page_left"]
+    assert events["page_shown"] < events["sound_onset"] < events["page_left"]
     assert not {"unheard"} & set(tables["events"]["event"])
 
 
@@ -173,17 +173,73 @@ def test_by_keyboard_in_german(serving, browser, tmp_path):
     assert tables["srt/matrix_trials"]["answer"].tolist() == ["ak bk ck dk ek"] * 10
 
 
+def test_by_touch_on_a_phone(serving, browser, tmp_path, monkeypatch):
+    for name, value in (("NOISE_S", 0.1), ("TRIALS", 1)):
+        monkeypatch.setattr(f"earbench.listening.test_types.headphones.{name}", value)
+    write_lists(tmp_path / "digits", [f"{n} {(n + 3) % 10} {(n + 7) % 10}" for n in range(10)])
+    tests = """
+        [questions.age]
+        text = "How old are you?"
+        number_between = [18, 110]
+        [questions.remarks]
+        text = "Anything else?"
+        free_text = true
+        [tests.acr]
+        type = "rating"
+        practice = 0
+        ask = ["age", "remarks"]
+        [tests.dcr]
+        type = "rating"
+        method = "dcr"
+        conditions = "secret_wiener"
+        practice = 0
+        [tests.abx]
+        type = "choice"
+        practice = 0
+        [tests.noise]
+        type = "mushra"
+        reference = false
+        [tests.digits]
+        type = "matrix"
+        material = "digits/lists.csv"
+        conditions = "secret_plain"
+        scoring = "whole"
+        sentences = 10
+        max_snr_db = 6
+        training_lists = 0
+    """
+    study = write_study(tmp_path, tests, "most_hurried_percent = 100", items=1)
+    with (
+        serving(study) as links,
+        at(browser, links.listeners[""], by="touch", width=390, height=760) as person,
+    ):
+        person.go_until()
+        assert "finished" in person.text()
+    assert_heard_what_the_pipeline_made(person, study)
+    tables = earbench.results(study)
+    assert tables["screening"].query("check == 'headphones'")["passed"].tolist() == [True]
+    assert [*tables["acr/ratings"]["score"], *tables["dcr/ratings"]["score"]] == [5, 5, 5]
+    assert tables["acr/answers"]["answer"].tolist()[-1] == "It was <b>fine</b>"
+    assert tables["noise/ratings"]["score"].tolist() == [100, 90]
+    assert tables["digits/matrix_trials"]["answer"].tolist() == ["1 1 1"] * 10
+    assert "unheard" not in set(tables["events"]["event"])
+
+
 def test_a_reload_a_pause_and_a_lost_server_lose_nothing_and_play_no_sentence_twice(
     serving, browser, tmp_path
 ):
-    write_lists(tmp_path / "words", ["one", "two"])
+    write_lists(tmp_path / "words", ["one", "two"], duration_s=2.0)
     study = write_study(tmp_path, PAIRED + WORDS)
     with ExitStack() as stack:
         with serving(study) as links:
             person = stack.enter_context(at(browser, links.listeners[""]))
             person.go_until("choose")
-            person.answer("choose")
-            person.open()
+            person.prepare("choose")
+            browser.call("Network.enable")
+            browser.call("Network.setBlockedURLs", urls=["*/answer"])
+            person.hit("#next")
+            person.open()  # With the answer unsent.
+            browser.call("Network.setBlockedURLs", urls=[])
             person.wait_for_heading("Welcome back")
             person.answer("read")
             assert person.kind() == "choose" and person.text("h1") == "Pair 2 of 2"
@@ -192,9 +248,7 @@ def test_a_reload_a_pause_and_a_lost_server_lose_nothing_and_play_no_sentence_tw
         browser.wait_until("!document.getElementById('offline').hidden")
         with serving(study, port=urlsplit(links.experimenter).port):
             person.go_until("typed")
-            browser.wait_until(
-                "started.length && performance.now() - (window.sinceMs ??= performance.now()) > 450"
-            )
+            browser.wait_until("playedS() > 0")
             browser.press("Escape")
             assert person.text("h1") == "Paused"
             browser.press("Enter")

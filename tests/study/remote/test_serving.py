@@ -18,7 +18,7 @@ from earbench.listening.session.panel import Panel
 from earbench.listening.session.session import Session, Sitting
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
-from tests.study.finished_files import edit, make_folders
+from tests.study.finished_files import edit, make_folders, write
 from tests.study.remote.scripted import Scripted, reply_to, unpacked, values_for
 from tests.study.remote.studies import LENIENT, PAIRED, write_study
 
@@ -141,6 +141,52 @@ def test_three_folders_are_served_as_they_are_and_no_size_tells_them_apart(servi
     gain = np.sum(heard * wide) / np.sum(wide**2)
     assert np.abs(heard - gain * wide).max() < 2**-23 * np.abs(heard).max()
     assert not any(name in listener.received for name in ('"soft', "wide", "anchor35", "finished audio"))
+
+
+def test_no_size_tells_a_rated_file_or_a_trap_and_whoever_misses_the_trap_is_replaced(serving, tmp_path):
+    noise = np.random.default_rng(1).normal(0, 0.05, (9 * 16000, 2))
+    write(tmp_path / "short" / "one.wav", noise[:8000, 0], 8000)
+    write(tmp_path / "long" / "one.wav", noise, 16000)
+    (study := tmp_path / "study.toml").write_text(
+        '[finished]\n[conditions.short]\nfiles = "short"\n[conditions.long]\nfiles = "long"\n'
+        f'[listening]\nlevel = "comfortable"\n[remote]\n{LENIENT}places = 1\n'
+        '[tests.mos]\ntype = "rating"\npractice = 0\ntraps = [{ file = "short/one.wav", answer = 2 }]\n',
+        encoding="utf-8",
+    )
+    sizes = []
+    with serving(study) as links:
+        for choice in (0, 1):  # The scale's first step is 1.
+            listener = Scripted(links.listeners[""])
+            listener.begin()
+            while "end" not in (view := listener.until("choose")):
+                sizes.append(len(listener.ask("sounds", sounds=view["sounds"])))
+                listener.ask("answer", **reply_to(view, values_for(view, choice)))
+            assert "trap" not in listener.received
+        assert cells(overview(links).select_one(".votes")) == [["one", "1", "1"]]
+    assert len(sizes) == 6 and len(set(sizes)) == 1
+    tables = earbench.results(study)
+    assert tables["screening"].query("not passed")[["listener", "check"]].to_numpy().tolist() == [
+        ["R001", "trap"]
+    ]
+    assert tables["mos/ratings"].groupby("screened_out")["score"].mean().to_dict() == {True: 1, False: 2}
+
+
+def test_a_staircase_follows_the_answers_and_sends_nothing_that_depends_on_one(serving, tmp_path):
+    tests = (
+        '[tests.threshold]\ntype = "choice"\ntask = "odd_one"\nconditions = "secret_wiener"\npractice = 0\n'
+        'staircase = { vary = "max_attenuation_db", easiest = 20, hardest = 2, steps = 6, down = 1, reversals = 2 }\n'
+    )
+    study = write_study(tmp_path, tests + 'baseline = "reference"\nintervals = 4\n')
+    with serving(study) as links:
+        listener = Scripted(links.listeners[""])
+        listener.begin()
+        for is_right in (True, True, False, True):
+            view = listener.until("choose")
+            sounds = np.array(unpacked(listener.ask("sounds", sounds=view["sounds"])))
+            odd = int(np.abs(sounds - np.median(sounds, axis=0)).sum(axis=(1, 2)).argmax())
+            listener.ask("answer", **reply_to(view, values_for(view, odd if is_right else (odd + 1) % 4)))
+            assert view["ahead"] is None
+    assert earbench.results(study)["threshold/choice_trials"]["value"].tolist() == [20, 14, 8, 14]
 
 
 def test_an_abandoned_place_goes_to_the_next_listener(serving, tmp_path, monkeypatch):

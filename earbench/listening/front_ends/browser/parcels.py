@@ -19,6 +19,7 @@ from earbench.stimuli.signal import Signal
 
 _HIGHEST_STEP = 2**23 - 1
 _SAMPLE_BYTES = 3
+_ROUNDING_S = 0.001
 _PADDED_TO_S = 4
 """Longer than a usual sentence, whose length would tell which one it is."""
 
@@ -32,10 +33,14 @@ class _Packed:
 
 @dataclass(frozen=True)
 class Packer:
-    """All sounds get the gate's rate, and at least `channel_count` channels, whatever their condition has."""
+    """All sounds get the gate's rate, and at least `channel_count` channels, whatever their condition has.
+
+    One or two sounds may be files of any length, so each takes the room of the test's longest, `longest_s`.
+    """
 
     gate: Gate
-    channel_count: int
+    channel_count: int = 1
+    longest_s: float = 0.0
     _known: WeakKeyDictionary[Signal, _Packed] = field(default_factory=WeakKeyDictionary, init=False)
 
     def admit(self, signals: Sequence[Signal], gain_db: float) -> None:
@@ -53,7 +58,11 @@ class Packer:
         parts += (struct.pack("<Id", sound.frames, sound.peak / _HIGHEST_STEP) for sound in sounds)
         for sound, signal in zip(sounds, signals, strict=True):
             parts += [sound.samples] * (count // len(signal.channels))
-        padding = -sum(sound.frames for sound in sounds) % (_PADDED_TO_S * self.gate.rate_hz)
+        frames, rate_hz = sum(sound.frames for sound in sounds), self.gate.rate_hz
+        room_s = max(
+            frames / rate_hz, len(sounds) * (self.longest_s + _ROUNDING_S) if len(sounds) <= 2 else 0
+        )
+        padding = math.ceil(room_s / _PADDED_TO_S) * _PADDED_TO_S * rate_hz - frames
         return b"".join([*parts, bytes(padding * count * _SAMPLE_BYTES)])
 
     def _packed(self, signal: Signal) -> _Packed:

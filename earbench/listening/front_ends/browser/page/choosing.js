@@ -5,6 +5,7 @@ import { freely, inTurn } from "./playing.js";
 import { slider } from "./slider.js";
 
 const COLUMN_LENGTH = 7;
+const MOST_WORDED_SOUNDS = 3; // More have room only for their names.
 
 export function choosing(view, stage) {
   const { texts } = stage;
@@ -35,6 +36,9 @@ export function choosing(view, stage) {
 // A sound's key is its name, where that is one letter or digit.
 const keysOf = (names) => names.map((name, index) => (names.every((one) => /^[A-Z0-9]$/i.test(one)) ? name.toUpperCase() : String(index + 1)));
 
+// Only then can a step be chosen by its number.
+const areDigits = (steps) => steps?.every((step) => /^\d$/.test(step));
+
 const row = (className, nodes, count = nodes.length) => withStyle(element("div", `row ${className}`, ...nodes), { count });
 
 function switched({ names }, stage) {
@@ -53,7 +57,7 @@ function switched({ names }, stage) {
     draw() {
       buttons.forEach((node, index) => {
         const label = filled(index === player.playing ? texts.pair_playing : texts.pair_play, { letter: names[index] });
-        set(node, { textContent: names.length > 1 ? label : texts.volume_play });
+        set(node, { textContent: names.length > MOST_WORDED_SOUNDS ? names[index] : names.length > 1 ? label : texts.volume_play });
         mark(node, index === player.playing);
       });
     },
@@ -73,7 +77,7 @@ function played({ names, playing, gap_s, steps, slider: isLine }, stage) {
   const mayRepeat = () => !isOnce && sounds.hasEnded();
   const repeat = (index) => mayRepeat() && player.inTurn([index]);
   const buttons = names.map((_, index) => button("play lamp", "", () => repeat(index)));
-  const help = isLine ? "slider_keys" : isOnce ? "once_keys" : steps ? "scale_keys" : "in_turn_keys";
+  const help = isLine ? "slider_keys" : isOnce ? "once_keys" : areDigits(steps) ? "scale_keys" : "in_turn_keys";
   return {
     node: row("sounds", buttons),
     keyHelp: filled(texts[help], { letters: isAlone ? texts.space_key : keys.join(", ") }),
@@ -85,7 +89,7 @@ function played({ names, playing, gap_s, steps, slider: isLine }, stage) {
       buttons.forEach((node, index) => {
         const [letter, isOn] = [names[index], index === player.playing];
         const alone = isOn ? texts.in_turn_playing : mayRepeat() ? texts.in_turn_again : texts.sentence_listen;
-        const among = mayRepeat() ? filled(isOn ? texts.pair_playing : texts.pair_play, { letter }) : letter;
+        const among = mayRepeat() && names.length <= MOST_WORDED_SOUNDS ? filled(isOn ? texts.pair_playing : texts.pair_play, { letter }) : letter;
         set(node, { textContent: isAlone ? alone : among });
         mark(node, isOn, mayRepeat());
       });
@@ -114,8 +118,7 @@ function options({ options: labels, names, steps }, isOpen) {
   const isShort = labels.length <= 3 && labels.every((label) => label.length <= 18);
   const rows = labels.length <= COLUMN_LENGTH ? labels.length : Math.ceil(labels.length / 2);
   const shape = steps ? "scale" : areSounds || isShort ? "" : "long";
-  const digits = steps?.every((step) => /^\d$/.test(step)) ? steps.map(String) : labels.map((_, index) => String(index + 1));
-  const keys = steps ? digits : labels.map((label) => keysOf(names)[names.indexOf(label)]);
+  const keys = areDigits(steps) ? steps.map(String) : labels.map((label) => keysOf(names)[names.indexOf(label)]);
   return {
     node:
       names.length || steps

@@ -22,6 +22,7 @@ export function consent({ body }, { texts }) {
   const no = button("option", texts.consent_decline, () => (agrees = false));
   return {
     nodes: [card(body, withStyle(element("div", "row", yes, no), { count: 2 }))],
+    keyHelp: texts.question_keys,
     values: () => ({ consent: agrees }),
     missing: () => (agrees === null ? texts.question_unanswered : null),
     draw() {
