@@ -84,6 +84,12 @@ def verdicts_on(study: Study, members: Sequence[Member]) -> dict[str, Verdict]:
     return {m.listener.id: verdict_on(study, m, successors.get(m.listener.id)) for m in members}
 
 
+def venues_in(test: str, members: Sequence[Member], verdicts: Verdicts) -> dict[str, str]:
+    """Of those who have begun a test and count in it."""
+    own = {member.listener.id: verdicts[member.listener.id] for member in members}
+    return {name: one.venue(test) for name, one in own.items() if test in one.venues and one.counts_in(test)}
+
+
 def refuse_if_all_are_out(verdicts: Verdicts) -> None:
     if out := [f"{listener} ({verdict.reason})" for listener, verdict in verdicts.items() if verdict.failed]:
         raise EarbenchError(

@@ -144,7 +144,8 @@ class Places:
                 return None
             (place, leaving), name = free, self._next_name()
             own = {"token": token, "came_by_link": True} if token else {}
-            if self._panel.pool == "listeners":
+            # Only the first time: the study file may have been edited since the server read it.
+            if self._panel.pool == "listeners" and not self._stamps:
                 record_plan(self._study)
             entry = Enrolment(
                 Listener(name, place, group),

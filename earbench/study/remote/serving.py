@@ -21,6 +21,7 @@ from earbench.listening.session.render_ahead import Renderer
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import refuse_unrecorded_changes, refuse_what_cannot_go_on
+from earbench.study.listeners.frozen_plan import record_plan
 from earbench.study.listeners.protocol import protocol_of
 from earbench.study.remote.overview import listeners_links
 from earbench.study.remote.programme import programme_of, refuse_what_needs_a_booth
@@ -147,6 +148,8 @@ def _reception(study: Study, panel: Panel) -> Iterator[Reception]:
             refuse_what_cannot_go_on(study, tests, members)
         else:
             refuse_unrecorded_changes(study, protocol, members)
+            if members:
+                record_plan(study)
         yield Reception(study, panel, programme_of(study, tests), protocol, renderer)
 
 

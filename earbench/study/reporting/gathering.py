@@ -24,9 +24,9 @@ from earbench.study.listeners.enrolment import seated
 from earbench.study.listeners.frozen_plan import reported_plan
 from earbench.study.listeners.protocol import differences, protocol_of
 from earbench.study.listeners.verdicts import (
-    Verdicts,
     checks_table,
     refuse_if_all_are_out,
+    venues_in,
     venues_table,
     verdicts_on,
 )
@@ -88,7 +88,8 @@ def report(
     sat_in: dict[str, dict[str, str]] = {}
     paragraphs, outcomes, unreported = [], [], []
     for test in tests:
-        own, asked = _results_by_venue(test, members, verdicts, sat_in)
+        venues = venues_in(test.name, members, verdicts)
+        own, asked = _results_of(test, [member for member in members if member.listener.id in venues])
         plan = replace(plan, by_score={**plan.by_score, **{each.name: plan.of(test.name) for each in own}})
         if not own and (test.core.plays_conditions or (test.questions and not asked)):
             unreported.append(test.name)
@@ -99,6 +100,12 @@ def report(
         if own or asked:
             paragraphs.append(f"Test “{test.name}”. {test.describe()}")
         outcomes += own + asked
+        sat_in |= {each.name: venues for each in own + asked}
+        for whole, part, there in _by_venue(test, members, venues):
+            # Covariates, a formula and retests are for all listeners together.
+            plain = replace(plan.of(whole), covariates=(), formula=None, retests=())
+            plan, sat_in[part.name] = replace(plan, by_score={**plan.by_score, part.name: plain}), there
+            outcomes.append(part)
     if twice := [name for name, count in Counter(each.name for each in outcomes).items() if count > 1]:
         raise EarbenchError(f"Two results are called '{twice[0]}'. Rename a test, or an outcome in its type.")
     said += _absences(tests, unreported, members)
@@ -220,26 +227,15 @@ def _audiograms(study: Study, members: Sequence[Member], objective: ObjectiveRes
     return table.assign(stand_in=table["listener"].map(own))
 
 
-def _results_by_venue(
-    test: WithInterludes, members: Sequence[Member], verdicts: Verdicts, sat_in: dict[str, dict[str, str]]
-) -> tuple[list[TestResults], list[TestResults]]:
-    """Those of all who count, and if they sat in different places, of each place too. `sat_in` learns who was where."""
-    venues = {
-        name: verdict.venue(test.name)
-        for name, verdict in ((member.listener.id, verdicts[member.listener.id]) for member in members)
-        if test.name in verdict.venues and verdict.counts_in(test.name)
-    }
+def _by_venue(
+    test: WithInterludes, members: Sequence[Member], venues: dict[str, str]
+) -> Iterator[tuple[str, TestResults, dict[str, str]]]:
+    """If listeners sat in different places: each result's name, its part from one place, and who sat there."""
     places = sorted(set(venues.values()))
-    own: list[TestResults] = []
-    asked: list[TestResults] = []
-    for place in ("", *(places if len(places) > 1 else ())):
-        there = {name: venue for name, venue in venues.items() if place in ("", venue)}
-        found = _results_of(test, [member for member in members if member.listener.id in there])
-        for results, more in zip((own, asked), found, strict=True):
-            named = [replace(each, name=f"{each.name} {place}") for each in more] if place else more
-            sat_in |= dict.fromkeys((each.name for each in named), there)
-            results += named
-    return own, asked
+    for place in places if len(places) > 1 else ():
+        there = {listener: venue for listener, venue in venues.items() if venue == place}
+        own, asked = _results_of(test, [member for member in members if member.listener.id in there])
+        yield from ((each.name, replace(each, name=f"{each.name} {place}"), there) for each in own + asked)
 
 
 def _results_of(
