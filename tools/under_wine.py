@@ -38,10 +38,14 @@ DEVICE = "Null Output, Windows WASAPI shared"  # Wine refuses exclusive mode.
 PORTABLE_TESTS = [
     "tests/platforms",
     "tests/evaluation/test_workers.py::test_a_dying_worker_costs_only_its_row_and_workers_use_one_thread",
-    "tests/listening/test_store_formats.py",
+    "tests/listening/test_store_formats.py::test_a_new_sitting_migrates_the_file_and_keeps_all_of_it",
     "tests/stimuli/spatial/test_sofa.py",
     "tests/stimuli/test_audio_files.py",
-    "tests/study/test_released_study.py",
+    "tests/study/remote/test_serving.py::test_an_answer_counts_once_however_often_it_comes",
+    "tests/study/test_released_study.py::test_it_goes_on_without_an_amendment",
+    "tests/study/test_released_study.py::test_its_export_has_every_released_column_and_value",
+    "tests/study/test_withdrawal.py::test_all_that_a_merge_left_is_erased_and_nobody_elses",
+    "tests/study/test_withdrawal.py::test_a_withdrawal_waits_for_a_command_under_way",
 ]
 
 
@@ -121,7 +125,19 @@ class Wine:
 
 def run_tests(wine, arguments):
     temporary = rf"{SHARE}\{LAB}\tests"
-    pytest = ["-m", "pytest", "-q", "-m", "not rig", "-p", "no:cacheprovider", "--basetemp", temporary]
+    pytest = [
+        "-m",
+        "pytest",
+        "-v",
+        "--tb",
+        "short",
+        "-m",
+        "not rig",
+        "-p",
+        "no:cacheprovider",
+        "--basetemp",
+        temporary,
+    ]
     wine.run("wine", wine.python, *pytest, *(arguments or PORTABLE_TESTS))
 
 
