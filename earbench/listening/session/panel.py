@@ -192,7 +192,7 @@ class Panel:
 
     def quick_lock(self, listener: str) -> FileLock:
         """That of `alone_with`, for an ID that is known to be sound. Checking one takes long among thousands."""
-        return FileLock(self.named(listener).with_name(f".{listener}.lock"), timeout=0)
+        return FileLock(self.named(listener).with_name(f".{listener}.lock"), timeout=0, thread_local=False)
 
     @contextmanager
     def alone_with(self, listener: str) -> Iterator[None]:

@@ -165,7 +165,7 @@ class Store:
 
     def add(self, visit: int, test: str, test_type: str, record: Record) -> int:
         """Store a trial, and return its number."""
-        parts = *as_stored(record), json.dumps(asdict(record.answer))
+        parts = *as_stored(record), json.dumps(vars(record.answer))
         with self._writing() as database:
             row = (visit, now(), test, test_type, *parts)
             number = (
@@ -182,7 +182,7 @@ class Store:
             if record is None:
                 database.execute("DELETE FROM trials WHERE id = ?", (number,))
                 return
-            row = (now(), json.dumps(asdict(record.answer)), number)
+            row = (now(), json.dumps(vars(record.answer)), number)
             database.execute("UPDATE trials SET time = ?, answer = ? WHERE id = ?", row)
             if record.void:
                 _insert_voids(database, [number], record.void)
@@ -251,8 +251,7 @@ def as_stored(record: Record) -> tuple[str, str]:
     """What a trial asked and what it played."""
     # A test type may well draw its plan with NumPy.
     trial, played = (
-        json.dumps(part, default=lambda array: array.tolist())
-        for part in (asdict(record.trial), record.played)
+        json.dumps(part, default=lambda array: array.tolist()) for part in (vars(record.trial), record.played)
     )
     return trial, played
 

@@ -41,12 +41,14 @@ class Seat:
     """A listener in their place. `heard_from` is the Unix time of their last request.
 
     `sitting` is their session while it is in memory, and `left_as` their file after its last request.
+    `lock` keeps their other requests away, and `file_lock` other commands.
     """
 
     listener: Listener
     file: Path
     token: str
     link: str
+    file_lock: FileLock
     replaces: str | None = None
     came_by_link: bool = False
     is_replaced: bool = False
@@ -183,7 +185,8 @@ class Places:
             return
         entry = member.enrolment
         if seat is None:
-            seat = Seat(entry.listener, file, entry.token, self._recruiting.sign("listener", entry.token))
+            link = self._recruiting.sign("listener", entry.token)
+            seat = Seat(entry.listener, file, entry.token, link, self._panel.quick_lock(file.stem))
             seat.participant, seat.heard_from = self._recruiting.participant(file.stem), member.last_stored
             self.seats[file.stem] = self.by_link[seat.link] = seat
         seat.listener, seat.replaces, seat.came_by_link = entry.listener, entry.replaces, entry.came_by_link

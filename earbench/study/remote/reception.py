@@ -249,7 +249,7 @@ class Reception:
                 self.places.refresh()
                 raise self._over("unknown_link")
             try:
-                lock = self.panel.quick_lock(seat.listener.id).acquire()
+                lock = seat.file_lock.acquire()
             except Timeout:
                 raise self._over("elsewhere") from None
             with lock:
