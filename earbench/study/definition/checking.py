@@ -28,6 +28,7 @@ from earbench.study.listeners.frozen_plan import post_hoc_changes
 from earbench.study.listeners.in_use import using_listeners
 from earbench.study.listeners.protocol import protocol_of
 from earbench.study.listeners.simulation import stand_in_panel
+from earbench.study.remote.programme import refuse_what_needs_a_booth
 from earbench.wording import counted
 
 
@@ -94,6 +95,8 @@ def check(study: str | Path, *, preregistration: str | Path | None = None) -> li
             f"{next(iter(scene.files.files))}. Check that the files belong together."
         )
     tests = listening_tests(opened)
+    if "remote" in opened.file.model_fields_set:
+        refuse_what_needs_a_booth(opened, tests)
     for test in tests:
         with opened.at("tests", test.name):
             lines += _test_lines(opened, test)

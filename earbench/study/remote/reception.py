@@ -237,6 +237,7 @@ class Reception:
 
     def _over(self, text: str, code: str | None = None) -> Over:
         view: View = {"kind": "end", "heading": self.texts[f"{text}_title"], "body": self.texts[text]}
+        view["ends_a_visit"] = text == "visit_over"
         view["is_final"] = text in ("finished", "screened_out", "place_lost", "unknown_link")
         return Over(view | ({"code": code, "address": PROLIFIC_RETURN + code} if code else {}))
 

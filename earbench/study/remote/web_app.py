@@ -1,5 +1,6 @@
 """The server's addresses and limits. Each begins with a link, and none holds anything else."""
 
+import hmac
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -64,7 +65,7 @@ def web_app(reception: Reception, address: Callable[[str], str]) -> Starlette:
     newcomers = _Allowance(*NEWCOMERS_RATE)
     # Threads of their own, so that no answer waits behind those who wait for a sound to be rendered.
     storing, rendering, arriving = (
-        anyio.CapacityLimiter(8),
+        anyio.CapacityLimiter(16),
         anyio.CapacityLimiter(64),
         anyio.CapacityLimiter(4),
     )
@@ -91,13 +92,16 @@ def web_app(reception: Reception, address: Callable[[str], str]) -> Starlette:
 
     async def first_page(request: Request) -> Response:
         link = request.path_params.get("link", "")
-        if link != reception.experimenters_link and not reception.is_for_listeners(link):
+        is_experimenter = hmac.compare_digest(
+            link.encode(errors="replace"), reception.experimenters_link.encode()
+        )
+        if not is_experimenter and not reception.is_for_listeners(link):
             return PlainTextResponse(
                 f"{reception.texts['unknown_link_title']}\n\n{reception.texts['unknown_link']}", 404
             )
         if not allowance_of(link).permits():
             return _too_many()
-        if link == reception.experimenters_link:
+        if is_experimenter:
             return HTMLResponse(await anyio.to_thread.run_sync(overview_page, reception, address))
         return HTMLResponse(static["listener.html"])
 

@@ -229,7 +229,7 @@ def test_a_reload_a_pause_and_a_lost_server_lose_nothing_and_play_no_sentence_tw
     serving, browser, tmp_path
 ):
     write_lists(tmp_path / "words", ["one", "two"], duration_s=2.0)
-    study = write_study(tmp_path, PAIRED + WORDS)
+    study = write_study(tmp_path, f'{PAIRED}{WORDS}[tests.later]\ntype = "paired"\nvisit = 2\n')
     with ExitStack() as stack:
         with serving(study) as links:
             person = stack.enter_context(at(browser, links.listeners[""]))
@@ -256,6 +256,11 @@ def test_a_reload_a_pause_and_a_lost_server_lose_nothing_and_play_no_sentence_tw
             person.go_until("typed")
             person.open()
             person.go_until()
+            person.open()
+            assert person.kind() == "end" and "all for today" in person.text()
+            person.open("about:blank")
+            person.open(links.listeners[""])
+            assert person.kind() == "read" and person.text("h1") == "Welcome"
     [member] = Panel(tmp_path / "data", "listeners").members()
     assert len(member.visits) == 1 and len(member.history("secret_pairs").records) == 3
     sentences = [record for record in member.history("words").records if record.trial.block]

@@ -73,7 +73,11 @@ async function open(stage, { pages, resumable, declined }, arrival) {
   const isOurs = resumable && tab.value?.link === resumable.link && tab.value.sitting === resumable.sitting;
   const isRecent = isOurs && Date.now() - tab.value.seenMs < SAME_VOLUME_FOR_MS;
   if (isOurs && tab.value.unsent) await send(tab.value.unsent);
-  if (isRecent) {
+  // After a visit, a reload shows its last page again, and only the link begins the next.
+  if (isOurs && tab.value.lastPage && performance.getEntriesByType("navigation")[0]?.type !== "navigate") {
+    throw new Ended(tab.value.lastPage);
+  }
+  if (isRecent && !tab.value.lastPage) {
     await stage.present(message(stage.texts, "welcome_back"), read);
     return resumable.gain_db;
   }
@@ -139,6 +143,7 @@ try {
   await sit(stage, await open(stage, welcome, arrival), welcome.most_events);
 } catch (error) {
   const view = error.view ?? { ...message(stage.texts, error.status === 404 ? "unknown_link" : "fault"), kind: "end" };
+  if (view.ends_a_visit) note({ lastPage: view });
   stage.close(view, lastPage(view, stage.texts));
   // Whoever tries a study out wants to go through it again.
   if (welcome.is_pilot && view.is_final) ticket.keep(null);
