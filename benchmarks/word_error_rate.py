@@ -4,6 +4,7 @@ Usage: python benchmarks/word_error_rate.py [--runs 2000] [--seed 0] [--cases "m
 
 Simulated listeners have one list of words in each cell. Their log odds differ by an SD of 0.8. Each has a
 benefit of their own in the last condition, with a mean of 0 and an SD of 0.5; near 50 % that is 12 points.
+Where all conditions vary, they have such a deviation in each.
 In the cases with SNRs, the null is that condition and SNR do not interact, while both have an effect. The
 ANOVA on percent correct stands beside each rate. It fails if the default rejects outside 3.5 to 6.5 % in
 mid-range or near the ceiling. Where benefits are very unequal, the mean percent correct does differ, by 2 points.
@@ -31,6 +32,7 @@ class Case(NamedTuple):
     snrs: int = 1
     listeners: int = 12
     benefit_sd: float = 0.5
+    in_each: bool = False
 
 
 CASES = {
@@ -39,6 +41,8 @@ CASES = {
     "at 97 %": Case(0.97),
     "equal benefits": Case(0.93, benefit_sd=0),
     "very unequal benefits": Case(0.93, benefit_sd=1),
+    "two that both vary": Case(0.95, in_each=True),
+    "three that all vary": Case(0.95, conditions=3, in_each=True),
     "four conditions": Case(0.93, conditions=4),
     "16 ABX trials": Case(0.75, words=16),
     "interaction with SNR": Case(0.8, snrs=3),
@@ -49,7 +53,10 @@ def p_values(case: Case, random: np.random.Generator) -> tuple[float, float]:
     listener, condition, snr = np.indices((case.listeners, case.conditions, case.snrs)).reshape(3, -1)
     benefits = random.normal(case.snrs > 1, case.benefit_sd, case.listeners)
     log_odds = logit(case.share) + random.normal(0, 0.8, case.listeners)[listener] + 1.2 * (snr - snr.mean())
-    log_odds += benefits[listener] * (condition == case.conditions - 1)
+    if case.in_each:
+        log_odds += random.normal(0, case.benefit_sd, (case.listeners, case.conditions))[listener, condition]
+    else:
+        log_odds += benefits[listener] * (condition == case.conditions - 1)
     frame = pd.DataFrame({"listener": listener, "condition": condition, "snr": snr}).astype(str)
     frame = frame.assign(
         score=100 * random.binomial(case.words, expit(log_odds)) / case.words, words=case.words

@@ -102,6 +102,12 @@ def test_a_benefit_is_positive_where_lower_is_better(tmp_path):
         analyze(table.assign(age=range(50, 110)), covariates="age")
 
 
+def test_one_score_for_each_listener_needs_no_factor():
+    table = pd.DataFrame({"listener": WIDE["listener"], "score": WIDE["test"], "pta": WIDE["retest"]})
+    row = analyze(table, covariates="pta").tables["covariates"].iloc[0]
+    assert row["p"] == pytest.approx(stats.pearsonr(WIDE["test"], WIDE["retest"]).pvalue)
+
+
 def test_a_slope_that_only_the_ceiling_makes_is_called_so():
     log_odds = np.linspace(-1, 3.5, 20)[:, None] + [0, 1]
     right = np.random.default_rng(0).binomial(200, 1 / (1 + np.exp(-log_odds)))

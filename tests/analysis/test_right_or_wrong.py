@@ -88,7 +88,7 @@ def test_with_very_many_words_the_tests_are_those_of_the_anova_on_log_odds():
     table = lists({"off": 0, "on": 0.4}, words=200_000, snrs=(-4, 0, 4))
     exact = table.assign(score=logit(table["correct"] / table["words"])).drop(columns=["correct", "words"])
     ours, theirs = (analyze(each).tables["anova"].set_index("effect") for each in (table, exact))
-    columns = ["reported_F", "reported_df1", "reported_df2", "p_reported"]
+    columns = ["F", "df1", "df2", "p_gg", "p_hf"]
     assert list(ours.loc["condition:snr", columns]) == pytest.approx(
         list(theirs.loc["condition:snr", columns]), 2e-3
     )
@@ -167,6 +167,7 @@ def test_every_way_to_write_the_answers_gives_the_same_result():
         (table.set_axis(["listener", "condition", "words_correct", "words_total"], axis=1), {}),
         (table.assign(percent_correct=percent.round()).drop(columns="correct"), {}),
         (table.assign(score=percent).drop(columns=["correct", "words"]), {"total": 8}),
+        (table.assign(score=percent / 100).drop(columns=["correct", "words"]), {"total": 8}),
         (table.pivot(index="listener", columns="condition", values="correct"), {"total": 8}),
     ]:
         pd.testing.assert_frame_equal(analyze(other, **options).tables["contrasts"], expected, rtol=1e-6)
@@ -209,6 +210,19 @@ def test_counts_without_a_total_are_not_guessed_at():
     assert "is analysed as it is" in analyze(table).notes[0]
     with pytest.raises(EarbenchError, match="`total`"):
         analyze(table, family="binomial")
+
+
+def test_a_count_of_incorrect_answers_is_not_called_better():
+    table = lists({"off": 0, "on": 1}).rename(columns={"correct": "incorrect"})
+    assert "better" not in repr(analyze(table, dv="incorrect", total="words"))
+
+
+def test_a_covariate_that_never_errs_is_refused():
+    table = single_answers(lists({"off": 0, "on": 1}, words=3))
+    with pytest.raises(EarbenchError, match="no finite estimate"):
+        analyze(
+            table.assign(x=2 * table["correct"] + table.index / 100), formula="correct ~ x + (1|listener)"
+        )
 
 
 def test_rationalised_arcsine_units():

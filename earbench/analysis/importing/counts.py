@@ -27,6 +27,10 @@ _WRONG_NAMES = ("wrong", "incorrect", "n_wrong", "n_incorrect", "errors")
 _PERCENT = re.compile("percent|pct|%")
 
 
+def names_right_answers(column: str) -> bool:
+    return bool(re.search("(?<!in)(?<!not_)correct(?!ed|ion)", folded(column)))
+
+
 def with_counts(scores: ScoreTable, layout: TableLayout, wrong: str | None = None) -> ScoreTable:
     """If the scores are such answers, make them counts of right ones, and name their `total`.
 
@@ -39,7 +43,7 @@ def with_counts(scores: ScoreTable, layout: TableLayout, wrong: str | None = Non
         return scores
     values, is_stated = rows[dv], bool(layout.is_binomial or layout.total or wrong)
     named, is_percent = layout.total, bool(_PERCENT.search(folded(dv)))
-    if not (named or wrong) and (is_stated or "correct" in folded(dv)):
+    if not (named or wrong) and (is_stated or names_right_answers(dv)):
         others = rows.drop(columns=[dv, *filter(None, (optional_column(rows, n) for n in layout.named))])
         found = optional_column(others, re.sub("correct$", "total", folded(dv)), *_TOTAL_NAMES)
         named = found if found and share_of_numbers(rows, found) > 0.5 else None
@@ -56,16 +60,19 @@ def with_counts(scores: ScoreTable, layout: TableLayout, wrong: str | None = Non
         out_of = f"'{column}'" if column else named
         # Scores that pass the total in most rows are percentages, whatever they are called.
         is_percent |= bool((values > totals).mean() > 0.25 and values.max() <= 100)
-        said = f"'{dv}' is the {'percentage' if is_percent else 'number'} of right answers out of {out_of}."
+        kind = "percentage" if is_percent else "number"
+        if values.max() <= 1 and (values.dropna() % 1).any():
+            values, is_percent, kind = 100 * values, True, "share"
+        said = f"'{dv}' is the {kind} of right answers out of {out_of}."
     elif set(values.dropna()) == {0, 1} or (is_stated and set(values.dropna()) <= {0, 1}):
         column, totals, is_percent = "", pd.Series(1.0, rows.index), False
-        said = f"'{dv}' is 0 or 1, and counts as a wrong or a right answer."
+        said = f"'{dv}' is 0 or 1, so it gets a binomial model, and is shown as the percentage of 1s."
     elif is_stated:
         raise EarbenchError(
             f"{source}: '{dv}' is not always 0 or 1, so a binomial model must know out of how many answers it is. "
             "Give that number, or its column, with `total`."
         )
-    elif "correct" in folded(dv):
+    elif names_right_answers(dv):
         note = f"'{dv}' is analysed as it is. For a binomial model, give the number of answers with `total`."
         return replace(scores, notes=[*scores.notes, note])
     else:

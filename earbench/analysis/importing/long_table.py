@@ -35,7 +35,7 @@ def design_of(scores: ScoreTable, layout: TableLayout) -> tuple[Design, list[str
     notes = []
     if not design.within:
         design = replace(design, within=likely_within(table, design, others))
-        if not design.factors:
+        if not design.factors and not layout.others:
             raise EarbenchError(
                 f"{scores.source}: it is not clear what to compare. Name the factors with `within` or "
                 f"`between`. Its other columns: {listing(others) or 'none'}."

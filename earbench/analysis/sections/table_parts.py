@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from earbench.analysis.importing.counts import names_right_answers
 from earbench.analysis.importing.measures import measure_of
 from earbench.analysis.importing.missing_codes import numbers_without, refuse_codes
 from earbench.analysis.importing.score_table import ScoreTable, check_labels, data_label
@@ -42,9 +43,9 @@ def table_parts(scores: ScoreTable, used: list[str], higher_is_better: bool | No
     for name, of_metric in metrics.items():
         measure = measure_of(name, higher_is_better, one_of_several=len(metrics) > 1)
         if scores.total:
-            is_right = "correct" in folded(name)
+            is_right = names_right_answers(name)
             direction = True if is_right and higher_is_better is None else measure.higher_is_better
-            measure = Measure("the score" if is_right else name, "%", direction)
+            measure = Measure("score" if is_right else name, "%", direction)
         for background, rows in (by_background(of_metric) if metric else {"": of_metric}).items():
             is_split = scores.has_audiograms and "listener" not in used
             for audiogram, own in (by_audiogram(rows) if is_split else {"": rows}).items():

@@ -54,7 +54,7 @@ def score_sections(
     designs = [design_of(replace(scores, rows=part.whole), layout) for part in parts]
     factors = dict.fromkeys(name for design, _ in designs for name in design.factors)
     check_levels(plan, scores.rows[list(factors)])
-    sections, against, notes = [], [], list(scores.notes)
+    sections, against, notes = [], {}, list(scores.notes)
     for part, (design, assumed) in zip(parts, designs, strict=True):
         # The transform is made for whole lists, and means nothing for a single word.
         items = [] if plan.scale == "rau" else unequal_items(part.rows, design)
@@ -63,11 +63,15 @@ def score_sections(
         if items:
             notes.append(f"The levels do not all have the same items, so the model includes {joined(items)}.")
         draws = len(parts) <= _MOST_PARTS_DRAWN
+        if not design.factors:
+            sections.append(covariates_of_part(part, design, items, variables, plan))
+            continue
         sections.append(_section(part, design, items, plan, draws) if len(part.rows) else Section("Results"))
         if plan.covariates:
-            against.append(covariates_of_part(part, design, items, variables, plan))
+            against[len(sections) - 1] = covariates_of_part(part, design, items, variables, plan)
     sections = titled_by_part(sections, parts, scores)
-    for section, own in zip(sections[:], against, strict=False):
+    for index, own in against.items():
+        section = sections[index]
         title = f"Covariates: {section.title}" if len(parts) > 1 else own.title
         sections.append(replace(own, title=title, folder=section.folder, label=section.label))
     return sections, list(dict.fromkeys(notes))

@@ -133,9 +133,7 @@ def fit_formula(frame: pd.DataFrame, formula: Formula) -> MixedModel:
     if formula.is_binomial:
         total = totals_of(rows, formula).to_numpy(dtype=float)
         if (eased := unbounded(y, total, fixed)).any():
-            factors = dict.fromkeys(name for term in terms for name in term.codings)
-            cells = pd.Series(total * eased).groupby([y > 0, *(rows[name].to_numpy() for name in factors)])
-            y = y + np.where(y > 0, -0.5, 0.5) * total * eased / cells.transform("sum").clip(1).to_numpy()
+            y = _eased(y, total, eased, rows[list(dict.fromkeys(n for term in terms for n in term.codings))])
         fit: MixedFit = fit_laplace(y, total, fixed, [term for *_, term in random])
     elif np.abs(y - fixed @ linalg.cho_solve(root, fixed.T @ y)).max() <= 1e-10 * np.abs(y).max():
         raise EarbenchError(
@@ -158,6 +156,20 @@ def fit_formula(frame: pd.DataFrame, formula: Formula) -> MixedModel:
         fit=fit,
         eased=eased,
     )
+
+
+def _eased(
+    right: np.ndarray, total: np.ndarray, is_unbounded: np.ndarray, factors: pd.DataFrame
+) -> np.ndarray:
+    """Share half an answer of the other kind out over each cell whose answers are all alike."""
+    cells = [np.zeros(len(right)), *(factors[name].to_numpy() for name in factors)]
+    way = pd.Series(np.where(right > 0, -1, 1) * is_unbounded)
+    if (way.groupby(cells).nunique() > 1).any():
+        raise EarbenchError(
+            "A covariate tells right answers from wrong ones without fail, so its slope has no finite estimate. "
+            "Take it, or its interactions, out of the formula."
+        )
+    return right + 0.5 * way.to_numpy() * total / pd.Series(total).groupby(cells).transform("sum").to_numpy()
 
 
 def totals_of(rows: pd.DataFrame, formula: Formula) -> pd.Series:

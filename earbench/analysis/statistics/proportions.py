@@ -29,7 +29,12 @@ from earbench.analysis.statistics.linear_model import LinearModel
 from earbench.analysis.statistics.mean_sets import MeanSet, share_set
 from earbench.analysis.statistics.mixed_model import MixedModel
 from earbench.analysis.statistics.robust_errors import RobustErrors, robust_errors
-from earbench.analysis.statistics.sphericity import corrected_test, sphericity
+from earbench.analysis.statistics.sphericity import (
+    HUYNH_FELDT,
+    LEAST_DF_FOR_HUYNH_FELDT,
+    corrected_test,
+    sphericity,
+)
 
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
 
@@ -124,14 +129,16 @@ class ProportionModel:
             return {}
         design = self.cells.design
         n_within = math.prod(len(self.cells.levels[name]) - 1 for name in factors if name in design.within)
-        most_df = (len(self.cells.subjects) - math.prod(self.cells.shape(design.between))) * n_within
-        f, df2 = float(effects @ effects / (se @ se)), float(min(df.sum(), most_df))
+        panel_df = len(self.cells.subjects) - math.prod(self.cells.shape(design.between))
+        f, df2 = float(effects @ effects / (se @ se)), float(min(df.sum(), panel_df * n_within))
         shape = sphericity(self._spread(weights), df.mean())
+        # With Greenhouse and Geisser's correction, too few true nulls are rejected near the ceiling.
+        correction = HUYNH_FELDT if panel_df >= LEAST_DF_FOR_HUYNH_FELDT else None
         found = {"df1": q, "df2": df2, "F": f, "p": special.fdtrc(q, df2, f)}
         return (
             found
             | {name: shape[name] for name in ("eps_gg", "eps_hf") if shape}
-            | corrected_test(f, q, df2, shape)
+            | corrected_test(f, q, df2, shape, correction)
         )
 
     def _covariance(self, weights: np.ndarray) -> np.ndarray:
