@@ -1,6 +1,7 @@
 """What a front end shows and what it gives back. A page is an interaction, and never holds a condition's name.
 
-Signals on a page are ready to play: time-aligned, of equal length, faded, and at their final level.
+Signals on a page are ready to play: faded, at their final level and, unless they play in turn, time-aligned and
+of equal length.
 A signal with one channel goes to both ears. A text is a plain string, or a `Phrase` of the listener's texts.
 """
 

@@ -42,6 +42,11 @@ practice = 0
 gold = [{ file = "clean/one.wav", answer = { natural = 3 } }]
 scales.natural = { question = "How natural?", labels = ["Not", "", "Very"] }
 scales.effort = { question = "How hard?", labels = ["Easy", "Hard"], slider = true, higher_is_better = false }
+[tests.ccr]
+type = "rating"
+method = "ccr"
+baseline = "soft"
+practice = 0
 [tests.many]
 type = "mushra"
 attribute = "warmth"
@@ -77,6 +82,8 @@ def test_finished_audio_without_a_reference_goes_from_check_to_report(finished):
     ) == {True}
     assert set(tables["many/ratings"].groupby(["item", "condition"]).size()) == {2}
     assert set(tables["many/ratings"]["condition"]) == {"soft", "wide"}
+    compared = tables["ccr/ratings"].groupby("condition")["score"].mean()
+    assert abs(compared["soft"]) < 1 < compared["wide"]  # The baseline is the noisy one.
     folder = earbench.report(study, simulated=True).parent
     means = pd.read_csv(folder / "own natural" / "means.csv").set_index("level")["mean"]
     assert means.to_dict() == pytest.approx(votes.groupby("condition")["score"].mean().to_dict())
@@ -145,7 +152,7 @@ reference_below = 50
     thresholds = earbench.results(study, simulated=True)["bits/thresholds"]["threshold"]
     page = earbench.report(study, simulated=True).read_text(encoding="utf-8")
     assert (
-        thresholds.between(4, 12).all() and f"The mean threshold of bits was {thresholds.mean():.1f}." in page
+        thresholds.between(4, 12).all() and f"the mean threshold of bits was {thresholds.mean():.1f}." in page
     )
     assert "rating by rating" in page
 

@@ -56,7 +56,8 @@ def repeated_speech(tests: Sequence[WithInterludes]) -> Iterator[str]:
     heard = {
         test.name: [set(map(resolved, test.core.speech_for(one))) for one in listeners] for test in tests
     }
-    for earlier, later in combinations(heard, 2):
+    judged = {test.name for test in tests if test.core.plays_scenes}  # Knowing the words is no help there.
+    for earlier, later in (pair for pair in combinations(heard, 2) if not judged.issuperset(pair)):
         shared = [len(a & b) for a, b in zip(heard[earlier], heard[later], strict=True)]
         if most := max(shared):
             yield (

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from earbench.stimuli.alignment import find_delay
 from earbench.stimuli.bands import Bands
 from earbench.stimuli.filter_bank import FilterBank
 from earbench.stimuli.signal import Samples, Signal
@@ -29,6 +30,14 @@ def added_and_missing(reference: Signal, signal: Signal) -> tuple[float, float]:
     return float(_ADDED_WEIGHT * added.mean() / wanted.mean()), float(
         (missing.std() + lost_bands) / wanted.mean()
     )
+
+
+@lru_cache(maxsize=64)
+def in_time_with(signal: Signal, reference: Signal) -> Signal:
+    """The reference at the rate, delay and length of a sound that is played by itself."""
+    reference = reference.resampled(signal.rate_hz)
+    delay = find_delay(reference=reference, processed=signal)
+    return reference.excerpt(-delay, signal.sample_count - delay)
 
 
 def _specific_loudness(signal: Signal) -> Samples:

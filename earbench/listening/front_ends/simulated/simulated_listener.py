@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from earbench.listening.front_ends.simulated.likings import SimulatedComfort
-from earbench.listening.front_ends.simulated.quality import added_and_missing, impairment
+from earbench.listening.front_ends.simulated.quality import added_and_missing, impairment, in_time_with
 from earbench.listening.front_ends.simulated.recognition import SimulatedRecognition
 from earbench.listening.listener import Listener
 from earbench.listening.pages import (
@@ -129,10 +129,8 @@ class SimulatedListener:
         clean, weights = page.key.clean, _ATTENDS_TO.get(_name_of(page.question), (1.0, 1.0))
         if clean is None:
             return int(random.integers(len(page.codes)))
-        *before, merit = (
-            100 * np.exp(-self._strictness / 2 * np.dot(weights, added_and_missing(clean, signal)))
-            for signal in page.signals
-        )
+        faults = (added_and_missing(in_time_with(signal, clean), signal) for signal in page.signals)
+        *before, merit = (100 * np.exp(-self._strictness / 2 * np.dot(weights, each)) for each in faults)
         if before:
             merit += (50 if str(page.codes[0]).startswith("-") else 100) - before[0]
         return _option_at(merit + random.normal(0, _GRADE_SD), page)

@@ -25,6 +25,7 @@ class PercentCorrect(PowerModel):
 
     unit = "percentage points"
     usual_effect, usual_effect_sd, usual_retest_sd = 15, 10, 0
+    adjust = "holm"
 
     def __init__(self, test: "ChoiceTest", trials: Sequence[Trial]) -> None:
         super().__init__(test, trials)
@@ -50,7 +51,10 @@ class PercentCorrect(PowerModel):
             if self.baseline
             else "Scores lie halfway between guessing and 100%"
         )
-        return f"Each condition has {counted(self._count, 'trial')}, each right by chance. {where}."
+        return (
+            f"Each condition has {counted(self._count, 'trial')}, each right by chance. {where}. A t test on the "
+            "listeners’ percentages stands in for the report’s binomial model."
+        )
 
 
 class StaircaseThresholds(PowerModel):

@@ -24,7 +24,7 @@ from earbench.listening.test_types.forced_choice.choice_tables import (
 from earbench.listening.test_types.forced_choice.interval_sounds import IntervalSounds, as_setting
 from earbench.listening.test_types.forced_choice.staircase import SNR, Staircase
 from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
-from earbench.listening.texts import Phrase
+from earbench.listening.texts import Phrase, Wording
 from earbench.listening.trials import (
     Histories,
     History,
@@ -195,7 +195,8 @@ class ChoiceTest(SceneTest):
     def prepare(self, trial: Trial, listener: Listener) -> Prepared:
         plan, settings = trial.plan, self.settings
         if trial.is_message:
-            return Prepared(message_page(plan["text"]))
+            message = message_page(plan["text"])
+            return Prepared(replace(message, title=_with_feedback(message.title, plan)))
         clean, heard = self._sounds.of(trial, listener)
         title = Phrase(
             "practice_title"
@@ -205,10 +206,6 @@ class ChoiceTest(SceneTest):
             else "choice_title",
             {"number": trial.number, "count": plan.get("count")},
         )
-        if "was_right" in plan:
-            title = Phrase(
-                "choice_right_title" if plan["was_right"] else "choice_wrong_title", {"trial": title}
-            )
         is_abx = settings.task == "abx"
         page = ChoosePage(
             settings.question
@@ -218,7 +215,7 @@ class ChoiceTest(SceneTest):
             names=(*self._options, *"X" * is_abx),
             codes=self._options,
             playing="in_turn" if (is_abx if settings.replay is None else settings.replay) else "once",
-            title=title,
+            title=_with_feedback(title, plan),
             number=trial.number,
             count=plan.get("count", 0),
             key=Key(clean, correct=plan["correct"]),
@@ -333,25 +330,31 @@ class ChoiceTest(SceneTest):
     def results(self, tables: Tables) -> list[TestResults]:
         from earbench.analysis.sections.thresholds import ThresholdResults  # Sections are slow to import.
 
-        trials, staircase = tables["choice_trials"], self.settings.staircase
-        if staircase is None:
-            table = trials[~trials["training"]].assign(correct=trials["correct"].astype(int), total=1)
-            label = (
-                "speech detected" if self.settings.task == "detection" else f"told apart from {self.baseline}"
+        trials, tracks, settings = tables["choice_trials"], tables["thresholds"], self.settings
+        if (staircase := settings.staircase) is None:
+            table = trials.assign(correct=trials["correct"].astype(int), total=1)[~trials["training"]]
+            is_detection = settings.task == "detection"
+            label = "detection" if is_detection else f"discrimination from {self.baseline}"
+            outcome = Outcome(
+                self.name,
+                table,
+                Measure(label, "%", is_detection or None),
+                "binomial",
+                chance=settings.chance,
             )
-            measure = Measure(label, "%", self.settings.task == "detection" or None)
-            return [Outcome(self.name, table, measure, "binomial", chance=self.settings.chance)] * bool(
-                len(table)
-            )
-        if (tracks := tables["thresholds"]).empty:
+            return [outcome] if len(table) else []
+        if tracks.empty:
             return []
-        values = tracks["threshold"].astype(float).map(staircase.position)
+        if set(tracks["vary"]) != {staircase.vary} or set(tracks["target"]) != {round(staircase.target, 4)}:
+            raise EarbenchError(
+                f"Test '{self.name}' has tracks from before its `vary` or `down` was changed, and those thresholds "
+                "cannot be pooled. Change it back, and give the new staircase a test of its own."
+            )
+        tracks = tracks.assign(value=tracks["threshold"].astype(float).map(staircase.position))
+        trials = trials.assign(position=trials["value"].map(staircase.position))
         return [
             ThresholdResults(
-                self.name,
-                tracks.assign(value=values),
-                self.threshold_measure,
-                trials=trials.assign(position=trials["value"].map(staircase.position)),
+                self.name, tracks, self.threshold_measure, trials=trials, is_logarithmic=staircase.geometric
             )
         ]
 
@@ -391,6 +394,13 @@ class ChoiceTest(SceneTest):
 
     def _drawn(self, trial: Trial, listener: Listener, history: History) -> Trial:
         """Place the target. A trial that is heard again after a void is drawn anew, or its answer would be known."""
+        last = history.records[-1] if history.records else None
+        if (
+            last
+            and not (last.void or last.trial.is_message)
+            and (self.settings.feedback or last.trial.training)
+        ):
+            trial = replace(trial, plan=trial.plan | {"was_right": is_right(last)})
         if trial.is_message:
             return trial
         attempt = sum(record.trial.key == trial.key and _was_heard(record) for record in history.records)
@@ -400,20 +410,8 @@ class ChoiceTest(SceneTest):
         if self.settings.task == "abx":
             position = int(random.integers(2))
             order.append(order[position])
-        plan: dict[str, Any] = {
-            "order": order,
-            "correct": self._options[position],
-            "baseline": self.baseline or "",
-        }
-        plan = trial.plan | plan | {"draw": int(random.integers(2**31))}
-        last = history.records[-1] if history.records else None
-        if (
-            last
-            and not (last.void or last.trial.is_message)
-            and (self.settings.feedback or last.trial.training)
-        ):
-            plan["was_right"] = is_right(last)
-        return replace(trial, plan=plan)
+        plan = {"order": order, "correct": self._options[position], "baseline": self.baseline or ""}
+        return replace(trial, plan=trial.plan | plan | {"draw": int(random.integers(2**31))})
 
     def _need_noise(self) -> None:
         if any(item.noise is None for item in self.items.values()):
@@ -439,6 +437,12 @@ class ChoiceTest(SceneTest):
                 )
             for value in sorted(values):
                 with_parameters(condition, as_setting(staircase.vary, value))
+
+
+def _with_feedback(title: Wording, plan: dict[str, Any]) -> Wording:
+    if "was_right" not in plan:
+        return title
+    return Phrase("choice_right_title" if plan["was_right"] else "choice_wrong_title", {"trial": title})
 
 
 def _was_heard(record: Record) -> bool:

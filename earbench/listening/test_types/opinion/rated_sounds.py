@@ -7,7 +7,6 @@ from pathlib import Path
 from earbench.listening.listener import Listener
 from earbench.listening.presentation import Presented, present_clean, with_loudness
 from earbench.listening.test_types.scene_tests import SceneTest
-from earbench.stimuli.alignment import find_delay
 from earbench.stimuli.finished import REFERENCE, FileSet, FinishedRecipe
 from earbench.stimuli.levels import loudness_db
 from earbench.stimuli.signal import Signal
@@ -37,14 +36,9 @@ class RatedSounds:
         """A gold item or a trap, at the rate and loudness of the test's own sounds."""
         return self._file(file, self._test.staging.stand_in_for(listener))
 
-    def clean_beside(self, item: str, listener: Listener, heard: Signal) -> Signal:
+    def clean(self, item: str, listener: Listener) -> Signal:
         """What a simulated listener compares a sound with: the reference, or else the item's first file."""
-        clean = self.of(item, listener, self._guide(item)).signal
-        if not isinstance(self._test.items[item], FinishedRecipe):
-            return clean
-        clean = clean.resampled(heard.rate_hz)
-        delay = find_delay(reference=clean, processed=heard)
-        return clean.excerpt(-delay, heard.sample_count - delay)
+        return self.of(item, listener, self._guide(item)).signal
 
     def _guide(self, item: str) -> str:
         recipe = self._test.items[item]

@@ -199,7 +199,7 @@ class RatingTest(SceneTest):
         if plan.get("expected") is not None:
             key = Key(correct=-plan["expected"] if is_turned else plan["expected"])
         elif listener.simulated and plan["condition"]:
-            key = Key(self._sounds.clean_beside(plan["item"], listener, signals[-1]))
+            key = Key(self._sounds.clean(plan["item"], listener))
         page = ChoosePage(
             scale.question,
             scale.labels,
