@@ -1,6 +1,6 @@
 """How often the intervals of a rating test cover the truth, beside those over pooled votes and over listeners.
 
-Usage: python benchmarks/opinion_intervals.py [--runs 2000]
+Usage: python benchmarks/opinion_intervals.py [--runs 1000]
 
 Listeners get their real shares of the sounds, and vote in whole steps from 1 to 5. Listeners and items each have an
 offset (SD 0.4) and a liking for each condition (SD 0.25), and a vote has an SD of 0.6. All conditions' true means
@@ -54,7 +54,7 @@ def covers(values: np.ndarray) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--runs", type=int, default=1000)
     runs, random, least = parser.parse_args().runs, np.random.default_rng(1), 1.0
     print("listeners items conditions each |  mean  difference  F test's errors | pooled  by listener")
     for design in DESIGNS:

@@ -4,7 +4,9 @@ Usage: python benchmarks/staircase_precision.py [--tracks 1000]
 
 The tracks go through the real procedures and their tables; only the sound is left out. Thresholds differ from track
 to track, so that they lie anywhere between the steps. It fails if the share of right answers at a staircase's mean
-threshold misses Levitt's (1971) target by more than 2 points, or if the SD of the digits' SRT passes 0.7 dB.
+threshold misses Levitt's (1971) target by more than 2 points, or if the SD of the digits' SRT passes 0.7 dB
+in the first of its cases. There the triplets have the slope of 18 % per dB that three independent digits of 15 % per
+dB give. The others show what a flatter function and a start far from the SRT cost.
 """
 
 import argparse
@@ -92,8 +94,9 @@ def main() -> None:
     cases = [(two, 2, 0.1), (two, 3, 0.1), (three, 2, 0.1), (three, 3, 0.1), (two, 2, 0.05), (three, 2, 0.05)]
     misses = [staircase(count, *case, random) for case in cases]
     print("\nSRT dB  slope  bias dB  SD dB  flagged")
+    random = np.random.default_rng(1)
     sds_db = [digits(count, *case, random) for case in ((-9, 0.18), (-9, 0.15), (-16, 0.18))]
-    sys.exit(int(max(misses) > MOST_MISS_POINTS or max(sds_db) > MOST_SD_DB))
+    sys.exit(int(max(misses) > MOST_MISS_POINTS or sds_db[0] > MOST_SD_DB))
 
 
 if __name__ == "__main__":

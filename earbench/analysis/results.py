@@ -96,6 +96,8 @@ class Outcome(TestResults):
     random_items
         For "normal": the recordings in the column `speech`, or else `item`, are a sample too, of which a listener
         may have heard any share. Listener and item are then crossed random effects, and no rows are pooled.
+    scale_ends
+        The lowest and the highest value that there can be. A mean's interval stops there.
     """
 
     table: pd.DataFrame
@@ -104,6 +106,7 @@ class Outcome(TestResults):
     factors: tuple[str, ...] = ()
     chance: float | None = None
     random_items: bool = False
+    scale_ends: tuple[float, float] = (-np.inf, np.inf)
 
     def __post_init__(self) -> None:
         if self.distribution not in _COLUMNS_OF_DISTRIBUTION:

@@ -83,10 +83,11 @@ def test_finished_audio_without_a_reference_goes_from_check_to_report(finished):
     assert set(tables["many/ratings"].groupby(["item", "condition"]).size()) == {2}
     assert set(tables["many/ratings"]["condition"]) == {"soft", "wide"}
     compared = tables["ccr/ratings"].groupby("condition")["score"].mean()
-    assert abs(compared["soft"]) < 1 < compared["wide"]  # The baseline is the noisy one.
+    assert compared["wide"] < -1 < compared["soft"] < 1  # Its ideal is the first condition, the baseline.
     folder = earbench.report(study, simulated=True).parent
-    means = pd.read_csv(folder / "own natural" / "means.csv").set_index("level")["mean"]
-    assert means.to_dict() == pytest.approx(votes.groupby("condition")["score"].mean().to_dict())
+    means = pd.read_csv(folder / "own natural" / "means.csv").set_index("level")
+    assert means["ci_low"].min() >= 1 and means["ci_high"].max() == 3
+    assert means["mean"].to_dict() == pytest.approx(votes.groupby("condition")["score"].mean().to_dict())
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert all(text in page for text in ("crossed random effects", "warmth", "nothing to say", "How loud?"))
 

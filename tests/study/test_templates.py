@@ -13,7 +13,7 @@ from earbench.study.reporting.codebook import UNEXPLAINED
         ("digits", "matrix_trials.csv", "srt.csv"),
         ("acr", "ratings.csv", "sound_means.csv"),
         ("p835", "known_answers.csv", "votes_by_step.csv"),
-        ("abx", "choice_trials.csv", "means.csv"),
+        ("abx", "choice_trials.csv", "chance.csv"),
         ("paired", "choices.csv", "preference.csv"),
         ("words", "word_scores.csv", "anova.csv"),
     ],

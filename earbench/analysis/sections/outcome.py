@@ -61,10 +61,8 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
     """Fill a section with the comparison of the conditions. `figure` names its main figure's file."""
     scores, measure = pooled(outcome, study), outcome.measure
     levels, factors = _with_factors(scores, outcome.factors)
-    design, scale = (
-        replace(listener_design(study, "value", factors), voted_on="speech" * outcome.random_items),
-        study.plan.scale,
-    )
+    design, scale = listener_design(study, "value", factors), study.plan.scale
+    design = replace(design, voted_on="speech" * outcome.random_items, scale_ends=outcome.scale_ends)
     if is_binomial := outcome.distribution == "binomial":
         design, measure = replace(design, total="total"), measure_on(scale, measure)
     on_own_scale = on_scale(levels, replace(design, within=("condition", *factors)), scale)

@@ -18,6 +18,7 @@ from earbench.wording import counted
 
 # Nobody has said which end of a question's scale is the better one.
 _RATING = Measure("the rating", "points", None)
+_MOST_TEXTS_UNFOLDED = 10
 _METHODS = "Answers about conditions were analysed as ratings, with a question’s options taken as equal steps from 1."
 
 
@@ -104,7 +105,16 @@ def _text_section(test: QuestionResults, study: StudyResults) -> Section:
         f"Question: {test.name}",
         summary=f"{who} of {test.answers['listener'].nunique()} wrote an answer to “{test.question}”",
         label=study.listener_label,
-        blocks=[Table("answers", test.answers, "The answers, as typed", shown, text_columns=len(columns))],
+        blocks=[
+            Table(
+                "answers",
+                test.answers,
+                "The answers, as typed",
+                shown,
+                len(columns),
+                folded=len(given) > _MOST_TEXTS_UNFOLDED,
+            )
+        ],
     )
 
 

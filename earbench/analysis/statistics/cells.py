@@ -30,6 +30,8 @@ class Design:
     relative: bool = False
     voted_on: str = ""
     """Where each row is a single vote, and its items are a sample as the subjects are: the items' column."""
+    scale_ends: tuple[float, float] = (-math.inf, math.inf)
+    """No true mean lies beyond these, so neither does its interval."""
     total: str = ""
     items: tuple[str, ...] = ()
 

@@ -48,7 +48,8 @@ class Comparison:
 
     @cached_property
     def means(self) -> pd.DataFrame:
-        return means_table(self.sets)
+        table, (lowest, highest) = means_table(self.sets), self.cells.design.scale_ends
+        return table.assign(ci_low=table["ci_low"].clip(lowest), ci_high=table["ci_high"].clip(upper=highest))
 
     @cached_property
     def contrasts(self) -> pd.DataFrame:

@@ -55,7 +55,10 @@ class LinearModel:
         """An error bar's two ends. Those of percent correct stay between 0 and 100."""
         if self.cells.design.total and self.df:
             return bounded_ends(mean, half_width)
-        return np.subtract(mean, half_width), np.add(mean, half_width)
+        lowest, highest = self.cells.design.scale_ends
+        return np.maximum(np.subtract(mean, half_width), lowest), np.minimum(
+            np.add(mean, half_width), highest
+        )
 
 
 @dataclass(frozen=True)

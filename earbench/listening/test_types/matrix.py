@@ -301,7 +301,7 @@ class Matrix(ListTest):
                 "items wholly right",
                 f"went one up, one down in steps of {settings.step_db:g} dB",
                 "the mean SNR from the fifth item to the one after the last (Smits et al. 2013), or, in a track "
-                "that had not turned by its seventh item, from the item before it did",
+                "that had not turned by its seventh item, from the item at which it did",
             )
         return (
             f"The SNR for {100 * settings.target:g} % of {scored} was measured with tracks of "

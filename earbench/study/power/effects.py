@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from earbench.analysis.results import Votes
 from earbench.errors import EarbenchError, suggest
@@ -35,9 +36,12 @@ class Effects:
         scores = responses.scores(
             true + random.normal(0, self.sd / math.sqrt(2), true.shape), self.retest_sd, random
         )
-        if self.stated.listener_sd is None or isinstance(scores, Votes):
+        if self.stated.listener_sd is None:
             return scores
         means = random.normal(true.mean(axis=1), self.stated.listener_sd)
+        if isinstance(scores, Votes):
+            own = pd.Series(scores.score).groupby(scores.listener).transform("mean").to_numpy()
+            return scores._replace(score=scores.score - own + means[scores.listener])
         return scores + (means - scores.mean(axis=1))[:, None]
 
 

@@ -168,7 +168,7 @@ def _chosen(tests: list[WithInterludes], name: str | None) -> list[tuple[WithInt
     if not able or (name is not None and name not in able):
         raise EarbenchError(
             f"Power needs a test of 2 to {MOST_LEVELS_COMPARED} conditions whose type has a model of power (such as "
-            "MUSHRA, matrix, paired or words), and "
+            "MUSHRA, rating, choice, matrix, paired or words), and "
             + (f"'{name}' is none. {suggest(name or '', able)}" if able else "the study has none. Add one.")
         )
     return list(able.values()) if name is None else [able[name]]

@@ -22,7 +22,7 @@ def table(write, header="file,list,text"):
     return "\n".join([header, *(f"{triplet}.wav,1,{write(triplet)}" for triplet in TRIPLETS)])
 
 
-@pytest.mark.parametrize(("threshold_db", "counted_from"), [(-7, 5), (-11, 5), (-19, 10)])
+@pytest.mark.parametrize(("threshold_db", "counted_from"), [(-7, 5), (-11, 5), (-19, 11)])
 def test_the_srt_is_the_mean_of_smits_unless_the_track_was_still_on_its_way(threshold_db, counted_from):
     test = digits()
     history = run(test, lambda trial: scoring(3 if trial.plan["snr_db"] > threshold_db else 2)(trial))

@@ -355,6 +355,7 @@ class RatingTest(SceneTest):
                 rows.assign(value=rows["score"]),
                 scale.measure,
                 random_items=True,
+                scale_ends=(scale.codes[0], scale.codes[-1]),
                 steps=() if scale.is_slider else tuple(scale.codes),
             )
             for name, scale in self.scales.items()

@@ -91,11 +91,11 @@ def up_down_db(is_right: float, step_db: float) -> float:
 def mean_of_track(snrs_db: Sequence[float], scores: Sequence[float], step_db: float) -> Fit:
     """The mean SNR from the fifth item on, with the one that would have come next.
 
-    A track that starts far from the SRT is still on its way there, and counts from the item before it turns.
+    A track that starts far from the SRT is still on its way there, and counts from the item at which it turns.
     """
     levels_db = [*snrs_db, snrs_db[-1] + up_down_db(scores[-1], step_db)]
     turn = next((n for n, score in enumerate(scores) if score != scores[0]), len(scores))
-    averaged_db = levels_db[_APPROACH if turn <= _LONGEST_APPROACH else turn - 1 :] or levels_db
+    averaged_db = levels_db[_APPROACH if turn <= _LONGEST_APPROACH else turn :] or levels_db
     converged = _reversals(scores, 0.5) >= _FEWEST_REVERSALS and len(averaged_db) >= _FEWEST_AVERAGED
     return Fit(float(np.mean(averaged_db)), np.nan, converged)
 
