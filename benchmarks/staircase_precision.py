@@ -19,7 +19,8 @@ from scipy.special import expit, logit
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer
 from earbench.listening.test_types.base import TestType
-from earbench.listening.test_types.forced_choice.choice_test import ChoiceSettings, ChoiceTest
+from earbench.listening.test_types.forced_choice.choice_settings import ChoiceSettings
+from earbench.listening.test_types.forced_choice.choice_test import ChoiceTest
 from earbench.listening.test_types.matrix import Matrix, MatrixSettings
 from earbench.listening.trials import History, Record, Staging, Trial
 from earbench.stimuli.material import BUILT_IN_SPEECH, find_recordings

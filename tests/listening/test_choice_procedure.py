@@ -9,7 +9,8 @@ from scipy.special import expit
 from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer, PageWithdrawn, SoundRefused
-from earbench.listening.test_types.forced_choice.choice_test import ChoiceSettings, ChoiceTest
+from earbench.listening.test_types.forced_choice.choice_settings import ChoiceSettings
+from earbench.listening.test_types.forced_choice.choice_test import ChoiceTest
 from earbench.listening.test_types.forced_choice.staircase import Staircase
 from earbench.listening.texts import texts_for
 from earbench.listening.trials import History, Record, Void

@@ -9,7 +9,8 @@ from earbench.errors import EarbenchError
 from earbench.listening.listener import Listener
 from earbench.listening.pages import Answer
 from earbench.listening.test_types.opinion.known_answers import BUILT_IN_TRAPS
-from earbench.listening.test_types.opinion.rating_test import RatingSettings, RatingTest
+from earbench.listening.test_types.opinion.rating_settings import RatingSettings
+from earbench.listening.test_types.opinion.rating_test import RatingTest
 from earbench.listening.trials import History, Record
 from earbench.stimuli.levels import loudness_db
 from tests.listening.sittings import Watched, sit, staging

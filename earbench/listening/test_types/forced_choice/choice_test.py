@@ -3,9 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
-
-from pydantic import Field, model_validator
+from typing import Any, ClassVar
 
 from earbench.analysis.results import Measure, Outcome, TestResults
 from earbench.errors import EarbenchError
@@ -14,6 +12,7 @@ from earbench.listening.own_conditions import parameter_of, with_parameters
 from earbench.listening.pages import GAP_S, ChoosePage, Key, message_page
 from earbench.listening.test_types.base import CHOICE_S, READING_S, Tables
 from earbench.listening.test_types.forced_choice.choice_power import PercentCorrect, StaircaseThresholds
+from earbench.listening.test_types.forced_choice.choice_settings import ChoiceSettings
 from earbench.listening.test_types.forced_choice.choice_tables import (
     COLUMNS,
     choice_tables,
@@ -23,7 +22,7 @@ from earbench.listening.test_types.forced_choice.choice_tables import (
 )
 from earbench.listening.test_types.forced_choice.interval_sounds import IntervalSounds, as_setting
 from earbench.listening.test_types.forced_choice.staircase import SNR, Staircase
-from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
+from earbench.listening.test_types.scene_tests import SceneTest
 from earbench.listening.texts import Phrase, Wording
 from earbench.listening.trials import (
     Histories,
@@ -45,48 +44,8 @@ from earbench.wording import counted
 MOST_TRIALS = 5000
 _TRACK = "track"
 """The kind of what stands in a plan for all the trials of one staircase."""
-_LEAST_ABOVE_CHANCE = 0.15
 _FEWEST_TRIALS = 16
 _UNITS = {"db": "dB", "ms": "ms", "hz": "Hz", "s": "s", "deg": "°"}
-
-
-class ChoiceSettings(SceneTestSettings):
-    task: Literal["abx", "odd_one", "detection"] = "abx"
-    intervals: int = Field(3, ge=2, le=6)
-    baseline: str | None = None
-    question: str | None = Field(None, min_length=1)
-    repeats: int = Field(1, ge=1, le=100)
-    practice: int = Field(2, ge=0, le=50)
-    replay: bool | None = None
-    feedback: bool = False
-    staircase: Staircase | None = None
-
-    @property
-    def chance(self) -> float:
-        return 1 / 2 if self.task == "abx" else 1 / self.intervals
-
-    @model_validator(mode="before")
-    @classmethod
-    def _detection_keeps_its_noise_level(cls, given: Any) -> Any:
-        is_detection = isinstance(given, dict) and given.get("task") == "detection"
-        return {"loudness": "as_processed"} | given if is_detection else given
-
-    @model_validator(mode="after")
-    def _keys_suit_the_task(self) -> Self:
-        if self.task == "abx" and "intervals" in self.model_fields_set:
-            raise ValueError('intervals has no effect on ABX. Remove it, or set task = "odd_one".')
-        if self.task == "odd_one" and self.intervals == 2 and self.question is None:
-            raise ValueError(
-                "of two sounds, neither is the odd one. Add a question that says what to listen for."
-            )
-        if self.task == "detection" and self.baseline:
-            raise ValueError("in detection, the other intervals hold the noise alone. Remove the baseline.")
-        if self.staircase and self.staircase.target < self.chance + _LEAST_ABOVE_CHANCE:
-            raise ValueError(
-                f"with down = {self.staircase.down}, the staircase aims at {self.staircase.target:.0%} right, and "
-                f"guessing gets {self.chance:.0%}. Raise down."
-            )
-        return self
 
 
 class ChoiceTest(SceneTest):

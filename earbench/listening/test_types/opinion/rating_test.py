@@ -1,16 +1,14 @@
 """Category ratings: ACR, DCR, CCR, P.835, and a study's own scales."""
 
 import json
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator, model_validator
 
 from earbench.analysis.results import TestResults
 from earbench.errors import EarbenchError, suggest
@@ -25,7 +23,6 @@ from earbench.listening.test_types.opinion.known_answers import (
     GOLD,
     TRAP,
     Gold,
-    Trap,
     checks_of,
     expected_by_scale,
     is_met,
@@ -34,8 +31,9 @@ from earbench.listening.test_types.opinion.known_answers import (
 )
 from earbench.listening.test_types.opinion.opinion_power import OpinionPower
 from earbench.listening.test_types.opinion.rated_sounds import RatedSounds
-from earbench.listening.test_types.opinion.scales import BUILT_IN_SCALES, OwnScale, own_scale
-from earbench.listening.test_types.scene_tests import SceneTest, SceneTestSettings
+from earbench.listening.test_types.opinion.rating_settings import RatingSettings
+from earbench.listening.test_types.opinion.scales import BUILT_IN_SCALES, own_scale
+from earbench.listening.test_types.scene_tests import SceneTest
 from earbench.listening.texts import Phrase
 from earbench.listening.trials import (
     Histories,
@@ -54,7 +52,7 @@ from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Signal
 from earbench.wording import counted
 
-MOST_SOUNDS, MOST_KNOWN = 5000, 100
+MOST_SOUNDS = 5000
 _TIRING_SOUNDS, _ADVISED_VOTES = 300, 10
 _LEAST_VARIANCE = 0.1
 _KNOWN_S = 6
@@ -64,47 +62,6 @@ _METHODS = {
     "ccr": "Comparison category rating (ITU-T P.800): listeners heard {baseline} and a sound in random order",
     "p835": "After ITU-T P.835, listeners heard each sound once for each scale, the first two in balanced order",
 }
-
-
-class RatingSettings(SceneTestSettings):
-    method: Literal["acr", "dcr", "ccr", "p835"] = "acr"
-    scales: dict[str, OwnScale] = Field(default_factory=dict, max_length=10)
-    baseline: str = REFERENCE
-    rate_reference: bool = False
-    per_listener: int | None = Field(None, ge=1)
-    practice: int = Field(3, ge=0, le=50)
-    gold: tuple[Gold, ...] = Field((), max_length=MOST_KNOWN)
-    traps: tuple[Trap, ...] = Field((), max_length=MOST_KNOWN)
-    synthetic_traps: int = Field(0, ge=0, le=MOST_KNOWN)
-    allowed_misses: int = Field(0, ge=0)
-    least_variance: float | None = Field(None, ge=0, le=4)
-
-    aligns_files: ClassVar = False
-
-    @property
-    def usual_items(self) -> int:
-        return sys.maxsize
-
-    @property
-    def is_paired(self) -> bool:
-        return self.method in ("dcr", "ccr")
-
-    @field_validator("method", mode="before")
-    @classmethod
-    def _in_any_spelling(cls, given: Any) -> Any:
-        return given.casefold().replace(".", "") if isinstance(given, str) else given
-
-    @model_validator(mode="after")
-    def _keys_suit_the_method(self) -> Self:
-        if self.method == "p835" and self.scales:
-            raise ValueError('P.835 has its own three scales. For yours, use method = "acr".')
-        if not self.is_paired and (self.baseline != REFERENCE or any(gold.reference for gold in self.gold)):
-            raise ValueError(
-                "a baseline, or a gold item's reference, is heard only in dcr and ccr. Remove it."
-            )
-        if self.method == "ccr" and any(len(scale.labels) % 2 == 0 for scale in self.scales.values()):
-            raise ValueError("a ccr scale has “the same” in its middle. Give it an odd number of labels.")
-        return self
 
 
 @dataclass(frozen=True)
