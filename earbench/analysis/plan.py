@@ -92,6 +92,8 @@ def baseline_among(levels: Collection[str], wanted: str | None) -> str:
     """The wanted level if it is there; else one that is named like a baseline; else the first."""
     folded = {level.casefold(): level for level in levels}
     usual = [folded[name] for name in _BASELINE_NAMES if name in folded]
+    words = {level: re.findall("[a-z]+", level.casefold()) for level in levels}
+    usual += [level for name in _BASELINE_NAMES for level in levels if name in words[level]]
     return next(level for level in [wanted, *usual, *levels] if level is not None and level in levels)
 
 

@@ -18,7 +18,7 @@ from earbench.analysis.sections.table import table_section
 from earbench.analysis.statistics.cells import Design
 from earbench.analysis.statistics.comparison import compare
 from earbench.analysis.study_report import study_report
-from tests.analysis.listening_results import matrix, study_of
+from tests.analysis.listening_results import matrix, study_of, words
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -171,6 +171,30 @@ def test_choices_in_quiet_and_in_noise_share_no_scale():
     expected = pytest.approx({"preference in noise": 50, "preference in quiet": -50})
     assert benefits_by_outcome(page_of(["off", "on"], outcome).tables) == expected
     assert benefits_by_outcome(analyze(choices, paired=True).tables) == expected
+
+
+def test_word_scores_in_a_table_keep_quiet_apart_unless_the_noise_is_a_factor():
+    scores = words().scores
+    tables = analyze(scores, dv="percent_correct", within="condition").tables
+    for folder, noise in {"": "babble", "quiet/": "quiet"}.items():
+        means = scores[scores["noise"] == noise].groupby("condition")["percent_correct"].mean()
+        benefits = tables[f"{folder}benefits"].set_index("level")["benefit"].dropna()
+        # The binomial model's means lie close to the plain ones.
+        assert dict(benefits) == pytest.approx(
+            dict((means - means["linear_off"]).drop("linear_off")), abs=0.1
+        )
+    assert "quiet/anova" not in analyze(scores, dv="percent_correct", within="condition,noise").tables
+
+
+@pytest.mark.parametrize("names", [["mild"], ["mild", "strong"]])
+def test_a_choice_test_without_the_baseline_is_compared_with_guessing(names):
+    rows = [(f"L{n}", name, 28 + n % 3 + 6 * (name == "strong"), 40) for n, name in product(range(6), names)]
+    table = pd.DataFrame(rows, columns=["listener", "condition", "correct", "total"])
+    outcome = Outcome("abx", table, Measure("discrimination", "%", None), "binomial", chance=0.5)
+    page = page_of(["off", *names], outcome, plan=Plan(baseline="off"))
+    board = page.tables["scoreboard"].set_index("level")
+    assert board.loc["mild", "benefit"] == pytest.approx(100 * 29 / 40 - 50, abs=0.2)
+    assert said(page).startswith("Compared with guessing, discrimination was higher by ")
 
 
 def test_a_label_changes_no_file_though_a_factors_level_has_its_text(study):

@@ -58,7 +58,7 @@ class Benefits:
 
     @cached_property
     def best(self) -> str | None:
-        merits = self._sign * self.rows["mean"].dropna()
+        merits = self._sign * self.rows["mean"].dropna().drop(self.standings.origin, errors="ignore")
         is_ranked = self.standings.measure.higher_is_better is not None and not self.standings.at_limit
         return str(merits.idxmax()) if is_ranked and merits.round(10).nunique() > 1 else None
 
@@ -144,18 +144,21 @@ def benefits_of(report: Report) -> list[Benefits]:
     for name, (section, standings) in zip(names, found, strict=True):
         if counts[name, standings.factor] > 1:
             name += f" (“{_PART.sub('', section.title).rpartition(': ')[2]}”)"
-        common = baseline_among(levels_in([each for _, each in found], standings.factor), report.baseline)
+        _, common = rows_of([each for _, each in found], standings.factor, report.baseline)
         if common not in standings.at_limit:
-            outcomes.append(
-                Benefits(name, section, standings, baseline_among(list(standings.means["level"]), common))
-            )
+            baseline = standings.origin or baseline_among(list(standings.means["level"]), common)
+            outcomes.append(Benefits(name, section, standings, baseline))
     return outcomes
 
 
-def levels_in(standings: Sequence[Standings], factor: str) -> list[str]:
-    """A factor's levels, in the order of the outcome that has the most."""
+def rows_of(standings: Sequence[Standings], factor: str, wanted: str | None) -> tuple[list[str], str]:
+    """A factor's levels, in the order of the outcome that has the most; and the baseline that they share."""
     own = sorted((each for each in standings if each.factor == factor), key=lambda each: -len(each.means))
-    return list(dict.fromkeys(level for each in own for level in (*each.means["level"], *each.at_limit)))
+    levels = list(dict.fromkeys(level for each in own for level in (*each.means["level"], *each.at_limit)))
+    if all(each.origin for each in own):
+        return levels, own[0].origin
+    levels = [level for level in levels if all(level != each.origin for each in own)]
+    return levels, baseline_among(levels, wanted)
 
 
 def _name(section: Section, standings: Standings) -> str:

@@ -147,7 +147,10 @@ class ReportPage:
             return section
         measure, baselines = own[0].standings.measure, wording.joined(each.baseline for each in own)
         caption = f"{wording.sentence_case(wording.with_unit(measure, own[0].name))}, against {baselines}"
-        return replace(section, blocks=[scoreboard.benefits_table(own, "benefits", caption), *section.blocks])
+        table = scoreboard.benefits_table(own, "benefits", caption)
+        if own[0].standings.origin:  # The section has its own main table on that.
+            return replace(section, blocks=[*section.blocks, table])
+        return replace(section, blocks=[table, *section.blocks])
 
     @cached_property
     def _label(self) -> str | None:

@@ -78,6 +78,8 @@ class Standings:
         Tells apart the standings of one section that have the same measure, as "for N3" does.
     at_limit
         Levels without a mean, because their scores are only bounds.
+    origin
+        A level that is no condition, such as "guessing", and stands in for the report's baseline.
     """
 
     measure: Measure
@@ -88,6 +90,7 @@ class Standings:
     factor: str = "condition"
     scope: str = ""
     at_limit: tuple[str, ...] = ()
+    origin: str = ""
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from earbench.analysis.plan import baseline_among
-from earbench.analysis.report.benefits import CLEAR, UNCLEAR, Benefits, levels_in
+from earbench.analysis.report.benefits import CLEAR, UNCLEAR, Benefits, rows_of
 from earbench.analysis.report.parts import Report, Table
 from earbench.analysis.report.wording import (
     NO_VALUE,
@@ -78,8 +77,7 @@ def boards_of(report: Report, outcomes: Sequence[Benefits]) -> list[Board]:
     boards = []
     for factor in dict.fromkeys(each.standings.factor for each in outcomes):
         own = [each for each in outcomes if each.standings.factor == factor]
-        levels = levels_in([each.standings for each in own], factor)
-        baseline = baseline_among(levels, report.baseline)
+        levels, baseline = rows_of([each.standings for each in own], factor, report.baseline)
         levels.sort(key=lambda level: level != baseline)
         runs = [list(run) for _, run in groupby(own, lambda each: each.standings.unit)]
         for run in runs if len(own) > _MOST_COLUMNS else [own]:
@@ -191,7 +189,7 @@ def _adjusted(rows: pd.DataFrame) -> str:
     names = [text.removeprefix("adjusted by ").removesuffix(" method") for text in used]
     if "not adjusted" in used or not used:
         return f", {joined(used, 'or')}" if used else ""
-    return f", adjusted over all pairs of an outcome by {joined(names, 'or')} method"
+    return f", adjusted within each outcome by {joined(names, 'or')} method"
 
 
 def _is_lost_in_adjustment(row: Any) -> bool:

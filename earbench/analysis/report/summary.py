@@ -18,8 +18,12 @@ _MATERIAL = ("noise", "snr_db", "audiogram")
 def summary_of(outcomes: Sequence[Benefits]) -> list[Finding]:
     """Who won, then each outcome with a clear difference, then the rest. The baseline is named where it changes."""
     silent = [each for each in outcomes if _is_silent(each)]
-    if len(silent) < 2 or len({(each.standings.factor, each.baseline) for each in silent}) > 1:
-        silent = []
+    silent = [
+        each
+        for each in silent
+        if (each.standings.factor, each.baseline) == (silent[0].standings.factor, silent[0].baseline)
+    ]
+    silent *= len(silent) > 1
     sentences, last = list(_winners(outcomes)), None
     for outcome in (each for each in outcomes if each not in silent):
         against = (outcome.standings.factor, outcome.baseline)

@@ -15,6 +15,7 @@ from earbench.analysis.sections.guessing import guessing_parts
 from earbench.analysis.sections.listener_design import listener_design, listener_noun, pairs_sentence
 from earbench.analysis.sections.paired import paired_section
 from earbench.analysis.sections.score_parts import by_background, in_parts
+from earbench.analysis.sections.standings import against_guessing
 from earbench.analysis.statistics.cells import is_crossed
 from earbench.wording import counted
 
@@ -79,6 +80,7 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
     for factor in comparison.background:
         figures += comparison.figure(measure, factor, "condition", f"{figure}_by_{factor}", by_group=True)
     findings, tables = comparison.findings(measure), comparison.tables(measure)
+    standings = comparison.standings(measure)
     if outcome.chance:
         is_fitted = scale == "logit" and "condition" in comparison.by_condition.levels
         binomial = (
@@ -88,6 +90,8 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
         )
         found, shown = guessing_parts(binomial.by_condition, scores, outcome.chance)
         findings, tables = found + findings, shown + tables
+        if not standings or study.plan.baseline not in set(scores["condition"]):
+            standings = [against_guessing(shown[0].data, binomial.by_condition, outcome.measure)]
         cautions = [text for text in cautions if not text.startswith("There is only one level of condition")]
     return replace(
         section,
@@ -99,7 +103,7 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
             *scale_methods(scale) * is_binomial,
             *comparison.methods,
         ],
-        standings=comparison.standings(measure),
+        standings=standings,
     )
 
 

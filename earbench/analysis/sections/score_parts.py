@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from earbench.analysis.report.parts import Section
 from earbench.tables import optional_column
 
+_QUIET = ("quiet", "inf", "+inf", "infinity")
+
 
 def background_of(table: pd.DataFrame) -> dict[str, pd.Series]:
-    """The columns of a user's table that tell quiet from noise, under the names that `is_quiet` knows."""
+    """The columns that tell quiet from noise, under our own names for them."""
     found = {"noise": optional_column(table, "noise", "background", "masker")}
     found["snr_db"] = optional_column(table, "snr_db", "snr")
     return {name: table[column] for name, column in found.items() if column}
@@ -19,11 +20,8 @@ def background_of(table: pd.DataFrame) -> dict[str, pd.Series]:
 
 def is_quiet(rows: pd.DataFrame) -> pd.Series:
     quiet = pd.Series(False, rows.index)
-    if "noise" in rows:
-        quiet |= rows["noise"].astype(str).str.casefold() == "quiet"
-    if "snr_db" in rows:
-        quiet |= pd.to_numeric(rows["snr_db"], errors="coerce") == np.inf
-        quiet |= rows["snr_db"].isin(["quiet", "Quiet", "QUIET"])
+    for column in background_of(rows).values():
+        quiet |= column.isin([each for each in column.unique() if str(each).casefold() in _QUIET])
     return quiet
 
 

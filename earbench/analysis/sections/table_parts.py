@@ -12,7 +12,7 @@ from earbench.analysis.report.parts import Section, folder_names
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.answer_scale import scores_on
 from earbench.analysis.sections.score_limits import without_limits
-from earbench.analysis.sections.score_parts import by_audiogram, by_background
+from earbench.analysis.sections.score_parts import background_of, by_audiogram, by_background
 from earbench.errors import EarbenchError
 from earbench.tables import folded, optional_column, share_of_numbers
 
@@ -32,7 +32,7 @@ class TablePart:
 
 
 def table_parts(scores: ScoreTable, used: list[str], higher_is_better: bool | None) -> list[TablePart]:
-    """Each metric apart; beside a column of metrics also quiet, and in our own tables each audiogram."""
+    """Each metric apart; also quiet, unless the noise is a factor; and in our own tables each audiogram."""
     table, metric = scores.rows, optional_column(scores.rows, "metric")
     metrics = {scores.dv: table}
     if metric and metric not in (scores.dv, *used) and (table[metric].nunique() > 1 or scores.dv == "value"):
@@ -40,19 +40,22 @@ def table_parts(scores: ScoreTable, used: list[str], higher_is_better: bool | No
             check_labels(table, metric, scores.subject)
         metrics = {name or scores.dv: rows for name, rows in table.groupby(metric, sort=False)}
     condition, parts = optional_column(table, "condition", *scores.headed, *used[1:]), []
+    # With no factor named, the noise becomes one.
+    background = {column.name for column in background_of(table).values()}
+    is_apart = metric or (used[1:] and background.isdisjoint(used))
     for name, of_metric in metrics.items():
         measure = measure_of(name, higher_is_better, one_of_several=len(metrics) > 1)
         if scores.total:
             is_right = names_right_answers(name)
             direction = True if is_right and higher_is_better is None else measure.higher_is_better
             measure = Measure("score" if is_right else name, "%", direction)
-        for background, rows in (by_background(of_metric) if metric else {"": of_metric}).items():
+        for where, rows in (by_background(of_metric) if is_apart else {"": of_metric}).items():
             is_split = scores.has_audiograms and "listener" not in used
             for audiogram, own in (by_audiogram(rows) if is_split else {"": rows}).items():
                 own = own.drop(columns="listener") if is_split else own
                 unit = optional_column(own, "item") or scores.subject
                 kept, limits = without_limits(own, scores.dv, name.casefold(), unit, condition or unit)
-                title = " ".join(filter(None, [name, background, audiogram and f"for {audiogram}"]))
+                title = " ".join(filter(None, [name, where, audiogram and f"for {audiogram}"]))
                 parts.append(TablePart(title, measure, own, kept, limits))
     return parts
 
@@ -66,6 +69,8 @@ def titled_by_part(sections: list[Section], parts: list[TablePart], scores: Scor
     if len(parts) == 1:
         return sections
     folders = folder_names(part.title.replace(" in noise", "") for part in parts)
+    if not optional_column(scores.rows, "metric") and parts[-1].title.endswith(" in quiet"):
+        folders = ["", "quiet"]
     return [
         replace(section, title=part.title, folder=folder)
         for section, part, folder in zip(sections, parts, folders, strict=True)
