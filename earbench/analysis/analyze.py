@@ -36,7 +36,7 @@ class Analysis:
     tables
         DataFrames, named like the report's files without `.csv`: "anova", or with several metrics "stoi/anova".
     notes
-        What was assumed about the table.
+        What was assumed about the table, and every section's cautions.
     sections
         A part for each score, with its `title`, `findings` and `cautions`.
     report
@@ -45,8 +45,12 @@ class Analysis:
 
     def __init__(self, page: ReportPage, report: Path | None) -> None:
         self._page, self.report = page, report
-        self.notes: list[str] = list(page.report.notices)
         self.sections: list[Section] = page.report.sections
+        self.notes: list[str] = list(page.report.notices) + [
+            f"{part.title}: " * (len(self.sections) > 1) + caution
+            for part in self.sections
+            for caution in part.cautions
+        ]
         self.findings: list[Finding] = page.summary + [
             each for part in self.sections for each in part.findings
         ]
@@ -66,7 +70,6 @@ class Analysis:
         for section in self.sections:
             lines.append(section.title + (f" ({section.label})" if section.label else ""))
             lines += [f"- {finding.text} {finding.evidence}".rstrip() for finding in section.findings]
-            lines += [f"Note: {caution}" for caution in section.cautions]
         return "\n".join([*lines, f"Tables: {listing(self.tables, most=30)}"])
 
     def _repr_html_(self) -> str:

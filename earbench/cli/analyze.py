@@ -97,8 +97,4 @@ def analyze(
     analysis = earbench.analyze(**options)
     for note in analysis.notes:
         tell(f"Note: {note}")
-    for section in analysis.sections:
-        where = f" on {section.title}" if len(analysis.sections) > 1 else ""
-        for caution in section.cautions:
-            tell(f"Note{where}: {caution}")
     typer.echo(analysis.report)

@@ -84,6 +84,25 @@ def test_each_condition_has_its_own_reliability_and_a_missing_visit_is_named():
     assert not analyze(LONG[LONG["listener"] < "c"], retest="visit").tables
 
 
+@pytest.mark.parametrize("is_absent", [False, True])
+def test_an_item_that_one_visit_lacks_is_no_change(is_absent):
+    listener, visit, item = np.indices((8, 2, 4)).reshape(3, -1)
+    table = pd.DataFrame(
+        {
+            "listener": listener,
+            "visit": np.array(["retest", "test"])[visit],
+            "item": np.array([*"abcd"])[item],
+        }
+    ).assign(score=3.0 * listener + 20 * item + (visit == 0))
+    table.loc[0, "score"] = np.nan
+    analysis = analyze(table.dropna() if is_absent else table, retest="visit")
+    # Every listener scores exactly 1 more at the retest, which the table lists first.
+    assert list(analysis.tables["bland_altman"].loc[0, ["bias", "limit_low", "limit_high"]]) == pytest.approx(
+        [1] * 3
+    )
+    assert any("item a of 0" in note for note in analysis.notes)
+
+
 def test_a_benefit_is_positive_where_lower_is_better(tmp_path):
     table = (
         srts().table.rename(columns={"value": "srt_db"}).assign(age=lambda rows: rows["listener"].map(AGES))

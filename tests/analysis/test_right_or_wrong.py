@@ -14,6 +14,7 @@ from earbench.analysis.results import Measure, Outcome, StudyResults
 from earbench.analysis.sections.outcome import outcome_sections
 from earbench.analysis.statistics.cells import Design
 from earbench.analysis.statistics.comparison import compare
+from earbench.analysis.statistics.linear_model import marginal_means, within_half_width
 from earbench.analysis.statistics.shares import rationalised_arcsine
 from earbench.errors import EarbenchError
 
@@ -96,7 +97,8 @@ def test_with_very_many_words_the_tests_are_those_of_the_anova_on_log_odds():
     paired = stats.ttest_rel(
         *exact.query("snr == 0").pivot(index="condition", columns="listener")["score"].to_numpy()
     )
-    assert (pair["t"], pair["df"]) == pytest.approx((paired.statistic, 11), rel=5e-3)
+    # In mid-range, angles are nearly linear in the log odds.
+    assert (pair["t"], pair["df"]) == pytest.approx((paired.statistic, 11), rel=0.02)
 
 
 def test_listeners_who_differ_in_their_benefit_leave_the_error_rate_near_5_percent():
@@ -116,7 +118,7 @@ def test_intervals_stay_on_the_scale_and_agree_with_p(seed):
     tables = analyze(table.drop(index=[1] * (seed % 2)), contrasts="a=1,b=-1/2,d=-1/2").tables
     means, pairs = tables["means"], tables["contrasts"]
     assert ((means["ci_low"] > 0) & (means["ci_low"] < means["mean"]) & (means["ci_high"] < 100)).all()
-    assert pairs[["ci_low_adjusted", "ci_high_adjusted"]].abs().max().max() < 100
+    assert pairs[["ci_low_adjusted", "ci_high_adjusted"]].abs().max().max() <= 100
     assert list(pairs["ci_low_adjusted"] * pairs["ci_high_adjusted"] > 0) == list(pairs["p_adjusted"] < 0.05)
     for rows in (pairs, tables["planned_contrasts"]):
         assert list(rows["ci_low"] * rows["ci_high"] > 0) == list(rows["p"] < 0.05)
@@ -128,6 +130,24 @@ def test_a_condition_with_every_answer_right_is_clearly_the_better_one(formula):
     analysis = analyze(lists({"off": 0.5, "on": 30}), formula=formula)
     assert analysis.tables["contrasts"]["p"][0] < 0.002
     assert any("half an answer" in caution for caution in analysis.sections[0].cautions)
+
+
+def test_a_small_panel_does_not_lose_its_largest_benefit_at_the_ceiling():
+    """Everyone gains at least 3 words of 50, and a paired t test of the counts gives p = .007."""
+    wide = {"off": [38, 44, 29, 47, 41, 35], "mid": [40, 45, 35, 47, 44, 40], "on": [50] * 6}
+    table = (
+        pd.DataFrame(wide, [*"ABCDEF"])
+        .rename_axis("listener")
+        .melt(ignore_index=False, value_name="score")
+        .reset_index()
+    )
+    design = Design("score", "listener", ("variable",), total="words")
+    found = compare(table.assign(score=2 * table["score"], words=50), design, "tukey")
+    assert found.contrasts.query("a == 'off' and b == 'on'")["p_adjusted"].item() < 0.02
+    assert found.anova["p_reported"].item() < 0.01
+    mean = marginal_means(found.model, ("variable",))["on",]
+    bar = found.model.ends(mean.mean, within_half_width(found.model, mean))
+    assert bar == pytest.approx(tuple(found.means.iloc[-1][["ci_low", "ci_high"]])) and bar[0] > 90
 
 
 def test_a_condition_that_everyone_fails_or_passes_alike_shows_no_difference():
@@ -162,6 +182,7 @@ def test_every_way_to_write_the_answers_gives_the_same_result():
     for other, options in [
         (singles, {}),
         (singles.astype({"correct": bool}), {}),
+        (singles.assign(trials=singles.index % 8 + 1), {}),
         (singles.rename(columns={"correct": "score"}).replace({"score": {1: "yes", 0: "No"}}), {}),
         (table.assign(wrong=8 - table["correct"]).drop(columns="words"), {}),
         (table.set_axis(["listener", "condition", "words_correct", "words_total"], axis=1), {}),
@@ -193,6 +214,7 @@ def test_every_way_to_write_the_answers_gives_the_same_result():
         ({}, {"family": "poisson"}, "no family 'poisson'"),
         ({}, {"scale": "arcsine"}, "no scale 'arcsine'"),
         ({}, {"total": "sentences"}, "no column 'sentences'"),
+        ({}, {"formula": f"cbind(correct, words) {FORMULA}"}, r"Write cbind\(correct, words - correct\)"),
         ({}, {"formula": f"cbind(correct, words - wrong) {FORMULA}"}, "expected correct"),
         ({}, {"formula": f"cbind(correct, words - correct) {FORMULA}", "family": "gaussian"}, "are binomial"),
     ],
@@ -203,6 +225,13 @@ def test_impossible_counts_and_options_are_refused(change, options, message):
         table.loc[3, column] = value
     with pytest.raises(EarbenchError, match=message):
         analyze(table, **options)
+
+
+def test_a_slip_among_single_answers_is_refused():
+    table = single_answers(lists({"off": 0, "on": 1}, words=8))
+    table.loc[3, "correct"] = 11
+    with pytest.raises(EarbenchError, match="row 3: 'correct' is 0 or 1 in most rows"):
+        analyze(table)
 
 
 def test_counts_without_a_total_are_not_guessed_at():

@@ -48,7 +48,7 @@ def test_a_table_enrols_everyone_and_accounts_for_every_column(write_study, tmp_
     assert enrolled[0].hearing.right.thresholds_db_hl == (25, 35, 45, 55)
     expected = {"a": {"age_years": 67.5, "sex": "f"}, "b": {"sex": "M"}, "c": {"age_years": 71, "sex": "M"}}
     assert variables_in(path) == expected
-    assert "Not stored, as they would tell who the listener is: Name." in capsys.readouterr().err
+    assert "Not stored, as they could tell who the listener is: Name." in capsys.readouterr().err
     with Store(path.parent / "data/listeners/a.sqlite") as store:
         store.begin_visit({"earbench": "0"})
     assert earbench.enrol_table(path, table) == enrolled

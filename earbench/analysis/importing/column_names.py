@@ -13,7 +13,7 @@ BOTH_EARS = ("binaural", "better_ear")
 """Channels that stand for a whole scene, in place of its single channels."""
 
 BOOKKEEPING = re.compile(
-    r"(trial|repeat|repetition|rep|run|track|position|order|channel|delay_ms|problem|data_label|column \d+)",
+    r"(trials?|repeat|repetition|rep|run|track|position|order|channel|delay_ms|problem|data_label|column \d+)",
     re.IGNORECASE,
 )
 """Counters and the like, which are no factor unless they are named as one."""

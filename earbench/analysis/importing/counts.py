@@ -46,10 +46,20 @@ def with_counts(scores: ScoreTable, layout: TableLayout, wrong: str | None = Non
     if not (named or wrong) and (is_stated or names_right_answers(dv)):
         others = rows.drop(columns=[dv, *filter(None, (optional_column(rows, n) for n in layout.named))])
         found = optional_column(others, re.sub("correct$", "total", folded(dv)), *_TOTAL_NAMES)
-        named = found if found and share_of_numbers(rows, found) > 0.5 else None
+        is_total = found and share_of_numbers(rows, found) > 0.5 and not _numbers_the_answers(scores, found)
+        named = found if is_total else None
         wrong = None if named or is_percent else optional_column(others, *_WRONG_NAMES)
+    is_either = values.dropna().isin((0, 1))
+    if not (named or wrong) and (is_stated or names_right_answers(dv)) and is_either.mean() > 0.95:
+        why = f"'{dv}' is 0 or 1 in most rows, but not here. Correct it, or give `total` or `family='gaussian'`."
+        refuse_first(~is_either, source, why)
     if wrong:
         column = find_column(rows, wrong)
+        if folded(column) in _TOTAL_NAMES:
+            raise EarbenchError(
+                f"The second part of cbind is the number of wrong answers, but '{column}' seems to count them all. "
+                f"Write cbind({dv}, {column} - {dv}), or rename the column."
+            )
         totals = values + numbers_without(rows, column, layout.missing)
         said = f"'{dv}' counts the right answers, and '{column}' the wrong ones."
     elif named:
@@ -84,6 +94,11 @@ def with_counts(scores: ScoreTable, layout: TableLayout, wrong: str | None = Non
     total = column or next(name for name in ("total", "answers", f"{dv} total") if name not in rows)
     rows = rows.assign(**{dv: right.where(totals > 0).to_numpy(), total: totals.to_numpy()})
     return replace(scores, rows=rows, total=total, notes=[*scores.notes, said])
+
+
+def _numbers_the_answers(scores: ScoreTable, column: str) -> bool:
+    """Whether scores of 0 and 1 are single answers, which `column` merely counts through."""
+    return bool(scores.rows[scores.dv].dropna().isin((0, 1)).all() and scores.rows[column].nunique() > 2)
 
 
 def _checked(right: pd.Series, totals: pd.Series, is_percent: bool, scores: ScoreTable) -> pd.Series:

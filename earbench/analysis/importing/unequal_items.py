@@ -1,6 +1,7 @@
 """Finds the items that a design would average over, although its levels do not have the same ones."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,24 @@ def unequal_items(table: pd.DataFrame, design: Design) -> list[str]:
         if not finest or not determines(rows, finest, [name]):
             finest.append(name)
     return finest
+
+
+def at_every_visit(table: pd.DataFrame, design: Design, visit: str) -> tuple[pd.DataFrame, list[str]]:
+    """Where the visits repeat their items: the rows without the items that a listener lacks at one, and which."""
+    rows, cell = table[table[design.dv].notna()].reset_index(drop=True), [design.subject, *design.factors]
+    by_visit, left_out = replace(design, within=(*design.within, visit)), []
+    for name in rows.columns.difference([design.dv, design.total, visit, *cell]):
+        if is_item_name(name) or _behaves_as_item(rows, name, by_visit):
+            of_item, of_cell = (
+                rows.groupby(keys, observed=True, dropna=False)[visit].transform("nunique")
+                for keys in ([*cell, name], cell)
+            )
+            # Visits with lists of their own share few items, or none.
+            if (of_item == of_cell).mean() > 0.75:
+                lacking = rows.loc[of_item < of_cell, [design.subject, name]].drop_duplicates().to_numpy()
+                left_out += [f"{name} {item} of {who}" for who, item in lacking]
+                rows = rows[of_item == of_cell]
+    return rows, left_out
 
 
 def determines(table: pd.DataFrame, first: list[str], second: list[str]) -> bool:

@@ -14,6 +14,10 @@ from earbench.errors import EarbenchError, listing
 from earbench.tables import find_column, folded
 
 _ORDERED = re.compile(r"\d+|\d{4}-\d\d-\d\d.*")
+_IN_ORDER = (
+    *("baseline", "pre", "before", "first", "test"),
+    *("retest", "re_test", "post", "after", "second", "third", "fourth", "followup", "follow_up"),
+)
 
 
 def retest_design(
@@ -52,6 +56,8 @@ def retest_design(
     order = list(labels.unique())
     if labels.str.contains(r"\d").all():
         order.sort(key=lambda label: re.sub(r"\d+", lambda digits: digits[0].zfill(20), label))
+    elif all(folded(label) in _IN_ORDER for label in order):
+        order.sort(key=lambda label: _IN_ORDER.index(folded(label)))
     if rows.groupby(cell)[visit].nunique().max() < len(order):
         if not labels.str.fullmatch(_ORDERED).all():
             raise EarbenchError(

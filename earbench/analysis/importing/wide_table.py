@@ -22,7 +22,8 @@ MOST_SCORES = 5_000_000
 _SEPARATORS = ("_", " ", ".", "/", ":", "-", r"[_ ./:-]")
 _NO_SCORE = re.compile(
     r"sex|gender|group|ear|date|dob|session|visit|site|list|item|mean|average|avg|median|sd|total|sum|"
-    r"(age|years?|birth|experience|\w*pta\d?|hearing_loss|diff|difference|benefit)([\W_].*)?"
+    r"(age|years?|birth|experience|\w*pta\d?|hearing_loss|diff|difference|benefit)([\W_].*)?|"
+    r".*_(years?|yrs|months|age)"
 )
 _COUNTERS = ("no", "no.", "nr", "nr.", "n", "#", "number", "index", "row")
 

@@ -41,8 +41,10 @@ _BINOMIAL = (
     "maximum likelihood in Laplace’s approximation. The standard errors are cluster-robust by {unit}, with the "
     "bias reduction and degrees of freedom of Bell and McCaffrey (2002). A mean is the percentage that the model "
     "expects of these {unit}s, averaged over the levels of other factors. Main effects and differences were "
-    "tested on the log odds of those means, and interactions on the model’s own log odds, by F tests with a "
-    "Greenhouse–Geisser or Huynh–Feldt correction. Intervals were computed on the log odds, and are given in percent."
+    "tested on the arcsine angles of those means, and interactions on the model’s own log odds, by F tests with a "
+    "Greenhouse–Geisser or Huynh–Feldt correction. Pairs have two-sided t tests. An effect is called clear at p < .05; "
+    "no clear effect does not show that there is none. Error bars and intervals are unadjusted 95% confidence "
+    "intervals, computed on the log odds for a mean and on the angles for a difference, and given in percent."
 )
 _PAIRS = (
     "Levels were compared in pairs by two-sided t tests, each with its own error term. An effect is called "
@@ -58,9 +60,9 @@ def comparison_methods(comparison: Comparison) -> list[str]:
     if comparison.anova.empty:
         return []
     if comparison.mixed:
+        texts = [_BINOMIAL] if comparison.mixed.formula.is_binomial else [_INCOMPLETE, _PAIRS]
         unit = comparison.cells.design.unit
-        text = _BINOMIAL if comparison.mixed.formula.is_binomial else _INCOMPLETE
-        return [text.format(formula=comparison.mixed.formula.text, unit=unit), _PAIRS]
+        return [text.format(formula=comparison.mixed.formula.text, unit=unit) for text in texts]
     return [_ANOVA.format(test=_BS1534_TEST if comparison.bs1534 else _DEFAULT_TEST), _PAIRS]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from earbench.analysis.importing.unequal_items import at_every_visit
 from earbench.analysis.report import wording
 from earbench.analysis.report.parts import Figure, Finding, Section, Table
 from earbench.analysis.report.plots.listener_plots import MOST_PANELS, bland_altman_plot
@@ -34,13 +35,15 @@ _METHODS = (
 def retest_section(scores: pd.DataFrame, design: Design, visit: str, measure: Measure) -> Section:
     """Each combination of the design's factors is judged on its own. Rows of one visit are averaged."""
     visits, factors, unit = levels_of(scores[visit]), list(design.factors), design.unit
+    scores, lacking = at_every_visit(scores, design, visit)
     cells = list(scores.groupby(factors, observed=True, sort=False)) if factors else [((), scores)]
     if len(visits) > MOST_VISITS or len(cells) > MOST_CELLS:
         raise EarbenchError(
             f"There are {len(visits)} values of {visit} in {len(cells)} cells; the limits are {MOST_VISITS} and "
             f"{MOST_CELLS}. Check that `retest` names the visits, and name fewer factors with `within`."
         )
-    correlations, summaries, changes, panels, cautions = [], [], [], {}, []
+    correlations, summaries, changes, panels = [], [], [], {}
+    cautions = [f"Left out of every visit, as one visit lacks it: {listing(lacking)}."] * bool(lacking)
     for levels, rows in cells:
         place, title = dict(zip(factors, levels, strict=True)), ", ".join(map(str, levels))
         wide = rows.groupby([design.subject, visit], observed=True)[design.dv].mean().unstack()

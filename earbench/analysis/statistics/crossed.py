@@ -20,7 +20,7 @@ from scipy import linalg, sparse, special
 from earbench.analysis.results import Votes
 from earbench.analysis.statistics import anova
 from earbench.analysis.statistics.cells import Cells
-from earbench.analysis.statistics.linear_model import CONFIDENCE, LinearModel, MarginalMean
+from earbench.analysis.statistics.linear_model import LinearModel, with_own_errors
 from earbench.analysis.statistics.mean_sets import MeanSet
 from earbench.analysis.statistics.sphericity import corrected_test, sphericity
 
@@ -116,19 +116,7 @@ class CrossedModel:
         )
 
     def for_figures(self, cells: Cells) -> LinearModel:
-        """In place of residuals it has each cell's own weight, so that a marginal mean comes with its weights."""
-        design = cells.design
-        sizes = np.bincount(cells.group_numbers, minlength=self.n_groups).reshape(cells.shape(design.between))
-
-        def half_width(mean: MarginalMean) -> float:
-            in_groups = np.zeros(sizes.shape)
-            in_groups[mean.group] = 1
-            _, se, df = self.estimate(np.kron(in_groups.ravel() / in_groups.sum(), mean.residuals)[None])[0]
-            return float(se * special.stdtrit(df, (1 + CONFIDENCE) / 2))
-
-        weights = np.eye(len(self.means) // self.n_groups).reshape(-1, *cells.shape(design.within))
-        means = self.means.reshape(cells.shape(design.factors))
-        return LinearModel(cells, means, sizes, weights, len(cells.subjects) - self.n_groups, 0, half_width)
+        return with_own_errors(cells, self.means, self.estimate)
 
 
 def votes_of(frame: pd.DataFrame, cells: Cells) -> Votes:

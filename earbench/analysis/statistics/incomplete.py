@@ -67,25 +67,21 @@ class IncompleteModel:
         return pd.DataFrame(rows, columns=[*anova.COLUMNS, "factors"])
 
     def for_figures(self) -> LinearModel:
-        return figure_model(self.cells, self.mixed.fitted(self.grid), self._spread(self.grid))
+        """The means, with residuals that give their errors; these no longer belong to subjects."""
+        cells, design, sizes = self.cells, self.cells.design, np.bincount(self.cells.group_numbers)
+        spread = self._spread(self.grid)
+        spread = spread.reshape(len(spread), len(sizes), -1) * np.sqrt(sizes * (sizes - 1))[:, None]
+        return LinearModel(
+            cells=cells,
+            means=self.mixed.fitted(self.grid).reshape(cells.shape(design.factors)),
+            group_sizes=sizes.reshape(cells.shape(design.between)),
+            residuals=spread.reshape(-1, *cells.shape(design.within)),
+            df=len(cells.subjects) - len(sizes),
+            rounding=0,
+        )
 
     def _spread(self, weights: np.ndarray) -> np.ndarray:
         return self.errors.spread(weights[:, self.mixed.kept])
-
-
-def figure_model(cells: Cells, means: np.ndarray, spread: np.ndarray) -> LinearModel:
-    """A model's means, with residuals that give their errors; these no longer belong to subjects."""
-    design, sizes = cells.design, np.bincount(cells.group_numbers)
-    df = len(cells.subjects) - len(sizes)
-    spread = spread.reshape(len(spread), len(sizes), -1) * np.sqrt(sizes * (sizes - 1))[:, None]
-    return LinearModel(
-        cells=cells,
-        means=means.reshape(cells.shape(design.factors)),
-        group_sizes=sizes.reshape(cells.shape(design.between)),
-        residuals=spread.reshape(-1, *cells.shape(design.within)),
-        df=df,
-        rounding=0,
-    )
 
 
 def level_grid(cells: Cells) -> pd.DataFrame:

@@ -96,6 +96,28 @@ def fit(cells: Cells) -> LinearModel | None:
     )
 
 
+def with_own_errors(
+    cells: Cells, means: np.ndarray, estimate: Callable[[np.ndarray], np.ndarray]
+) -> LinearModel:
+    """Another model's means for a figure. It can `estimate` a value, its error and its df for weights on them.
+
+    In place of residuals stands each cell's own weight, so that a marginal mean comes with its weights.
+    """
+    design = cells.design
+    shape = cells.shape(design.between)
+    sizes = np.bincount(cells.group_numbers, minlength=math.prod(shape)).reshape(shape)
+
+    def half_width(mean: MarginalMean) -> float:
+        groups = np.zeros(shape)
+        groups[mean.group] = 1
+        _, se, df = estimate(np.kron(groups.ravel() / groups.sum(), mean.residuals)[None])[0]
+        return float(se * stats.t.ppf((1 + CONFIDENCE) / 2, df))
+
+    weights = np.eye(len(means) // sizes.size).reshape(-1, *cells.shape(design.within))
+    means = means.reshape(cells.shape(design.factors))
+    return LinearModel(cells, means, sizes, weights, len(cells.subjects) - sizes.size, 0, half_width)
+
+
 def marginal_means(model: LinearModel, factors: tuple[str, ...]) -> dict[tuple[str, ...], MarginalMean]:
     """Return the mean of each combination of levels, keyed by the levels in the order of `factors`."""
     cells, design = model.cells, model.cells.design

@@ -31,7 +31,7 @@ class MeanSet:
         The F test that all the means are equal; empty if there is none.
     shares
         For right-or-wrong answers, whose means and estimates are in percent: each row of weights as a
-        difference of two percentages, which is tested on the log odds.
+        difference of two percentages.
     """
 
     factor: str
@@ -100,6 +100,7 @@ def share_set(
     log_odds_of: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
     estimate: Callable[[np.ndarray], np.ndarray],
     test: Callable[[], dict[str, Any]],
+    by_angle: bool = False,
 ) -> MeanSet:
     """`log_odds_of` mixtures of the levels gives them with their slopes, whose errors `estimate` knows."""
 
@@ -107,7 +108,7 @@ def share_set(
         size = weights.clip(0).sum(axis=1)
         (a, of_a), (b, of_b) = (log_odds_of((sign * weights).clip(0) / size[:, None]) for sign in (1, -1))
         _, se, df = estimate(np.vstack([of_a, of_b, of_a - of_b])).T.reshape(3, 3, -1)
-        return ShareDifferences(a, b, se[0], se[1], se[2], df[2], size)
+        return ShareDifferences(a, b, se[0], se[1], se[2], df[2], size, np.full(len(size), by_angle))
 
     log_odds, slopes = log_odds_of(np.eye(len(counts)))
     _, se, df = estimate(slopes).T

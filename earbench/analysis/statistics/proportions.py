@@ -5,8 +5,8 @@ they are given. Its own errors would trust these few variances, which a small pa
 is made linear around its fit, and the errors are cluster-robust, as for an incomplete design.
 
 A mean is the percentage that the model expects of these listeners, averaged over the other factors' levels.
-Means are compared by their log odds. Interactions are tested on the model's own log odds, cell by cell, where
-a floor or ceiling makes none.
+Means are compared by their arcsine angles. Interactions are tested on the model's own log odds, cell by cell,
+where a floor or ceiling makes none.
 """
 
 import math
@@ -23,12 +23,13 @@ from scipy import linalg, special
 from earbench.analysis.statistics import anova
 from earbench.analysis.statistics.cells import Cells
 from earbench.analysis.statistics.formula import formula_of
-from earbench.analysis.statistics.incomplete import anova_terms, figure_model, fitted_with_grid, level_grid
+from earbench.analysis.statistics.incomplete import anova_terms, fitted_with_grid, level_grid
 from earbench.analysis.statistics.laplace import BinomialFit
-from earbench.analysis.statistics.linear_model import LinearModel
+from earbench.analysis.statistics.linear_model import LinearModel, with_own_errors
 from earbench.analysis.statistics.mean_sets import MeanSet, share_set
 from earbench.analysis.statistics.mixed_model import MixedModel
 from earbench.analysis.statistics.robust_errors import RobustErrors, robust_errors
+from earbench.analysis.statistics.shares import angle
 from earbench.analysis.statistics.sphericity import (
     HUYNH_FELDT,
     LEAST_DF_FOR_HUYNH_FELDT,
@@ -90,7 +91,11 @@ class ProportionModel:
         return pd.DataFrame(rows, columns=[*anova.COLUMNS, "factors"])
 
     def for_figures(self) -> LinearModel:
-        return figure_model(self.cells, 100 * self.expected, 100 * self.slopes * self._spread(self.grid))
+        """Each bar has its own error: a share of the others' would stretch that of a mean at the ceiling."""
+        slopes = 100 * np.nan_to_num(self.slopes)[:, None] * self.grid
+        return with_own_errors(
+            self.cells, 100 * self.expected, lambda weights: self.estimate(weights @ slopes)
+        )
 
     def _set(self, factor: str, by: str, by_level: str) -> MeanSet:
         levels, design = self.cells.levels, self.cells.design
@@ -109,14 +114,14 @@ class ProportionModel:
         def test() -> dict[str, Any]:
             contrasts = linalg.helmert(len(averages))
             log_odds, weights = log_odds_of(np.eye(len(averages)))
-            return self._test(contrasts @ log_odds, contrasts @ weights, (factor,))
+            angles, of_angles = angle(log_odds)
+            return self._test(contrasts @ angles, contrasts * of_angles @ weights, (factor,))
 
         n_cells = math.prod(self.cells.shape(design.within))
         in_group = averages.reshape(len(averages), -1, n_cells)[:, self.cells.group_numbers]
         counts = (in_group * np.isfinite(self.cells.values).reshape(-1, n_cells)).any(axis=2).sum(axis=1)
-        return share_set(
-            (factor, by, by_level, levels[factor]), list(counts), log_odds_of, self.estimate, test
-        )
+        place = (factor, by, by_level, levels[factor])
+        return share_set(place, list(counts), log_odds_of, self.estimate, test, by_angle=True)
 
     def _test(self, effects: np.ndarray, weights: np.ndarray, factors: tuple[str, ...]) -> dict[str, Any]:
         """The contrasts are first made alike in the model's eyes, or a cell at the ceiling would drown the rest."""

@@ -20,7 +20,8 @@ from earbench.tables import filled_down, line_of, numbers, refuse_first, share_o
 MOST_VARIABLES, MOST_CHARACTERS = 100, 200
 _PERSONAL = re.compile(
     r"((first|last|full|given|family|patient|participant|sur|vor|nach)_?)?name|initials|(.*_)?(e_?mail|(tele)?phone|"
-    r"telefon|mobile|address|adresse|street|postcode|zip)(_.*)?|dob|date_of_birth|birth_?(date|day)|geburts(datum|tag)"
+    r"telefon|mobile|address|adresse|street|postcode|zip)(_.*)?|dob|date_of_birth|birth_?(date|day)|geburts(datum|tag)|"
+    r"mrn|ssn|(nhs|hospital|record|insurance|patient|chart)_(no|nr|number)|notes?|comments?|remarks?|bemerkung(en)?"
 )
 _ARGUMENTS = ("group", "place", "replaces", "discomfort_db_spl", "audiogram")
 
@@ -53,7 +54,7 @@ def _checked_name(study: Study, written: str) -> str:
         )
     if _PERSONAL.fullmatch(name):
         raise EarbenchError(
-            f"'{written}' would tell who the listener is, and variables are exported. Leave it out."
+            f"'{written}' could tell who the listener is, and variables are exported. Leave it out."
         )
     return name
 
@@ -136,7 +137,7 @@ def read_listeners(path: Path, missing: Sequence[str]) -> tuple[dict[str, dict[s
 def _why_left_out(column: str, varies: bool) -> str:
     name = variable_name(column)
     if _PERSONAL.fullmatch(name):
-        return "they would tell who the listener is"
+        return "they could tell who the listener is"
     if re.fullmatch(r"column_\d+", name) or name in ("enrolled", "pool"):
         return "they have no heading, or are earbench’s own"
     if is_air(column) is False and re.search(r"\d", column):

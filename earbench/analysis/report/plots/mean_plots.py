@@ -65,12 +65,12 @@ _UNORDERED = ("item", "condition", "noise", "background")
 def plot_caption(model: LinearModel, factors: tuple[str, ...]) -> str:
     """Say what the marks of a plot over `factors` are."""
     design, n = model.cells.design, len(model.cells.subjects)
-    kind = f"within-{design.unit.split()[-1]}" if set(factors) & set(design.within) else "confidence"
+    is_within = set(factors) & set(design.within) and not model.own_half_width
+    kind = f"within-{design.unit.split()[-1]}" if is_within else "confidence"
     bars = f" with 95% {kind} intervals" if model.df else ""
     thinned = f" (at most {_MOST_DOTS} are drawn)" if n > _MOST_DOTS else ""
     means = "the mixed model’s means" if model.cells.incomplete or (design.total and model.df) else "means"
-    if design.voted_on:
-        means, bars = "means", " with 95% confidence intervals"
+    means = "means" if design.voted_on else means
     return f"Large marks are {means}{bars}; small dots are the {counted(n, design.unit)}{thinned}."
 
 

@@ -53,7 +53,7 @@ def anova_table(comparison: Comparison, name: str = "anova") -> Table:
     elif cells.design.total:
         shown["Correction"] = list(map(_correction, anova.itertuples()))
         caption = f"Effects in the binomial mixed model, {counted(len(cells.subjects), cells.design.unit)}"
-        notes.append("F is on the log odds, with cluster-robust errors.")
+        notes.append("F is on arcsine angles, or for an interaction on log odds, with cluster-robust errors.")
     elif "pes" in anova:
         shown["ηp²"] = anova["pes"].map(proportion)
         if not mixed:
@@ -223,7 +223,7 @@ def contrast_tables(
         how = wording.joined(map(ADJUSTMENTS.__getitem__, rows["adjustment"].unique())) if len(rows) else ""
         note = f"p is {how}, for the pairs in each block. {interval_note(rows)}Bold: p < .05."
         if "log_odds" in rows:
-            note = f"A − B is in percentage points, and is tested on the log odds. {note}"
+            note = f"A − B is in percentage points. {note}"
         if (rows["se"] == 0).any():
             note += " A difference that never varies has no test (–)."
         return Table(
