@@ -11,7 +11,7 @@ from earbench.listening.front_ends.psychopy.geometry import Rect, Viewport
 
 RATE_HZ = 48000
 DEVICE = "pulse"
-PATIENCE_S = 60
+PATIENCE_S = 120
 _CHANNELS = [
     *(
         "front-left",

@@ -57,9 +57,13 @@ def wait_for_sentence(display, prompt, to_follow=0):
 
 
 def answer_sentence(display, prompt, to_follow, respond):
-    """Respond until such a sentence counts, and return the last response's result."""
+    return answer_until_it_counts(display, lambda: wait_for_sentence(display, prompt, to_follow), respond)
+
+
+def answer_until_it_counts(display, wait_for_title, respond):
+    """A sound that broke up voids its trial. Return the last response's result."""
     while True:
-        title = wait_for_sentence(display, prompt, to_follow)
+        title = wait_for_title()
         result = respond()
         following = wait_for(
             lambda title=title: (shown := display.title()) != title and shown, "the next screen"

@@ -10,7 +10,7 @@ from earbench.listening.front_ends.psychopy.keypad import key_rect
 from earbench.listening.front_ends.psychopy.message import AGREE
 from earbench.listening.front_ends.psychopy.volume import PLAY
 from earbench.listening.front_ends.psychopy.widgets import NEXT
-from tests.listening.screens.clicking import answer_sentence, arrive_at, command, go_past
+from tests.listening.screens.clicking import answer_until_it_counts, arrive_at, command, go_past
 from tests.rig import DEVICE, running, wait_for
 
 STUDY = """
@@ -66,7 +66,11 @@ def test_the_clicks_reach_the_export(tmp_path, display, sound_card):
             display.type(typed)
             display.click(NEXT)
         go_past(display, "What you will do")
-        answer_sentence(display, "Trial 1 of 1", lambda: display.press("2", "Return"))
+        answer_until_it_counts(
+            display,
+            lambda: display.wait_for_title("Trial 1 of 1") or "Trial 1 of 1",
+            lambda: display.press("2", "Return"),
+        )
         go_past(display, "What you will do")
         display.wait_for_title("List 1 of 1 · Number 1 of 24: Which digits did you hear?")
         display.type("35")
