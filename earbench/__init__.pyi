@@ -42,5 +42,6 @@ from .study.reporting.rendering import render as render
 from .study.scoring.evaluation import evaluate as evaluate
 from .study.scoring.measuring import measure as measure
 from .training.train import train as train
+from .training.train_aid import train_aid as train_aid
 
 __version__: str

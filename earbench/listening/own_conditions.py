@@ -12,7 +12,6 @@ from earbench.listening.listener import Learned, Listener
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.pipeline import Condition
 from earbench.stimuli.processors.base import STAND_IN, Processor
-from earbench.stimuli.processors.fitted import PerEar
 from earbench.stimuli.processors.hearing_loss import HearingLoss
 from earbench.stimuli.processors.limiter import Limiter
 from earbench.stimuli.settings import explain
@@ -49,7 +48,7 @@ def as_tried(condition: Condition) -> Condition:
 
 def fitting_of(condition: Condition) -> list[Processor]:
     """The steps that give gain for a hearing loss, with the limiter after them; empty where there are none."""
-    personal = (step for step in condition.chain if isinstance(step, PerEar) or step.needs_hearing)
+    personal = (step for step in condition.chain if step.is_for_hearing_loss or step.needs_hearing)
     steps = [step for step in personal if not isinstance(step, HearingLoss)]
     return steps and steps + [step for step in condition.chain if isinstance(step, Limiter)][-1:]
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earbench.errors import EarbenchError
+from earbench.stimuli.fibres import NORMAL_FIBRES, Fibres
 from earbench.stimuli.signal import Samples
 
 LOWEST_DB_HL, HIGHEST_DB_HL = -20, 130
@@ -60,7 +61,15 @@ class Audiogram:
 
 @dataclass(frozen=True)
 class Hearing:
-    """A listener's two ears, `left` and `right`. `read_hearing` makes one."""
+    """A listener's two ears, `left` and `right`. `read_hearing` makes one.
+
+    `fibres` are those of both auditory nerves. No audiogram shows them, and only the model of the nerve reads them.
+    """
 
     left: Audiogram
     right: Audiogram
+    fibres: Fibres = NORMAL_FIBRES
+
+    @property
+    def ears(self) -> dict[str, Audiogram]:
+        return {"left": self.left, "right": self.right}

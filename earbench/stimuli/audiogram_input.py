@@ -2,12 +2,14 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from earbench.errors import EarbenchError, listing
 from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.audiogram_notation import EAR_WORDS, EARS, Entry, hearing_from
 from earbench.stimuli.audiogram_table import table_entries
+from earbench.stimuli.fibres import GivenFibres, read_fibres
 from earbench.tables import MOST_BYTES
 from earbench.text_files import read_text
 
@@ -26,6 +28,11 @@ _STANDARD_DB_HL: dict[str, tuple[float, ...]] = {
     "s2": (20, 20, 20, 22.5, 25, 35, 55, 75, 95, 95),
     "s3": (30, 30, 35, 47.5, 60, 70, 75, 80, 80, 85),
 }
+# After Verhulst et al. (2018): Flat35; Slope35, from 0 at 1 kHz to 35 at 8 kHz; Slope35_5, which starts from 5.
+_PROFILE = re.compile(r"(?:flat ?(?P<flat>\d+)|slope ?(?P<top>\d+)(?:_(?P<base>\d+))?)", re.IGNORECASE)
+_PROFILE_HZ = (250, 500, 1000, 2000, 4000, 8000)
+_OCTAVES_UP_THE_SLOPE = (0, 0, 0, 1, 2, 3)
+_FIBRES_LABEL = re.compile(r"[\s,;]*\b(?:with\s+)?fib(?:re|er)s(?:\s*[=:]|\s)", re.IGNORECASE)
 _MOST_TYPED_CHARACTERS = 2000
 _EAR_LABEL = re.compile(rf"\b({'|'.join(EAR_WORDS)})(?: ear)?\s*[=:]", re.IGNORECASE)
 _FREQUENCY_LABEL = re.compile(r"(?:^|[\s,;])(\d*\.?\d+\s*(?:khz|hz|k)?)\s*[:=]", re.IGNORECASE)
@@ -37,22 +44,30 @@ GivenHearing = str | Path | Hearing | Audiogram
 """A name such as `N3`, typed thresholds, a file, or thresholds that have been read already."""
 
 
-def read_hearing(given: GivenHearing, *, listener: str | None = None) -> Hearing:
+def read_hearing(
+    given: GivenHearing, *, listener: str | None = None, fibres: GivenFibres | None = None
+) -> Hearing:
     """Read the thresholds of both ears.
 
     Parameters
     ----------
     given
-        A standard name (``"N3"``), typed thresholds (``"250:20 500:25 1k:NR"``) or a file. A `Path` is always a
-        file. An `Audiogram` stands for both ears.
+        A standard name (``"N3"``, ``"Slope35"``), typed thresholds (``"250:20 500:25 1k:NR"``) or a file. A `Path`
+        is always a file. An `Audiogram` stands for both ears. A name or thresholds may end in counts of nerve
+        fibres (``"Slope35 fibres 7,0,0"``).
     listener
         Whose thresholds to take, from a file that holds several.
+    fibres
+        Counts of nerve fibres, in place of any that `given` has: ``"7,0,0"``, ``(7, 0, 0)`` or, by frequency,
+        ``"1000:13,3,3 8000:7,0,0"``.
 
     Returns
     -------
     Hearing
         An `Audiogram` for the `left` ear and one for the `right`.
     """
+    if fibres is not None:
+        return replace(read_hearing(given, listener=listener), fibres=read_fibres(fibres))
     if isinstance(given, Hearing | Audiogram):
         return given if isinstance(given, Hearing) else Hearing(given, given)
     if not isinstance(given, str | Path):
@@ -61,7 +76,13 @@ def read_hearing(given: GivenHearing, *, listener: str | None = None) -> Hearing
             "such as '250:20 500:25', a file, or an Audiogram."
         )
     if isinstance(given, str) and not _names_file(given.strip()):
-        return hearing_from(_typed_entries(given.strip()), f"The audiogram '{given}'")
+        thresholds, *counts = _FIBRES_LABEL.split(given.strip(), maxsplit=1)
+        if counts and _names_file(thresholds):
+            raise EarbenchError(
+                f"'{given}': counts of fibres cannot follow a file's name. Give them as `fibres`."
+            )
+        hearing = hearing_from(_typed_entries(thresholds), f"The audiogram '{given}'")
+        return replace(hearing, fibres=read_fibres(counts[0])) if counts else hearing
     path = Path(given).expanduser()
     entries = _file_entries(path)
     chosen = _chosen(list(entries), listener, path)
@@ -121,13 +142,17 @@ def _typed_entries(text: str) -> list[Entry]:
 def _typed_ears(text: str, ears: tuple[str, ...]) -> list[Entry]:
     if levels := _STANDARD_DB_HL.get(text.casefold()):
         pairs = list(zip(map(str, _STANDARD_HZ), map(str, levels), strict=True))
+    elif profile := _PROFILE.fullmatch(text):
+        base, top = int(profile["flat"] or profile["base"] or 0), int(profile["flat"] or profile["top"])
+        rising = (base + (top - base) * octaves / 3 for octaves in _OCTAVES_UP_THE_SLOPE)
+        pairs = list(zip(map(str, _PROFILE_HZ), map(str, rising), strict=True))
     else:
         before, *parts = _FREQUENCY_LABEL.split(text)
         pairs = [(hz, level.strip(" ,;\n")) for hz, level in zip(parts[::2], parts[1::2], strict=True)]
         if before or not pairs or not all(level for _, level in pairs):
             raise EarbenchError(
-                f"'{text}' is not an audiogram. Give a name (N1 to N7, S1 to S3, normal), a threshold for each "
-                "frequency (250:20 500:25 1000:NR), or a CSV, TSV, xlsx or JSON file."
+                f"'{text}' is not an audiogram. Give a name (N1 to N7, S1 to S3, Flat35, Slope35, normal), a "
+                "threshold for each frequency (250:20 500:25 1000:NR), or a CSV, TSV, xlsx or JSON file."
             )
     return [Entry(ear, hz, level, f"The audiogram '{text}'") for ear in ears for hz, level in pairs]
 

@@ -145,10 +145,17 @@ class FilterBank:
         gains = reduce(np.multiply, frames.gains)
         outputs = []
         for channels, response in frames.sources():
-            circular = irfft(gains if response is None else gains * response, self.window_length)
-            taps = np.zeros((*circular.shape[:2], 3 * delay))
-            np.multiply(circular[..., -delay:], self._taper[:delay], out=taps[..., :delay])
-            np.multiply(circular[..., :delay], self._taper[delay:], out=taps[..., delay : 2 * delay])
-            outputs.append(rfft(taps) * inputs[channels])
-        cross_fade = self.windows[0][-delay:] * self.windows[1]
-        return irfft(reduce(np.add, outputs), 3 * delay)[..., -delay:] * cross_fade
+            outputs.append(self.filters(gains if response is None else gains * response) * inputs[channels])
+        return irfft(reduce(np.add, outputs), 3 * delay)[..., -delay:] * self.cross_fade
+
+    def filters(self, gains: np.ndarray) -> Spectra:
+        """For each row of gains by bin, its filter's spectrum over three delays."""
+        delay, circular = self.delay_samples, irfft(gains, self.window_length)
+        taps = np.zeros((*circular.shape[:-1], 3 * delay))
+        np.multiply(circular[..., -delay:], self._taper[:delay], out=taps[..., :delay])
+        np.multiply(circular[..., :delay], self._taper[delay:], out=taps[..., delay : 2 * delay])
+        return rfft(taps)
+
+    @cached_property
+    def cross_fade(self) -> Samples:
+        return self.windows[0][-self.delay_samples :] * self.windows[1]

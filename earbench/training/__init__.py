@@ -1,1 +1,1 @@
-"""Trains the noise-reduction network. Only this package needs torch."""
+"""Trains the networks of `dnn` and `nerve_aid`. Only this package needs torch."""

@@ -33,6 +33,7 @@ class Corpus:
         return " and ".join(
             f"{counted(len(sources), kind)} ({sum(map(len, sources.values())) / BANK.rate_hz / 60:.1f} minutes)"
             for kind, sources in (("talker", self.talkers), ("noise", self.noises))
+            if sources
         )
 
 
@@ -49,15 +50,15 @@ def talker_of(item: str) -> str:
     return item.split("/")[0] if "/" in item else re.split("[_-]", item)[0]
 
 
-def read_corpus(speech: Path, noise: Path) -> Corpus:
-    speech_files, noise_files = _files_in(speech), _files_in(noise)
+def read_corpus(speech: Path, noise: Path | None = None) -> Corpus:
+    speech_files, noise_files = _files_in(speech), _files_in(noise) if noise else {}
     talker_names = {talker_of(item) for item in speech_files}
     if len(talker_names) < 2:
         raise EarbenchError(
             f"{speech} seems to hold one talker, '{listing(talker_names)}', and validation needs another. Give "
             "each talker a folder, or begin each file's name with its talker, as in anna_01.wav."
         )
-    if len(noise_files) < 2:
+    if noise and len(noise_files) < 2:
         raise EarbenchError(f"{noise} holds one noise, and validation needs another. Add a recording.")
     utterances = defaultdict(list)
     for item, file in with_progress(speech_files.items(), "Reading speech"):

@@ -1,15 +1,13 @@
 """The training loop."""
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
-from earbench.stimuli.processors.dnn_network import Network, Weights
+from earbench.stimuli.processors.dnn_network import Network
+from earbench.stimuli.processors.weights_files import Weights
 from earbench.stimuli.seeds import generator_for
 from earbench.training.batches import BATCH_CLIPS, Batch, endless_batches, example_of, stacked
 from earbench.training.corpus import Corpus
@@ -17,10 +15,10 @@ from earbench.training.losses import assess, gains_of
 from earbench.training.mixtures import ClipMaker
 from earbench.training.network import GainNetwork
 from earbench.training.optimiser import Optimiser
+from earbench.training.schedule import Schedule
 
 _PEAK_RATE, _CONTINUING_RATE = 5e-3, 3e-3
-_WARM_UP_STEPS = 30
-_CHECKS, _STEPS_PER_CHECK = 20, 25  # at most, at least
+_CHECKS = 20
 _VALIDATION_BATCHES = 6
 _SYNTHETIC_NOISES = 1200
 
@@ -34,52 +32,32 @@ class Figures(NamedTuple):
     envelope_correlation: float
 
 
-@contextmanager
-def one_core() -> Iterator[None]:
-    """The matrices are too small to share out, and denormal numbers slow the LSTMs down."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_num_threads(threads)
-        torch.set_flush_denormal(False)
-
-
 def checkpoints(
     training: Corpus,
     held_out: Corpus,
-    steps: int,
-    max_minutes: float | None,
+    schedule: Schedule,
     seed: int,
     start: Weights | None,
 ) -> Iterator[tuple[Figures, Weights]]:
-    """Train, and yield the network now and then. The rate of learning falls to 0 at whichever limit is nearer."""
+    """Train, and yield the network now and then."""
     torch.manual_seed(seed % 2**63)
-    mixer = ClipMaker(training, generator_for(seed, "training"), min(_SYNTHETIC_NOISES, 4 * steps))
-    validation = _validation_batches(held_out, min(_VALIDATION_BATCHES, steps))
+    mixer = ClipMaker(training, generator_for(seed, "training"), min(_SYNTHETIC_NOISES, 4 * schedule.steps))
+    validation = _validation_batches(held_out, min(_VALIDATION_BATCHES, schedule.steps))
     network = GainNetwork()
     if start:
         network.load_state_dict({name: torch.from_numpy(values) for name, values in start.items()})
         yield _validated(network, validation, 0)
     peak_rate = _CONTINUING_RATE if start else _PEAK_RATE
     optimiser, random = Optimiser(network), generator_for(seed, "state")
-    started, state, done, checked, checked_step = time.monotonic(), None, 0.0, 0.0, 0
-    for step, batch in enumerate(endless_batches(mixer), start=1):
+    state, batches = None, endless_batches(mixer)
+    for step, share_of_rate, is_check in schedule.run(_CHECKS):
+        batch = next(batches)
         logits, snr_bels, state = network(torch.from_numpy(batch.features), state)
-        optimiser.step(
-            assess(batch, logits, snr_bels)[0], peak_rate * min(step / _WARM_UP_STEPS, 1) * (1 - done)
-        )
+        optimiser.step(assess(batch, logits, snr_bels)[0], peak_rate * share_of_rate)
         # Most clips begin where another ended, so the network learns to run for long and through changes.
         state = state * torch.from_numpy(random.random((BATCH_CLIPS, 1)) < 0.6)
-        done = max(step / steps, (time.monotonic() - started) / 60 / (max_minutes or np.inf))
-        if done >= 1 or (done >= checked + 1 / _CHECKS and step >= checked_step + _STEPS_PER_CHECK):
+        if is_check:
             yield _validated(network, validation, step)
-            checked, checked_step = done, step
-        if done >= 1:
-            return
 
 
 def _validation_batches(corpus: Corpus, count: int) -> list[Batch]:

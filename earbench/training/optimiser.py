@@ -3,11 +3,29 @@
 torch's own Muon computes in bfloat16, which most CPUs only emulate.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 _MOMENTUM = 0.9
 _WEIGHT_DECAY = 0.05
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """The matrices are too small to share out, and denormal numbers slow the LSTMs down."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_flush_denormal(False)
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

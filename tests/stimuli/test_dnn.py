@@ -13,7 +13,8 @@ from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.base import Context
 from earbench.stimuli.processors.dnn import SHIPPED_WEIGHTS
 from earbench.stimuli.processors.dnn_features import FEATURES
-from earbench.stimuli.processors.dnn_network import SHAPES, Network, write_weights
+from earbench.stimuli.processors.dnn_network import SHAPES, Network
+from earbench.stimuli.processors.weights_files import write_weights_file
 from earbench.stimuli.processors.registry import make_processor
 from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.signal import Signal
@@ -53,7 +54,7 @@ def random_network():
 def constant_weights(file, logit, snr_db):
     weights = {name: np.zeros(shape) for name, shape in SHAPES.items()}
     weights["leave.bias"] = np.repeat([logit, snr_db / 10], 48)
-    write_weights(file, weights)
+    write_weights_file(file, weights)
     return file
 
 

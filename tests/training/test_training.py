@@ -8,7 +8,7 @@ import earbench
 from earbench.errors import EarbenchError
 from earbench.stimuli.processors.dnn_features import BANK
 from earbench.stimuli.signal import Signal
-from earbench.training import train as train_module
+from earbench.training import saving
 from earbench.training.batches import analyse, example_of
 from earbench.training.corpus import read_corpus
 from earbench.training.mixtures import Clip, ClipMaker
@@ -75,7 +75,7 @@ def test_a_corpus_that_cannot_be_trained_on_is_refused(folders, spoil, message):
 
 
 def test_bad_options_are_refused_before_any_work(folders, tmp_path, monkeypatch):
-    monkeypatch.setattr(train_module, "find_spec", lambda name: None)
+    monkeypatch.setattr(saving, "find_spec", lambda name: None)
     (tmp_path / "old.npz").write_text("precious")
     for out, options, message in [
         ("old.npz", {}, "would be lost"),

@@ -56,6 +56,8 @@ class Processor(Settings):
     """Runs a user's code, which may be slow or random, so the pipeline keeps its output."""
     needs_hearing: ClassVar[bool] = False
     """Is prescribed from an audiogram, and so differs between listeners."""
+    is_for_hearing_loss: ClassVar[bool] = False
+    """Changes each ear's gain for a hearing loss, whether or not it reads the listener's audiogram."""
     doubts_its_start: ClassVar[bool] = False
     """Starts gently unless `Context.opens_with_noise`, lest it take the first syllable for noise."""
     needs_level: ClassVar[bool] = False

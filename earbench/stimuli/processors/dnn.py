@@ -21,9 +21,10 @@ from earbench.stimuli.processors.dnn_features import (
     band_power,
     power_of,
 )
-from earbench.stimuli.processors.dnn_network import Network, Weights, read_weights
+from earbench.stimuli.processors.dnn_network import Network, read_weights
 from earbench.stimuli.processors.noise_reduction import GainRule, Postfilter
 from earbench.stimuli.processors.noise_tracking import TINY_POWER
+from earbench.stimuli.processors.weights_files import Weights
 from earbench.stimuli.settings import UsersFile
 from earbench.stimuli.signal import Samples
 

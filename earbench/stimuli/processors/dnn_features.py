@@ -51,6 +51,12 @@ def band_power(spectra: np.ndarray) -> np.ndarray:
     return power_of(spectra) @ _WEIGHTS
 
 
+def newest_band_power(spectra: np.ndarray) -> np.ndarray:
+    """The same for each frame's newest 8 ms, on which its gains act."""
+    newest = irfft(spectra, BANK.window_length)[..., -len(_NEWEST_WINDOW) :] * _NEWEST_WINDOW
+    return power_of(rfft(newest)) @ _NEWEST_WEIGHTS
+
+
 class Features:
     """Turns the successive frames of one channel into the network's input."""
 
@@ -63,8 +69,7 @@ class Features:
         total = power_of(spectra).sum(axis=1)
         unit = (spectra * total[:, None] ** -0.5).astype(np.complex64, copy=False)
         power = power_of(unit)
-        newest = rfft(irfft(unit, BANK.window_length)[:, -len(_NEWEST_WINDOW) :] * _NEWEST_WINDOW)
-        shares = (power @ _WEIGHTS, power_of(newest) @ _NEWEST_WEIGHTS, power[:, _HARMONIC_BINS])
+        shares = (power @ _WEIGHTS, newest_band_power(unit), power[:, _HARMONIC_BINS])
         bands, newest_bands, bins = (np.log10(share + _DEPTH) for share in shares)
         levels = np.log10(total, dtype=np.float64)
         features = _compare(levels, bands, newest_bands, bins, self._overall, self._per_band)

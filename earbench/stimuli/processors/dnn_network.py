@@ -1,23 +1,17 @@
 """Runs the trained network without torch, and reads and writes its weights."""
 
-import zlib
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numba
 import numpy as np
 from scipy.special import expit
 
-from earbench.errors import EarbenchError
-from earbench.files import replacing
 from earbench.stimuli.processors.dnn_features import BAND_COUNT, BAND_FEATURES, FEATURES, VIEWS, Floats
+from earbench.stimuli.processors.weights_files import Weights, read_weights_file
 
 STRIDE = 4
 MEMORY, HIDDEN = 192, 128
 LOWEST_GAIN = 0.03
-
-Weights = dict[str, Floats]
-"""By torch's names."""
 
 _LAYERS = {
     "enter.{}": (MEMORY, FEATURES),
@@ -35,31 +29,11 @@ SHAPES = {
     **{layer.format("weight"): shape for layer, shape in _LAYERS.items()},
     **{layer.format("bias"): shape[:1] for layer, shape in _LAYERS.items()},
 }
-_MAX_BYTES = 20_000_000
-
-
-def write_weights(file: Path, weights: Weights) -> None:
-    """In half precision. The file is whole at every moment."""
-    with replacing(file) as partial, partial.open("wb") as stream:
-        np.savez(stream, allow_pickle=False, **{name: weights[name].astype(np.float16) for name in SHAPES})
 
 
 def read_weights(file: Path) -> Weights:
     advice = "Give a file that `earbench train` wrote; for other networks there is the processor 'onnx'."
-    try:
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as stored:
-            assert stored.zip
-            if sum(part.file_size for part in stored.zip.infolist()) > _MAX_BYTES:
-                raise ValueError("too large")
-            weights = {name: np.ascontiguousarray(stored[name], np.float32) for name in SHAPES}
-    except OSError as error:
-        raise EarbenchError(f"{file} cannot be opened: {error.strerror}. Check the path.") from error
-    except (ValueError, KeyError, EOFError, BadZipFile, zlib.error) as error:
-        raise EarbenchError(f"{file} does not hold the weights of earbench's network. {advice}") from error
-    for name, values in weights.items():
-        if values.shape != SHAPES[name] or not np.isfinite(values).all():
-            raise EarbenchError(f"{file}: '{name}' must hold {SHAPES[name]} finite numbers. {advice}")
-    return weights
+    return read_weights_file(file, SHAPES, advice)[0]
 
 
 class Network:

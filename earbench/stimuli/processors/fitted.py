@@ -29,6 +29,7 @@ class PerEar(BandProcessor):
     """Gives each ear its own gain. One channel becomes two where the ears differ."""
 
     version = 2
+    is_for_hearing_loss = True
 
     ear: Ear | None = None
     """Fit a single channel to this ear alone, so that it stays one channel."""

@@ -28,6 +28,7 @@ _BUILT_IN = {
     "camfit": "camfit:Camfit",
     "gain_table": "gain_table:GainTable",
     "adro": "adro:Adro",
+    "nerve_aid": "nerve_aid:NerveAid",
     "limiter": "limiter:Limiter",
     "hearing_loss": "hearing_loss:HearingLoss",
     "onnx": "onnx_model:OnnxModel",

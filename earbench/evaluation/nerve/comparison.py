@@ -1,0 +1,139 @@
+"""How far a nerve's response is from that of the normal ear to the reference."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import correlate1d
+
+from earbench.evaluation.nerve.channels import POPULATION, RATE_HZ
+from earbench.evaluation.nerve.ear import NerveResponse, RunningEar, converted
+from earbench.evaluation.nerve.kernels import Floats
+from earbench.stimuli.audiogram import Audiogram
+from earbench.stimuli.audiogram_input import read_hearing
+from earbench.stimuli.fibres import NORMAL_FIBRES, Fibres
+from earbench.stimuli.phonemes import CLASSES, Phonemes
+from earbench.stimuli.signal import Samples, Signal
+
+_NSIM_FRAME = 256
+_PIECE = 8 * _NSIM_FRAME
+_KEPT_PIECES = 15 * RATE_HZ // _PIECE  # 150 MB
+_GAUSSIAN = np.exp(-2.0 * np.arange(-1, 2) ** 2) / (1 + 2 * np.exp(-2))
+_FRAMES_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each NRMSE is in percent of the normal response's maximum. A phoneme class that is absent has none."""
+
+    nrmse: float
+    nrmse_channels: float
+    nrmse_by_class: dict[str, float]
+    nsim: float
+
+
+class NormalResponse:
+    """The normal ear's response to one channel of a reference, worked out once for all that is compared with it.
+
+    Only the first 15 s are kept, so that memory stays flat. Each comparison hears the rest again.
+    """
+
+    def __init__(self, reference: Signal) -> None:
+        self._pascals = converted(reference.pascals[0], reference.rate_hz)
+        self._ear = RunningEar(read_hearing("normal").left, [NORMAL_FIBRES])
+        pieces = _pieces(self._pascals)[:_KEPT_PIECES]
+        self._kept = [_Piece(*self._ear.hear(piece)) for piece in pieces]
+
+    def compare(
+        self,
+        processed: Signal,
+        audiogram: Audiogram,
+        profiles: Sequence[Fibres],
+        phonemes: Phonemes | None = None,
+    ) -> dict[Fibres, Comparison]:
+        """`processed` has the reference's rate, length and time. One run serves all profiles of fibres."""
+        ear, errors = RunningEar(audiogram, profiles), [_Errors() for _ in profiles]
+        heard = _pieces(converted(processed.pascals[0], processed.rate_hz))
+        frames, population_peak, channel_peak = [], 0.0, 0.0
+        for place, (pascals, normal) in enumerate(zip(heard, self._normal_pieces(), strict=True)):
+            times_s = (place * _PIECE + np.arange(len(pascals)) + 0.5) / RATE_HZ
+            classes = phonemes.classes_at(times_s) if phonemes else np.full(len(pascals), len(CLASSES))
+            for own, response in zip(errors, ear.hear(pascals), strict=True):
+                own.add(normal, response, classes)
+            frames.append(normal.frames)
+            population_peak = max(population_peak, float(normal.response.population.max()))
+            channel_peak = max(channel_peak, normal.channel_peak)
+        picture = np.concatenate(frames)
+        return {
+            fibres: own.comparison(picture, population_peak, channel_peak)
+            for fibres, own in zip(profiles, errors, strict=True)
+        }
+
+    def _normal_pieces(self) -> Iterator["_Piece"]:
+        yield from self._kept
+        ear = copy.copy(self._ear)
+        for piece in _pieces(self._pascals)[len(self._kept) :]:
+            yield _Piece(*ear.hear(piece))
+
+
+class _Piece:
+    def __init__(self, response: NerveResponse) -> None:
+        self.response, self.frames = response, _in_frames(response.neurogram)
+        self.channel_peak = float(response.neurogram.max(axis=0)[POPULATION].max())
+
+
+class _Errors:
+    """Sums of squares. Those of the population go by phoneme class, with a last place for all other samples."""
+
+    def __init__(self) -> None:
+        self._population, self._samples = np.zeros((2, len(CLASSES) + 1))
+        self._channels = 0.0
+        self._frames: list[Floats] = []
+
+    def add(self, normal: _Piece, response: NerveResponse, classes: np.ndarray) -> None:
+        errors = (response.population - normal.response.population).astype(float)
+        self._population += np.bincount(classes, errors**2, len(CLASSES) + 1)
+        self._samples += np.bincount(classes, None, len(CLASSES) + 1)
+        by_channel = response.neurogram[:, POPULATION] - normal.response.neurogram[:, POPULATION]
+        self._channels += float(np.einsum("tc,tc->", by_channel, by_channel)) / by_channel.shape[1]
+        self._frames.append(_in_frames(response.neurogram))
+
+    def comparison(self, picture: Floats, population_peak: float, channel_peak: float) -> Comparison:
+        def percent(squares: float, count: float, peak: float = population_peak) -> float:
+            return float(100 * np.sqrt(squares / count) / peak)
+
+        by_class = zip(CLASSES, self._population, self._samples, strict=False)
+        return Comparison(
+            percent(self._population.sum(), self._samples.sum()),
+            percent(self._channels, self._samples.sum(), channel_peak),
+            {name: percent(squares, count) for name, squares, count in by_class if count},
+            _nsim(picture, np.concatenate(self._frames)),
+        )
+
+
+def _pieces(samples: Floats) -> list[Floats]:
+    return np.split(samples, range(_PIECE, len(samples), _PIECE))
+
+
+def _in_frames(neurogram: Floats) -> Floats:
+    whole = neurogram[: len(neurogram) // _NSIM_FRAME * _NSIM_FRAME, POPULATION]
+    return np.einsum("ftc->fc", whole.reshape(-1, _NSIM_FRAME, whole.shape[1])) / _NSIM_FRAME
+
+
+def _nsim(normal: Floats, other: Floats) -> float:
+    """The neurogram similarity index (Hines and Harte 2012), over the windows that lie wholly inside."""
+    for_means, for_spreads = (0.01 * float(normal.max())) ** 2, (0.03 * float(normal.max())) ** 2 / 2
+    total = 0.0
+    for start in range(0, len(normal) - 2, _FRAMES_AT_ONCE):
+        a, b = (picture[start : start + _FRAMES_AT_ONCE + 2].astype(float) for picture in (normal, other))
+        mean_a, mean_b = _local_means(a), _local_means(b)
+        spreads = np.sqrt(np.abs((_local_means(a * a) - mean_a**2) * (_local_means(b * b) - mean_b**2)))
+        intensity = (2 * mean_a * mean_b + for_means) / (mean_a**2 + mean_b**2 + for_means)
+        structure = (_local_means(a * b) - mean_a * mean_b + for_spreads) / (spreads + for_spreads)
+        total += float((intensity * structure).sum())
+    return total / ((len(normal) - 2) * (normal.shape[1] - 2))
+
+
+def _local_means(picture: Samples) -> Samples:
+    return correlate1d(correlate1d(picture, _GAUSSIAN, axis=0), _GAUSSIAN, axis=1)[1:-1, 1:-1]
