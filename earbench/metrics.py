@@ -11,7 +11,19 @@ from earbench.errors import suggest
 from earbench.evaluation.metrics.registry import ALL_METRICS
 from earbench.evaluation.scoring.ready_metric import ReadyMetric
 
-__all__ = ["estoi", "haspi", "hasqi", "mbstoi", "pesq_nb", "pesq_wb", "si_sdr", "snr", "stoi"]
+__all__ = [
+    "estoi",
+    "haspi",
+    "hasqi",
+    "mbstoi",
+    "nrmse",
+    "nsim",
+    "pesq_nb",
+    "pesq_wb",
+    "si_sdr",
+    "snr",
+    "stoi",
+]
 
 snr = ReadyMetric("snr")
 """The reference's power over that of all that differs from it, in dB. A change of gain counts as noise."""
@@ -31,6 +43,10 @@ haspi = ReadyMetric("haspi")
 """HASPI version 2, from 0 to about 1 (Kates and Arehart 2021). It needs an audiogram and the level."""
 hasqi = ReadyMetric("hasqi")
 """HASQI version 2, from 0 to 1 (Kates and Arehart 2014). It needs an audiogram and the level."""
+nrmse = ReadyMetric("nrmse")
+"""The error of the auditory nerve's population response, in percent. It needs an audiogram and the level."""
+nsim = ReadyMetric("nsim")
+"""Neurogram similarity, up to 1 (Hines and Harte 2012). It needs an audiogram and the level."""
 
 
 def __dir__() -> list[str]:

@@ -1,21 +1,25 @@
 """Synthesise the speech that ships with earbench.
 
-    pip install . piper-tts==1.8.0 huggingface_hub
-    python tools/synthesise_speech.py [sentences] [matrix] [digits] [traps]
+    pip install . piper-tts==1.8.0 huggingface_hub pocketsphinx==5.1.1
+    python tools/synthesise_speech.py [sentences] [phonemes] [matrix] [digits] [traps]
 
 Piper is GPL-3, so it is a build tool only. With its noise switched off it repeats bit for bit.
 """
 
 import csv
+import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from huggingface_hub import hf_hub_download
 from piper import PiperVoice, SynthesisConfig
+from pocketsphinx import Decoder
 from scipy.signal import welch
 
+from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, read_audio
 from earbench.stimuli.levels import active_level_db_spl
 from earbench.stimuli.signal import Signal, pascals_at
 
@@ -89,6 +93,26 @@ def make_sentences() -> None:
             samples = speak(voice, text)
             path = DATA / "synthetic_speech" / f"synthetic-{name}-{number}.flac"
             save(path, samples * RMS / np.sqrt(np.mean(samples**2)), voice)
+
+
+def make_phonemes() -> None:
+    """Align each sentence with its text, in steps of 10 ms, and write the phonemes as TIMIT does."""
+    for offset, name in enumerate(VOICES):
+        for number, text in enumerate(SENTENCES[offset :: len(VOICES)], start=1):
+            path = DATA / "synthetic_speech" / f"synthetic-{name}-{number}.flac"
+            signal = read_audio(path, UNIT_FULL_SCALE_DB_SPL)
+            samples = (signal.resampled(16_000).pascals[0] * 32767).astype("<i2").tobytes()
+            decoder = Decoder(samprate=16_000, bestpath=False, loglevel="ERROR")
+            words = re.sub("(?<=b)our", "or", text.lower().rstrip("."))  # Its dictionary is American.
+            for prepare in (partial(decoder.set_align_text, words), decoder.set_alignment):
+                prepare()
+                decoder.start_utt()
+                decoder.process_raw(samples, full_utt=True)
+                decoder.end_utt()
+            phones = list(decoder.get_alignment().phones())
+            starts = [round(phone.start * signal.rate_hz / 100) for phone in phones]
+            rows = zip(starts, [*starts[1:], signal.sample_count], phones, strict=True)
+            path.with_suffix(".phn").write_text("".join(f"{a} {b} {phone.name.lower()}\n" for a, b, phone in rows))
 
 
 def matrix_lists() -> list[list[list[str]]]:
@@ -195,6 +219,6 @@ def make_traps() -> None:
 
 
 if __name__ == "__main__":
-    makers = {"sentences": make_sentences, "matrix": make_matrix, "digits": make_digits, "traps": make_traps}
+    makers = {"sentences": make_sentences, "phonemes": make_phonemes, "matrix": make_matrix, "digits": make_digits, "traps": make_traps}
     for part in sys.argv[1:] or makers:
         makers[part]()

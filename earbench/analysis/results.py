@@ -171,11 +171,12 @@ class AudioExample:
 class Measurements:
     """What the conditions do to test sounds: the tables of docs/how-to/measuring.md, by name.
 
-    `setting` ends the sentence "They were measured ...".
+    `setting` ends the sentence "They were measured ...", and `ear` the sentence "The impaired ear has ...".
     """
 
     tables: dict[str, pd.DataFrame]
     setting: str
+    ear: str = ""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import typer
 
 import earbench
 from earbench.cli.calibrate import Ears, sockets
+from earbench.cli.process import FibresOption
 from earbench.cli.study import Pilot, Simulated, StudyPath
 from earbench.errors import EarbenchError
 from earbench.wording import counted
@@ -21,6 +22,7 @@ def enrol(
     audiogram: Annotated[
         str | None, typer.Option(help="A file, a name such as N3, or '250:20 500:25 ...'.")
     ] = None,
+    fibres: FibresOption = None,
     discomfort_db_spl: Annotated[
         float | None, typer.Option(help="Lowers the level ceiling for this listener.")
     ] = None,
@@ -41,7 +43,7 @@ def enrol(
     pilot: Pilot = False,
 ) -> None:
     """Enrol a listener or a table of them, with group, audiogram and variables."""
-    if table and not any((listener, group, audiogram, discomfort_db_spl, replaces, place, variables)):
+    if table and not any((listener, group, audiogram, fibres, discomfort_db_spl, replaces, place, variables)):
         entries = earbench.enrol_table(study, table, missing=missing or (), pilot=pilot)
     elif listener and not (table or missing):
         if not all("=" in text for text in variables or ()):
@@ -52,6 +54,7 @@ def enrol(
                 listener,
                 group=group,
                 audiogram=audiogram,
+                fibres=fibres,
                 discomfort_db_spl=discomfort_db_spl,
                 replaces=replaces,
                 place=place,

@@ -63,6 +63,7 @@ for command in (
     measure.measure,
     manikin.manikin,
     train.train,
+    train.train_aid,
     scoring.score,
     scoring.invert,
     analyze.analyze,

@@ -8,7 +8,7 @@ import typer
 import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.cli.flags import tell
-from earbench.cli.process import AudiogramOption, ListenerOption, SettingsOption, settings_of
+from earbench.cli.process import AudiogramOption, FibresOption, ListenerOption, SettingsOption, settings_of
 
 
 def measure(
@@ -22,9 +22,10 @@ def measure(
     settings: SettingsOption = None,
     audiogram: AudiogramOption = None,
     listener: ListenerOption = None,
+    fibres: FibresOption = None,
     rate_hz: Annotated[int | None, typer.Option(help="By default the study's rate, or 24000.")] = None,
 ) -> None:
-    """Measure delay, look-ahead, gain, dynamics and polar patterns."""
+    """Measure delay, look-ahead, gain, dynamics, polar patterns and nerve responses."""
     from earbench.analysis.sections.measurements import timing_cautions, timing_findings
     from earbench.plugins import is_in_file
     from earbench.study.scoring.measuring import output_folder
@@ -36,6 +37,7 @@ def measure(
         settings=settings_of(settings or [], typed=is_in_file(processor or "")),
         audiogram=audiogram,
         listener=listener,
+        fibres=fibres,
         rate_hz=rate_hz,
     )["timing"]
     for finding in timing_findings(timing):

@@ -18,6 +18,10 @@ SettingsOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=
 AudiogramOption = Annotated[
     str | None, typer.Option(metavar="N3|FILE", help="The hearing that a processor is fitted to.")
 ]
+FibresOption = Annotated[
+    str | None,
+    typer.Option(metavar="H,M,L", help="Nerve fibres of high, medium and low rate. Normal is 13,3,3."),
+]
 ListenerOption = Annotated[
     str | None, typer.Option(metavar="ID", help="Whose audiogram or gain table, if a file holds several.")
 ]

@@ -43,7 +43,7 @@ def score(
         typer.Option(
             metavar="A,B",
             help="With commas between them: snr, si_sdr, stoi, estoi, pesq_wb, pesq_nb, haspi, hasqi, mbstoi, "
-            "or FILE.py:FUNCTION.",
+            "nrmse, nsim, or FILE.py:FUNCTION.",
         ),
     ],
     out: Annotated[Path, typer.Option(help="The CSV file to write, or to resume.")],
@@ -59,6 +59,10 @@ def score(
     listener: Annotated[
         str | None,
         typer.Option(metavar="ID", help="Whose audiogram, if a file holds several. By default all."),
+    ] = None,
+    fibres: Annotated[
+        list[str] | None,
+        typer.Option(metavar="H,M,L", help="Nerve fibres for nrmse and nsim. It can be given several times."),
     ] = None,
     full_scale_db_spl: FullScale = None,
     align: Annotated[bool, typer.Option(help="Find, remove and report each file's delay.")] = True,
@@ -76,6 +80,7 @@ def score(
         out=out,
         audiogram=audiogram,
         listener=listener,
+        fibres=fibres or None,
         full_scale_db_spl=full_scale_db_spl,
         align=align,
         jobs=jobs,

@@ -1,4 +1,4 @@
-"""The command that trains the noise-reduction network."""
+"""The commands that train a network."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,15 +6,21 @@ from typing import Annotated
 import typer
 
 import earbench
+from earbench.cli.process import FibresOption, ListenerOption
+
+Speech = Annotated[Path, typer.Option(help="A folder of clean speech, of several talkers.")]
+Out = Annotated[Path, typer.Option(help="A new .npz file for the weights.")]
+MaxMinutes = Annotated[float | None, typer.Option(help="Fit the training into this time.")]
+Seed = Annotated[int, typer.Option(help="Decides the first weights and the clips.")]
 
 
 def train(
-    speech: Annotated[Path, typer.Option(help="A folder of clean speech, of several talkers.")],
+    speech: Speech,
     noise: Annotated[Path, typer.Option(help="A folder of noise recordings.")],
-    out: Annotated[Path, typer.Option(help="A new .npz file for the weights.")],
+    out: Out,
     steps: Annotated[int, typer.Option(help="Each step learns from 16 clips of 3 s.")] = 8000,
-    max_minutes: Annotated[float | None, typer.Option(help="Fit the training into this time.")] = None,
-    seed: Annotated[int, typer.Option(help="Decides the first weights and the clips.")] = 0,
+    max_minutes: MaxMinutes = None,
+    seed: Seed = 0,
     start_from: Annotated[
         str | None, typer.Option(help="Weights to go on from: a file, or 'shipped'.")
     ] = None,
@@ -22,3 +28,28 @@ def train(
     """Train the network of dnn and dnn_binary on your own recordings."""
     earbench.train(**locals(), say=typer.echo)
     typer.echo(f"Wrote {out}. Give it to dnn or dnn_binary as the setting 'weights'.")
+
+
+def train_aid(
+    speech: Speech,
+    audiogram: Annotated[
+        str, typer.Option(metavar="N3|FILE", help="The hearing to train for, such as Slope35.")
+    ],
+    out: Out,
+    fibres: FibresOption = None,
+    listener: ListenerOption = None,
+    side: Annotated[str | None, typer.Option(metavar="left|right", help="Which ear, if they differ.")] = None,
+    loss: Annotated[
+        str, typer.Option(help="Terms with their weights, of: population, channels, spectrum.")
+    ] = "population,channels=0.5",
+    limit_db_spl: Annotated[
+        float, typer.Option(help="A penalty keeps the mean output for speech at 70 dB SPL under this.")
+    ] = 85,
+    steps: Annotated[int, typer.Option(help="Each step learns from 8 clips of 0.64 s.")] = 2000,
+    max_minutes: MaxMinutes = None,
+    seed: Seed = 0,
+    start_from: Annotated[Path | None, typer.Option(help="A file of weights to go on from.")] = None,
+) -> None:
+    """Train the hearing aid nerve_aid through the model of the nerve."""
+    earbench.train_aid(**locals(), say=typer.echo)
+    typer.echo(f"Wrote {out}. Give it to nerve_aid as the setting 'weights'.")

@@ -10,6 +10,8 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.audiogram import Audiogram
+from earbench.stimuli.fibres import NORMAL_FIBRES, Fibres
+from earbench.stimuli.phonemes import Phonemes
 from earbench.stimuli.signal import Samples, Signal
 
 LONGEST_S = 900
@@ -58,6 +60,7 @@ class Pair:
     `processed` was recorded over the samples of `span` and is silent outside them.
     A metric that needs two ears gets two channels, left and right. One that needs an audiogram gets one for
     each channel. One that needs whole signals gets `processed` with its own delay and length.
+    `other_fibres` are those of other listeners who hear the same with this audiogram, so that one run can serve all.
     """
 
     reference: Signal
@@ -65,6 +68,9 @@ class Pair:
     span: tuple[int, int]
     takes: Takes | None = None
     audiograms: tuple[Audiogram, ...] = ()
+    fibres: Fibres = NORMAL_FIBRES
+    other_fibres: tuple[Fibres, ...] = ()
+    phonemes: Phonemes | None = None
 
     @property
     def audiogram(self) -> Audiogram:

@@ -8,8 +8,8 @@ from pathlib import Path
 from earbench.errors import EarbenchError, listing
 from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.audiogram_notation import EAR_WORDS, EARS, Entry, hearing_from
-from earbench.stimuli.audiogram_table import table_entries
-from earbench.stimuli.fibres import GivenFibres, read_fibres
+from earbench.stimuli.audiogram_table import table_entries, table_fibres
+from earbench.stimuli.fibres import NORMAL_FIBRES, Fibres, GivenFibres, read_fibres
 from earbench.tables import MOST_BYTES
 from earbench.text_files import read_text
 
@@ -86,16 +86,24 @@ def read_hearing(
     path = Path(given).expanduser()
     entries = _file_entries(path)
     chosen = _chosen(list(entries), listener, path)
-    return hearing_from(entries[chosen], _source(path, chosen))
+    hearing = hearing_from(entries[chosen], _source(path, chosen))
+    return replace(hearing, fibres=_file_fibres(path).get(chosen, NORMAL_FIBRES))
 
 
 def read_all_hearing(path: str | Path) -> dict[str, Hearing]:
     """Read every listener of a file, by ID. A file without IDs holds one listener, named after the file."""
     path = Path(path).expanduser()
+    entries, fibres = _file_entries(path), _file_fibres(path)
     return {
-        listener or path.stem: hearing_from(entries, _source(path, listener))
-        for listener, entries in _file_entries(path).items()
+        listener or path.stem: replace(
+            hearing_from(own, _source(path, listener)), fibres=fibres.get(listener, NORMAL_FIBRES)
+        )
+        for listener, own in entries.items()
     }
+
+
+def is_standard_name(text: str) -> bool:
+    return text.casefold() in _STANDARD_DB_HL or bool(_PROFILE.fullmatch(text))
 
 
 def _names_file(text: str) -> bool:
@@ -162,6 +170,10 @@ def _file_entries(path: Path) -> dict[str, list[Entry]]:
     if not entries:
         raise EarbenchError(f"{path} holds no thresholds. Check that it is the file you mean.")
     return entries
+
+
+def _file_fibres(path: Path) -> dict[str, Fibres]:
+    return {} if path.suffix.lower() == ".json" else table_fibres(path)
 
 
 def _clarity_entries(path: Path) -> dict[str, list[Entry]]:

@@ -20,11 +20,13 @@ from earbench.stimuli.audiogram_notation import (
     numbers_in,
     words,
 )
+from earbench.stimuli.fibres import Fibres, read_fibres
 from earbench.tables import (
     NO,
     YES,
     Sheet,
     filled_down,
+    line_of,
     optional_column,
     read_sheet,
     refuse_first,
@@ -37,6 +39,7 @@ _LISTENER = (
     *("pseudonym", "id", "pid", "record_id", "seqn", "code", "name"),
 )
 _EAR = ("ear", "side", "ohr", "seite", "test_ear")
+_FIBRES = ("fibres", "fibers")
 _KIND = ("conduction", "transducer", "leitung", "pathway")
 _REMARKS = ("note", "comment", "remark", "bemerk", "tester", "audiologist", "initials", "group", "country")
 _FREQUENCY = {"frequency", "freq", "frequenz", "f", "hz", "khz"}
@@ -72,9 +75,27 @@ def listener_table(path: Path) -> tuple[pd.DataFrame, str | None, list[str]]:
     used = [name for name in table if _thresholds(name, path, is_long=frequency is not None)]
     if used:
         ear = optional_column(table, *_EAR) or _column_of(table, lambda cell: bool(ears_named(cell)))
-        used += filter(None, [frequency, ear, optional_column(table, *_KIND)])
+        used += filter(
+            None, [frequency, ear, optional_column(table, *_KIND), optional_column(table, *_FIBRES)]
+        )
     listener = optional_column(table, *_LISTENER) or next(filter(_is_listener_column, table), None)
     return table, listener, used
+
+
+def table_fibres(path: Path) -> dict[str, Fibres]:
+    """The counts of a column `fibres`, by listener as in `table_entries`."""
+    table, listener, _ = listener_table(path)
+    if not (column := optional_column(table, *_FIBRES)):
+        return {}
+    names = filled_down(table[listener]) if listener else [""] * len(table)
+    found: dict[str, Fibres] = {}
+    for line, name, text in zip(table.index, names, table[column], strict=True):
+        try:
+            if not not_tested(text) and found.setdefault(name, read_fibres(text)) != read_fibres(text):
+                raise EarbenchError("this listener has other fibres further up. Give one set for both ears.")
+        except EarbenchError as error:
+            raise EarbenchError(f"{line_of(path, line)}: {error}") from None
+    return found
 
 
 def table_entries(path: Path) -> dict[str, list[Entry]]:

@@ -55,9 +55,6 @@ class Phonemes:
         latest = np.searchsorted(self.starts_s, times_s, side="right") - 1
         return np.where((latest >= 0) & (times_s < self.stops_s[latest]), self.classes[latest], _NO_CLASS)
 
-    def from_time(self, start_s: float) -> "Phonemes":
-        return Phonemes(self.starts_s - start_s, self.stops_s - start_s, self.classes)
-
     def content_hash(self) -> str:
         return hashlib.sha256(
             np.array([self.starts_s, self.stops_s, self.classes], "<f8").tobytes()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from earbench.errors import EarbenchError, suggest
 from earbench.evaluation.nerve import Ear
-from earbench.stimuli.audiogram_input import GivenHearing
+from earbench.stimuli.audiogram_input import GivenHearing, is_standard_name
 from earbench.stimuli.fibres import GivenFibres
 from earbench.stimuli.processors.nerve_aid_network import read_aid_weights
 from earbench.training.corpus import read_corpus
@@ -88,12 +88,13 @@ def train_aid(
     training, validation = read_corpus(Path(speech)).split()
     say(f"Training on {training.describe()}.\nValidating on {validation.describe()}.")
     points = " ".join(f"{hz:g}:{level:g}" for hz, level in ear.audiogram.as_rows().T).replace("nan", "NR")
+    name = audiogram.strip() if isinstance(audiogram, str) and is_standard_name(audiogram.strip()) else points
     return keep_best(
         checkpoints(training.talkers, validation.talkers, ear, terms, limit_db_spl, schedule, seed, start),
         out,
         "loss {loss:.2f}, NRMSE {nrmse:.2f}% at {output_db_spl:.1f} dB SPL",
         say,
-        trained_for=f"{points} fibres {ear.fibres}",
+        trained_for=f"{name} fibres {ear.fibres}",
     )
 
 

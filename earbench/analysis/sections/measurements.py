@@ -10,6 +10,7 @@ from earbench.analysis.report.parts import Figure, Section, Table
 from earbench.analysis.report.plots import measurement_plots as plots
 from earbench.analysis.report.wording import NO_VALUE, joined, number
 from earbench.analysis.results import Measurements
+from earbench.analysis.sections import nerve
 from earbench.wording import counted
 
 _TOLERANCE_MS = 0.5
@@ -71,11 +72,13 @@ def measurements_section(measured: Measurements) -> Section:
             caption += f" The first {_MOST_SERIES} are drawn; {kind}.csv holds all."
         drawing = draw(rows[rows["series"].isin(shown[:_MOST_SERIES])])
         blocks += [Figure(kind, drawing, caption, main=True), Table(kind, tables[kind])]
+    blocks += nerve.probe_blocks(tables, measured.ear)
     done = int(timing["delay_ms"].notna().sum())
     methods = [
         _TIMING_METHOD,
         *[_RESPONSES_METHOD] * ("steps" in tables),
         *[_POLAR_METHOD] * ("polar" in tables),
+        *[nerve.METHOD] * ("nerve" in tables),
     ]
     return Section(
         "Measurements",

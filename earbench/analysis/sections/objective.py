@@ -12,6 +12,7 @@ from earbench.analysis.report.plots.mean_plots import MOST_LEVELS_DRAWN, level_p
 from earbench.analysis.report.plots.significance_marks import mark_differences
 from earbench.analysis.report.wording import joined
 from earbench.analysis.results import ObjectiveResults, StudyResults
+from earbench.analysis.sections import nerve
 from earbench.analysis.sections.listener_design import pairs_sentence
 from earbench.analysis.sections.metric_analysis import MetricAnalysis, labels_of, metric_analyses
 from earbench.analysis.sections.metric_detail import metric_detail
@@ -62,6 +63,7 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
     compared = [metric.comparison for metric in metrics if metric.comparison]
     adjusted = pairs_sentence(*(comparison.by_condition.contrasts for comparison in compared))
     reduced = reduction_sentences(scores, {metric.name: metric.measure.label for metric in metrics})
+    of_all_speech = [metric for metric in metrics if metric.name not in nerve.BY_CLASS]
     method = _METHODS.format_map(_OF_SCENES if "snr_db" in objective.scores else _OF_FILES)
     return Section(
         "Objective scores",
@@ -69,8 +71,9 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
         findings=[finding for metric in metrics for finding in metric.planned],
         cautions=_failure_cautions(scores) + _metric_cautions(metrics),
         blocks=[
-            *_overview_figure(metrics, conditions),
-            _overview_table(metrics, scores, conditions, baseline),
+            *_overview_figure(of_all_speech, conditions),
+            _overview_table(of_all_speech, scores, conditions, baseline),
+            *nerve.phoneme_blocks(metrics, conditions),
             _failure_table(scores),
         ],
         details=[
@@ -80,15 +83,17 @@ def objective_section(objective: ObjectiveResults, study: StudyResults) -> Secti
         standings=[each for own in _without_repeats(by_metric) for each in metric_standings(own)],
         methods=[
             " ".join([method + adjusted, *reduced]),
+            *[nerve.METHOD] * ("nrmse" in names),
             *(text for each in compared for text in each.methods),
         ],
     )
 
 
 def _without_repeats(by_metric: list[list[MetricAnalysis]]) -> list[list[MetricAnalysis]]:
-    """A metric's own "benefit" is a difference from the input, so it has the same differences as the metric."""
+    """A metric's own "benefit" has the same differences as the metric, and phoneme classes have their own table."""
     names = {analyses[0].name for analyses in by_metric}
-    return [own for own in by_metric if not (own[0].name == "sii_snr_benefit" and "sii_snr" in names)]
+    repeats = {*nerve.BY_CLASS, *["sii_snr_benefit"] * ("sii_snr" in names)}
+    return [own for own in by_metric if own[0].name not in repeats]
 
 
 def _summary(scores: pd.DataFrame) -> str:

@@ -67,7 +67,7 @@ class Task:
 
 def run_task(task: Task) -> list[Row]:
     """Score a task. Whatever goes wrong becomes the problem of the rows that it concerns."""
-    work = ReferenceWork(task.item.reference, task.options, task.finished)
+    work = ReferenceWork(task.item, task.options, task.finished)
     # One audiogram after the other, as the work on a reference is for one; an output is kept until its last use.
     ranks = {hearing: rank for rank, hearing in enumerate(dict.fromkeys(c.hearing for c in task.cases))}
     requests = sorted(task.requests(), key=lambda request: ranks[request[0].hearing])
@@ -81,15 +81,18 @@ def run_task(task: Task) -> list[Row]:
             rows += rows_of(task.item, case, {"": failure(metric, work.loaded)})
             continue
         if key not in scorers:
-            scorers[key] = _scorer(task.item, case, work)
+            scorers[key] = _scorer(task, case, work)
         rows += _rows(task.item, case, metric, work, scorers[key] if uses[key] else scorers.pop(key))
     return rows
 
 
-def _scorer(item: Item, case: Case, work: ReferenceWork) -> OutputScorer | str:
+def _scorer(task: Task, case: Case, work: ReferenceWork) -> OutputScorer | str:
     """Return the output's scorer, or why there is none."""
+    alike = (
+        other for other in task.cases if (other.condition, other.version) == (case.condition, case.version)
+    )
     try:
-        return OutputScorer(work, item.output(case))
+        return OutputScorer(work, task.item.output(case), [one.hearing for one in alike if one.hearing])
     # A user's function may well call sys.exit.
     except (Exception, SystemExit) as error:
         return problem_of(error)

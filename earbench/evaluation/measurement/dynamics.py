@@ -16,7 +16,7 @@ from earbench.stimuli.processors.compressor import (
     ANSI_TONE_HZ,
 )
 from earbench.stimuli.processors.references import power_db_spl
-from earbench.stimuli.signal import Samples, pascals_at
+from earbench.stimuli.signal import Samples
 
 _HOLDS_S = (2.0, 16.0)  # the longer one only where the output has not settled
 _GUARD_S = 0.1  # left out before the next step, which look-ahead may see coming
@@ -24,7 +24,7 @@ _ENVELOPE_S = 0.001
 _SETTLED_DB = 0.3
 _POINTS = 150
 
-_CLICK_S, _CLICK_DB_PE_SPL, _CLICK_AT_S = 0.0001, 80, 0.5
+_CLICK_AT_S = 0.5
 _BEFORE_CLICK_S, _AFTER_CLICK_S = 0.005, 0.012
 
 _CARRIERS_HZ = (4000, 2000)
@@ -79,9 +79,8 @@ def _steps(bench: Bench, delay: int, hold: int) -> pd.DataFrame:
 
 def click_response(bench: Bench, delay: int) -> pd.DataFrame:
     """The waveform for a click in silence, at time 0, with the delay left in."""
-    start, sound = bench.samples(_CLICK_AT_S), np.zeros(bench.samples(3 * _CLICK_AT_S))
-    sound[start : start + bench.samples(_CLICK_S)] = np.sqrt(2) * pascals_at(_CLICK_DB_PE_SPL)
-    output = bench.respond(sound)
+    start = bench.samples(_CLICK_AT_S)
+    output = bench.respond(sounds.click(_CLICK_AT_S, 3 * _CLICK_AT_S, bench.rate_hz))
     first, last = (
         min(delay, 0) - bench.samples(_BEFORE_CLICK_S),
         max(delay, 0) + bench.samples(_AFTER_CLICK_S),

@@ -11,6 +11,7 @@ from earbench.stimuli.processors.references import speech_density
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import REFERENCE_PASCALS, Samples, pascals_at
 
+_CLICK_S, _CLICK_DB_PE_SPL = 0.0001, 80
 _TALKERS = 3
 _BEFORE_SPEECH_S = 0.3
 _SPEECH_PER_TALKER_S = 2.0
@@ -21,6 +22,12 @@ def tone(frequency_hz: float, levels_db_spl: ArrayLike, rate_hz: int) -> Samples
     """With a level for each sample."""
     peaks = np.sqrt(2) * REFERENCE_PASCALS * 10 ** (np.asarray(levels_db_spl) / 20)
     return peaks * np.sin(2 * np.pi * frequency_hz * np.arange(len(peaks)) / rate_hz)
+
+
+def click(at_s: float, duration_s: float, rate_hz: int) -> Samples:
+    start, sound = round(at_s * rate_hz), np.zeros(round(duration_s * rate_hz))
+    sound[start : start + round(_CLICK_S * rate_hz)] = np.sqrt(2) * pascals_at(_CLICK_DB_PE_SPL)
+    return sound
 
 
 def noise(count: int, level_db_spl: float, rate_hz: int, name: str = "") -> Samples:

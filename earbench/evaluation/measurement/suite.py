@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,12 @@ from earbench.errors import EarbenchError
 from earbench.evaluation.measurement.bench import Bench, why_unmeasurable
 from earbench.evaluation.measurement.dynamics import click_response, modulation_transfer, step_responses
 from earbench.evaluation.measurement.gains import gain_by_frequency, input_output
+from earbench.evaluation.measurement.nerve_probes import neurograms, population_responses
 from earbench.evaluation.measurement.polar import polar_pattern
 from earbench.evaluation.measurement.timing import timing
 from earbench.files import write_whole
 from earbench.progress import with_progress
+from earbench.stimuli.audiogram import Hearing
 
 _VERSION = 2  # raised whenever a result changes, so that none that was kept is reused
 _RESPONSES: dict[str, Callable[[Bench, int], pd.DataFrame]] = {
@@ -33,11 +35,15 @@ _RESPONSES: dict[str, Callable[[Bench, int], pd.DataFrame]] = {
 
 
 def measure_all(
-    benches: Sequence[Bench], *, responses: bool = True, cache: Path | None = None
+    benches: Sequence[Bench],
+    *,
+    responses: bool = True,
+    cache: Path | None = None,
+    nerves: Mapping[str, Hearing] | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Return `timing`, with a row for each condition, and with `responses` the other tables by name.
 
-    docs/how-to/measuring.md lists their columns.
+    `nerves` gives, by condition, the hearing whose nerve is probed. docs/how-to/measuring.md lists their columns.
     """
     rows, tables = [], defaultdict(list)
     for bench in with_progress(benches, "Measuring") if responses else benches:
@@ -52,12 +58,13 @@ def measure_all(
             problems.append(str(error))
         if responses and bench.condition.lacking:
             problems.append(f"{bench.condition.lacking} To measure a listener's gains, give `listener`.")
-        for kind, measurement in _RESPONSES.items() if responses and not (problems or reason) else ():
+        hearing = (nerves or {}).get(name)
+        wanted = _RESPONSES | (_of_the_nerve(hearing) if hearing else {}) if responses else {}
+        for kind, measurement in () if problems or reason else wanted.items():
             try:
                 if kind != "polar" or bench.has_directions:
-                    table = _kept(
-                        cache, bench, kind, partial(measurement, bench, bench.samples(delay_ms / 1000))
-                    )
+                    measure = partial(measurement, bench, bench.samples(delay_ms / 1000))
+                    table = _kept(cache, bench, kind, measure, None if kind in _RESPONSES else hearing)
                     tables[kind].append(table.assign(condition=name)[["condition", *table.columns]])
             except EarbenchError as error:
                 problems.append(f"{kind}: {error}")
@@ -77,11 +84,21 @@ def measure_all(
     }
 
 
+def _of_the_nerve(hearing: Hearing) -> dict[str, Callable[[Bench, int], pd.DataFrame]]:
+    return {"nerve": partial(population_responses, hearing), "neurogram": partial(neurograms, hearing)}
+
+
 def _timing_table(bench: Bench) -> pd.DataFrame:
     return pd.DataFrame([timing(bench)])
 
 
-def _kept(cache: Path | None, bench: Bench, kind: str, measure: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+def _kept(
+    cache: Path | None,
+    bench: Bench,
+    kind: str,
+    measure: Callable[[], pd.DataFrame],
+    hearing: Hearing | None = None,
+) -> pd.DataFrame:
     if cache is None:
         return measure()
     condition, head = bench.condition, bench.head and bench.head.fingerprint()
@@ -93,6 +110,7 @@ def _kept(cache: Path | None, bench: Bench, kind: str, measure: Callable[[], pd.
         bench.rate_hz,
         bench.channel_count,
         head,
+        *([repr(hearing)] if hearing else []),
     ]
     file = cache / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()}.{kind}.json"
     with suppress(FileNotFoundError, ValueError):  # What is missing or damaged is measured anew.

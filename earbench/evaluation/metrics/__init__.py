@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from earbench.evaluation import ratios
 from earbench.evaluation.inversion import phase_inversion
-from earbench.evaluation.metrics import haspi_hasqi, pesq_scores, stoi
+from earbench.evaluation.metrics import haspi_hasqi, nrmse_nsim, pesq_scores, stoi
 from earbench.evaluation.pairs import Reading
 from earbench.evaluation.sii.metric import aided_sii
+from earbench.stimuli.phonemes import CLASSES
 
 EARS = ("left", "right")
 BETTER_EAR, BINAURAL = "better_ear", "binaural"
@@ -42,6 +43,10 @@ class Needs(Flag):
     """It compares sample by sample, so the least change of delay leaves no score."""
     WHOLE_SIGNALS = auto()
     """It aligns by itself: `Pair.processed` keeps its delay and its own length."""
+    FIBRES = auto()
+    """With `AUDIOGRAM`: `Pair.fibres`, the listener's counts of nerve fibres."""
+    PHONEMES = auto()
+    """`Pair.phonemes`, where a file of them lies beside the reference."""
 
 
 class RowDescription(NamedTuple):
@@ -80,6 +85,8 @@ class Metric:
         The package that does the work, whose version is recorded, and the extra of earbench that installs it.
     ignores_gain
         Whether the score stays the same when either signal is amplified.
+    optional_rows
+        Those that some sounds rightly lack. They are left out of a failure, and are not sought again.
     variant
         Set by earbench: the package or file that it came from, and its settings.
     """
@@ -95,6 +102,7 @@ class Metric:
     extra: str | None = None
     ignores_gain: bool = False
     variant: tuple[str, ...] = ()
+    optional_rows: tuple[str, ...] = ()
 
     def channels(self, of_signal: tuple[str, ...]) -> tuple[str, ...]:
         """The channels of this metric's rows."""
@@ -103,6 +111,10 @@ class Metric:
         if Needs.AUDIOGRAM in self.needs:
             return EARS if self.rows[self.name].higher_is_better is None else (*EARS, BETTER_EAR)
         return of_signal
+
+    @property
+    def required_rows(self) -> list[str]:
+        return [row for row in self.rows if row not in self.optional_rows]
 
     @property
     def label(self) -> str:
@@ -124,6 +136,8 @@ class Metric:
 
 
 _version_of = cache(metadata.version)
+_OF_THE_NERVE = Needs.LEVEL | Needs.AUDIOGRAM | Needs.FIBRES | Needs.PHONEMES | Needs.WAVEFORM
+_BY_CLASS = {f"nrmse_{name}": RowDescription(f"NRMSE of {name}s", "%", False) for name in CLASSES}
 
 METRICS: dict[str, Metric] = {
     metric.name: metric
@@ -205,6 +219,26 @@ METRICS: dict[str, Metric] = {
             {"hasqi": RowDescription("HASQI", "")},
             source="version 2, Kates and Arehart 2014",
             needs=Needs.LEVEL | Needs.AUDIOGRAM,
+        ),
+        Metric(
+            "nrmse",
+            nrmse_nsim.nrmse,
+            {
+                "nrmse": RowDescription("NRMSE", "%", higher_is_better=False),
+                "nrmse_output_db_spl": RowDescription("Output level", "dB SPL", higher_is_better=None),
+                "nrmse_channels": RowDescription("NRMSE by channel", "%", higher_is_better=False),
+                **_BY_CLASS,
+            },
+            source="after Drakopoulos and Verhulst 2023, in the ear model CARFAC of Lyon 2017",
+            needs=_OF_THE_NERVE,
+            optional_rows=tuple(_BY_CLASS),
+        ),
+        Metric(
+            "nsim",
+            nrmse_nsim.nsim,
+            {"nsim": RowDescription("NSIM", "")},
+            source="Hines and Harte 2012, in the ear model CARFAC of Lyon 2017",
+            needs=_OF_THE_NERVE,
         ),
         Metric(
             "mbstoi",

@@ -51,22 +51,29 @@ class NormalResponse:
         audiogram: Audiogram,
         profiles: Sequence[Fibres],
         phonemes: Phonemes | None = None,
+        span: tuple[int, int] | None = None,
     ) -> dict[Fibres, Comparison]:
-        """`processed` has the reference's rate, length and time. One run serves all profiles of fibres."""
+        """One run serves all profiles of fibres.
+
+        `processed` has the reference's rate, length and time. Only the samples of `span` count.
+        """
+        start, stop = (n * RATE_HZ // processed.rate_hz for n in span or (0, processed.sample_count))
         ear, errors = RunningEar(audiogram, profiles), [_Errors() for _ in profiles]
         heard = _pieces(converted(processed.pascals[0], processed.rate_hz))
         frames, population_peak, channel_peak = [], 0.0, 0.0
         for place, (pascals, normal) in enumerate(zip(heard, self._normal_pieces(), strict=True)):
-            times_s = (place * _PIECE + np.arange(len(pascals)) + 0.5) / RATE_HZ
-            classes = phonemes.classes_at(times_s) if phonemes else np.full(len(pascals), len(CLASSES))
+            first = place * _PIECE
+            counted = slice(max(start - first, 0), max(stop - first, 0))
+            times_s = (first + np.arange(len(pascals))[counted] + 0.5) / RATE_HZ
+            classes = phonemes.classes_at(times_s) if phonemes else np.full(len(times_s), len(CLASSES))
             for own, response in zip(errors, ear.hear(pascals), strict=True):
-                own.add(normal, response, classes)
+                own.add(normal.response, response, counted, classes)
             frames.append(normal.frames)
             population_peak = max(population_peak, float(normal.response.population.max()))
             channel_peak = max(channel_peak, normal.channel_peak)
-        picture = np.concatenate(frames)
+        picture, whole_frames = np.concatenate(frames), slice(-(-start // _NSIM_FRAME), stop // _NSIM_FRAME)
         return {
-            fibres: own.comparison(picture, population_peak, channel_peak)
+            fibres: own.comparison(picture, whole_frames, population_peak, channel_peak)
             for fibres, own in zip(profiles, errors, strict=True)
         }
 
@@ -91,15 +98,19 @@ class _Errors:
         self._channels = 0.0
         self._frames: list[Floats] = []
 
-    def add(self, normal: _Piece, response: NerveResponse, classes: np.ndarray) -> None:
-        errors = (response.population - normal.response.population).astype(float)
+    def add(
+        self, normal: NerveResponse, response: NerveResponse, counted: slice, classes: np.ndarray
+    ) -> None:
+        errors = (response.population - normal.population)[counted].astype(float)
         self._population += np.bincount(classes, errors**2, len(CLASSES) + 1)
         self._samples += np.bincount(classes, None, len(CLASSES) + 1)
-        by_channel = response.neurogram[:, POPULATION] - normal.response.neurogram[:, POPULATION]
+        by_channel = response.neurogram[counted, POPULATION] - normal.neurogram[counted, POPULATION]
         self._channels += float(np.einsum("tc,tc->", by_channel, by_channel)) / by_channel.shape[1]
         self._frames.append(_in_frames(response.neurogram))
 
-    def comparison(self, picture: Floats, population_peak: float, channel_peak: float) -> Comparison:
+    def comparison(
+        self, picture: Floats, frames: slice, population_peak: float, channel_peak: float
+    ) -> Comparison:
         def percent(squares: float, count: float, peak: float = population_peak) -> float:
             return float(100 * np.sqrt(squares / count) / peak)
 
@@ -108,7 +119,7 @@ class _Errors:
             percent(self._population.sum(), self._samples.sum()),
             percent(self._channels, self._samples.sum(), channel_peak),
             {name: percent(squares, count) for name, squares, count in by_class if count},
-            _nsim(picture, np.concatenate(self._frames)),
+            _nsim(picture[frames], np.concatenate(self._frames)[frames]),
         )
 
 

@@ -66,7 +66,7 @@ class Ear:
         self._at_rest, self._counts = kernels.at_rest(damage_for(self.audiogram)), _counts_of([self.fibres])
 
     def respond(self, signal: Signal, *, frame_samples: int = 32) -> NerveResponse:
-        """Hear one channel at any rate, from rest. A frame of the neurogram is the mean of so many samples at 32 kHz."""
+        """Hear one channel at any rate, from rest. The neurogram is averaged over `frame_samples` at 32 kHz."""
         if not isinstance(signal, Signal) or len(signal.channels) > 1:
             raise EarbenchError(
                 "An ear hears a Signal of one channel. Make one with earbench.Signal(pascals, rate_hz)."

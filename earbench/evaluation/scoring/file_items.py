@@ -42,6 +42,10 @@ class FileItem:
     def labels(self) -> Mapping[str, str | float]:
         return {}
 
+    @property
+    def recording(self) -> Path | None:
+        return Path(self.reference_file) if isinstance(self.reference_file, str) else None
+
     def reference(self) -> Signal:
         return _read(self.reference_file)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from earbench.evaluation.scoring.items import Case, Output
 from earbench.evaluation.scoring.scene_items import Rendering
@@ -28,6 +29,10 @@ class FinishedItem:
     @property
     def cases(self) -> Sequence[Case]:
         return [case for case in self.renderings if case.condition in self.files.files]
+
+    @property
+    def recording(self) -> Path | None:
+        return self.files.paths.get(REFERENCE)
 
     def reference(self) -> Signal:
         return replace(self.files, full_scale_db_spl=None).read(REFERENCE)

@@ -13,7 +13,7 @@ from earbench.errors import EarbenchError, listing
 from earbench.evaluation.metrics import Metric
 from earbench.evaluation.scoring.file_items import FileItem, Source, missing, source_among
 from earbench.evaluation.scoring.items import Case, common_cases
-from earbench.evaluation.scoring.named_audiograms import Audiograms
+from earbench.evaluation.scoring.named_audiograms import Audiograms, Profiles
 from earbench.evaluation.scoring.output_scorer import storable
 from earbench.evaluation.scoring.requirements import check_level, comparing, hearings_for, refuse_inversion
 from earbench.stimuli.arrays import as_signal, is_samples
@@ -47,6 +47,7 @@ def items_of(
     full_scale_db_spl: float | None,
     audiogram: Audiograms | None,
     listener: str | None,
+    fibres: Profiles | None,
 ) -> tuple[list[FileItem], float | None]:
     """Return the items, and the calibration of their sound, which is None where they are in pascals already."""
     refuse_inversion(metrics)
@@ -55,7 +56,7 @@ def items_of(
             f"There is nothing to compare with, for {listing(m.name for m in comparing(metrics))}. Give `reference`."
         )
     calibration = _calibration(reference, processed, metrics, full_scale_db_spl)
-    hearings = hearings_for(metrics, audiogram, listener) or {}
+    hearings = hearings_for(metrics, audiogram, listener, fibres) or {}
     references = None if reference is None else _group(reference, "`reference`", rate_hz, calibration)
     groups = {
         storable(str(name)): _group(sounds, place, rate_hz, calibration)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from earbench.evaluation.pairs import Takes
@@ -71,6 +72,10 @@ class Item(Protocol):
 
     @property
     def cases(self) -> Sequence[Case]: ...
+
+    @property
+    def recording(self) -> Path | None:
+        """The file whose whole sound the reference is, if there is one."""
 
     def reference(self) -> Signal: ...
 

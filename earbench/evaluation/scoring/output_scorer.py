@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,10 +14,12 @@ import numpy as np
 from earbench.errors import EarbenchError
 from earbench.evaluation.metrics import BETTER_EAR, BINAURAL, EARS, Metric, Needs
 from earbench.evaluation.pairs import Reading, Takes, check_reference, check_sound, once_per_signal
-from earbench.evaluation.scoring.items import Inversion, Output
+from earbench.evaluation.scoring.items import Inversion, Item, Output
 from earbench.evaluation.scoring.pairing import Pairing, channel_names, unpaired
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL
 from earbench.stimuli.audiogram import Audiogram, Hearing
+from earbench.stimuli.fibres import NORMAL_FIBRES, Fibres
+from earbench.stimuli.phonemes import Phonemes, phonemes_beside
 from earbench.stimuli.signal import Signal
 
 Row = dict[str, Any]
@@ -43,8 +45,8 @@ class Options:
 class ReferenceWork:
     """What all outputs of one item share: the reference, and every result so far, by its fingerprint."""
 
-    def __init__(self, load: Callable[[], Signal], options: Options, finished: Iterable[Row]) -> None:
-        self._load, self.options = load, options
+    def __init__(self, item: Item, options: Options, finished: Iterable[Row]) -> None:
+        self._item, self.options = item, options
         self.results: dict[str, Result] = {}
         self.earlier: dict[str, Result] = {}
         for row in finished:
@@ -57,7 +59,7 @@ class ReferenceWork:
     def loaded(self) -> Signal | str:
         """The reference, or why there is none. It is read only if a metric needs it."""
         try:
-            return self._load()
+            return self._item.reference()
         except Exception as error:
             return problem_of(error)
 
@@ -71,12 +73,16 @@ class ReferenceWork:
     def hash(self) -> str:
         return self.reference.content_hash()
 
+    @cached_property
+    def phonemes(self) -> Phonemes | None:
+        return phonemes_beside(self._item.recording) if self._item.recording else None
+
 
 class OutputScorer:
-    """Prepares only what the results that are not yet known need."""
+    """Prepares only what the results that are not yet known need. `audience` are all who hear this output."""
 
-    def __init__(self, work: ReferenceWork, output: Output) -> None:
-        self._work, self.output = work, output
+    def __init__(self, work: ReferenceWork, output: Output, audience: Sequence[Hearing]) -> None:
+        self._work, self.output, self._audience = work, output, audience
         self._takes: dict[int, list[Takes]] = {}
 
     def results(self, metric: Metric, hearing: Hearing | None) -> dict[str, Result]:
@@ -98,6 +104,7 @@ class OutputScorer:
                     "Give the sound at both ears (in a study, add a [layout]), or use stoi."
                 )
         audiograms: tuple[Audiogram, ...] = ()
+        fibres = hearing.fibres if hearing and Needs.FIBRES in metric.needs else NORMAL_FIBRES
         if Needs.AUDIOGRAM in metric.needs:
             if hearing is None:
                 raise EarbenchError(f"{metric.name} needs an audiogram, and this listener has none.")
@@ -105,24 +112,30 @@ class OutputScorer:
                 return self._before_hearing_loss.results(metric, hearing)
             audiograms = hearing.left, hearing.right
         if Needs.TWO_EARS in metric.needs:
-            return {BINAURAL: self._result(metric, None, audiograms)}
+            return {BINAURAL: self._result(metric, None, audiograms, fibres)}
         ears = {
-            ear: self._result(metric, index % len(channels), (audiograms[index],))
+            ear: self._result(metric, index % len(channels), (audiograms[index],), fibres)
             for index, ear in enumerate(EARS)
         }
         return ears | {BETTER_EAR: _better_ear(metric, ears)} if BETTER_EAR in metric.channels(()) else ears
 
-    def _result(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...] = ()) -> Result:
+    def _result(
+        self,
+        metric: Metric,
+        channel: int | None,
+        audiograms: tuple[Audiogram, ...] = (),
+        fibres: Fibres = NORMAL_FIBRES,
+    ) -> Result:
         """A fingerprint names no listener or condition, so all that hear the same share one computation."""
         work = self._work
         try:
-            fingerprint = self._fingerprint(metric, channel, audiograms)
+            fingerprint = self._fingerprint(metric, channel, audiograms, fibres)
             if fingerprint not in work.results:
                 earlier = work.earlier.get(fingerprint, {})
                 # A metric's rows come from one computation, so a missing one means doing them all.
-                is_whole = earlier.keys() == metric.rows.keys()
+                is_whole = set(metric.required_rows) <= earlier.keys() <= metric.rows.keys()
                 work.results[fingerprint] = (
-                    earlier if is_whole else self._computed(metric, channel, audiograms)
+                    earlier if is_whole else self._computed(metric, channel, audiograms, fibres)
                 )
         # A user's code may well call sys.exit.
         except (Exception, SystemExit) as error:
@@ -130,7 +143,9 @@ class OutputScorer:
         provenance = {"version": metric.version, "fingerprint": fingerprint}
         return {name: provenance | cells for name, cells in work.results[fingerprint].items()}
 
-    def _fingerprint(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...]) -> str:
+    def _fingerprint(
+        self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...], fibres: Fibres
+    ) -> str:
         options = self._work.options
         level = options.full_scale_db_spl if metric.needs & _AT_LEVEL else None
         parts = [
@@ -144,9 +159,15 @@ class OutputScorer:
             options.align,
             None if level is None else float(level),
         ]
+        if Needs.FIBRES in metric.needs:
+            parts.append(str(fibres))
+        if Needs.PHONEMES in metric.needs and self._work.phonemes:
+            parts.append(self._work.phonemes.content_hash())
         return hashlib.sha256(json.dumps([_PAIRING_REVISION, *parts]).encode()).hexdigest()[:24]
 
-    def _computed(self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...]) -> Result:
+    def _computed(
+        self, metric: Metric, channel: int | None, audiograms: tuple[Audiogram, ...], fibres: Fibres
+    ) -> Result:
         if self._is_alone(metric):
             paired = unpaired(self.output, channel)
         else:
@@ -166,6 +187,11 @@ class OutputScorer:
         if metric.needs & _AT_LEVEL and self._work.options.full_scale_db_spl is not None:
             at_level = self._work.calibrated
             pair = replace(pair, reference=at_level(pair.reference), processed=at_level(pair.processed))
+        if Needs.FIBRES in metric.needs:
+            others = (one.fibres for one in self._audience if set(audiograms) <= {one.left, one.right})
+            pair = replace(pair, fibres=fibres, other_fibres=tuple(others))
+        if Needs.PHONEMES in metric.needs:
+            pair = replace(pair, phonemes=self._work.phonemes)
         readings = metric.compute(replace(pair, audiograms=audiograms) if audiograms else pair)
         names = {reading.row for reading in readings}
         if metric.name not in names or names - metric.rows.keys():
@@ -193,7 +219,7 @@ class OutputScorer:
     @cached_property
     def _before_hearing_loss(self) -> "OutputScorer | None":
         make = self.output.before_hearing_loss
-        return OutputScorer(self._work, make()) if make else None
+        return OutputScorer(self._work, make(), self._audience) if make else None
 
     @cached_property
     def _pairing(self) -> Pairing:
@@ -214,7 +240,7 @@ class OutputScorer:
 
 
 def failure(metric: Metric, problem: str) -> Result:
-    return {name: {"problem": problem} for name in metric.rows}
+    return {name: {"problem": problem} for name in metric.required_rows}
 
 
 def problem_of(error: BaseException) -> str:

@@ -62,6 +62,7 @@ class Pairing:
         check_duration(output.signal, "The processed signal")
         self._reference, self._output, self._align = reference, output, align
         self._aligned: dict[int | None, AlignedPair] = {}
+        self._finely_aligned: dict[int | None, AlignedPair] = {}
 
     def paired(self, channel: int | None, needs: Needs) -> AlignedPair:
         """Return one channel at its own time, or for `None` both ears at a common one."""
@@ -81,7 +82,11 @@ class Pairing:
             self._aligned[channel] = self._in_time(channel, course)
         aligned = self._aligned[channel]
         is_measured = self._align and not self._output.delay_is_exact
-        return _to_a_fraction(aligned) if Needs.WAVEFORM in needs and is_measured else aligned
+        if not (Needs.WAVEFORM in needs and is_measured):
+            return aligned
+        if channel not in self._finely_aligned:
+            self._finely_aligned[channel] = _to_a_fraction(aligned)
+        return self._finely_aligned[channel]
 
     @cached_property
     def timing(self) -> OutputTiming:

@@ -12,6 +12,7 @@ from earbench.evaluation.metrics.users_metric import UsersMetric
 from earbench.evaluation.scoring.given_sounds import Sound, is_one_sound, items_of
 from earbench.evaluation.scoring.output_scorer import Options
 from earbench.stimuli.audiogram_input import GivenHearing, read_hearing
+from earbench.stimuli.fibres import GivenFibres, read_fibres
 from earbench.stimuli.users_code.identity import first_changed
 
 _OTHER_NAMES_OF_RATE = {"fs", "fs_sig", "sr", "sample_rate", "samplerate"}
@@ -44,6 +45,7 @@ class ReadyMetric:
         rate_hz: int | None = None,
         audiogram: GivenHearing | None = None,
         listener: str | None = None,
+        fibres: GivenFibres | None = None,
         full_scale_db_spl: float | None = None,
         align: bool = True,
         **settings: Any,
@@ -60,6 +62,8 @@ class ReadyMetric:
         audiogram, listener
             For a metric of hearing: a name such as ``"N3"``, typed thresholds, a file or a `Hearing`; and whose
             thresholds to take, from a file that holds several.
+        fibres
+            For `nrmse` and `nsim`: counts of nerve fibres such as ``(7, 0, 0)``, in place of the listener's own.
         full_scale_db_spl
             The level of an RMS of 1 in arrays and files. A metric that depends on level requires it.
         align
@@ -95,6 +99,7 @@ class ReadyMetric:
             full_scale_db_spl=full_scale_db_spl,
             audiogram=None if audiogram is None else read_hearing(audiogram, listener=listener),
             listener=None,
+            fibres=None if fibres is None else read_fibres(fibres),
         )
         rows = run_task(Task(item, tuple(item.cases), (metric,), Options(align, calibration)))
         if problem := next((row["problem"] for row in rows if "problem" in row), None):

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from earbench.errors import EarbenchError, listing
 from earbench.evaluation.metrics import Metric, Needs
-from earbench.evaluation.scoring.named_audiograms import Audiograms, each_of, is_file, named_hearings
+from earbench.evaluation.scoring.named_audiograms import (
+    Audiograms,
+    Profiles,
+    each_of,
+    is_file,
+    named_hearings,
+    with_fibres,
+)
 from earbench.stimuli.audio_files import calibration_db_spl
 from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.audiogram_input import read_hearing
@@ -28,7 +35,10 @@ def comparing(metrics: Sequence[Metric]) -> list[Metric]:
 
 
 def hearings_for(
-    metrics: Sequence[Metric], audiogram: Audiograms | None, listener: str | None
+    metrics: Sequence[Metric],
+    audiogram: Audiograms | None,
+    listener: str | None,
+    fibres: Profiles | None = None,
 ) -> dict[str, Hearing] | None:
     """None if no metric needs any."""
     given = each_of(audiogram)
@@ -41,4 +51,10 @@ def hearings_for(
             f"The scores of {listing(names)} depend on the listener's hearing. "
             "Give `audiogram` with a name such as N3 or normal, or with a file."
         )
+    if fibres is not None:
+        if not any(Needs.FIBRES in metric.needs for metric in metrics):
+            raise EarbenchError(
+                "`fibres` has no effect on these metrics. Leave it out, or add nrmse or nsim."
+            )
+        hearings = with_fibres(hearings, fibres)
     return hearings if names else None

@@ -165,6 +165,10 @@ class SceneItem:
     def cases(self) -> Sequence[Case]:
         return list(self.renderings)
 
+    @property
+    def recording(self) -> Path:
+        return self.recipe.speech.path
+
     @cached_property
     def _scene(self) -> Scene:
         return self.recipe.build()

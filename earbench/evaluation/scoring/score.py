@@ -17,7 +17,13 @@ from earbench.evaluation.metrics.registry import resolve_metrics
 from earbench.evaluation.scoring.file_items import FileItem
 from earbench.evaluation.scoring.given_sounds import Sounds, items_of
 from earbench.evaluation.scoring.manifest import file_items, read_manifest
-from earbench.evaluation.scoring.named_audiograms import Audiograms, each_of, is_file, named_hearings
+from earbench.evaluation.scoring.named_audiograms import (
+    Audiograms,
+    Profiles,
+    each_of,
+    is_file,
+    named_hearings,
+)
 from earbench.evaluation.scoring.output_scorer import Options
 from earbench.evaluation.scoring.ready_metric import ReadyMetric
 from earbench.evaluation.scoring.requirements import check_level, comparing, hearings_for, refuse_inversion
@@ -35,6 +41,7 @@ def score(
     rate_hz: int | None = None,
     audiogram: Audiograms | None = None,
     listener: str | None = None,
+    fibres: Profiles | None = None,
     full_scale_db_spl: float | None = None,
     align: bool = True,
     jobs: int | None = None,
@@ -67,6 +74,9 @@ def score(
         For the metrics that need them: one or more names such as `N3`, typed thresholds, files or `Hearing`
         objects, or a dict of them by listener. Every listener of a file is scored, unless `listener` or the
         manifest picks one.
+    fibres
+        For `nrmse` and `nsim`: counts of nerve fibres such as ``"7,0,0"``, in place of each listener's own. With a
+        list of several, each listener is scored with each.
     full_scale_db_spl
         The level of a signal whose RMS is 1, in all files and arrays. A metric that depends on level requires it.
     align
@@ -96,13 +106,14 @@ def score(
             full_scale_db_spl=full_scale_db_spl,
             audiogram=audiogram,
             listener=listener,
+            fibres=fibres,
         )
     elif reference is not None or not isinstance(processed, list | tuple) or processed:
         raise EarbenchError("A manifest names its own files. Leave out `reference` and `processed`.")
     else:
         refuse_inversion(chosen)
         check_level(chosen, full_scale_db_spl)
-        items = _listed(Path(manifest), chosen, audiogram, listener)
+        items = _listed(Path(manifest), chosen, audiogram, listener, fibres)
     return run_batch(items, chosen, Options(align, full_scale_db_spl), table, jobs=jobs, scheduler=scheduler)
 
 
@@ -113,7 +124,11 @@ def _as_asked(metric: Any) -> Any:
 
 
 def _listed(
-    path: Path, metrics: Sequence[Metric], audiogram: Audiograms | None, listener: str | None
+    path: Path,
+    metrics: Sequence[Metric],
+    audiogram: Audiograms | None,
+    listener: str | None,
+    fibres: Profiles | None,
 ) -> list[FileItem]:
     manifest = read_manifest(path, ("reference", "processed") if comparing(metrics) else ("processed",))
     if not each_of(audiogram) and all(entry.listener for entry in manifest.entries):
@@ -121,4 +136,4 @@ def _listed(
         with suppress(EarbenchError):
             if not any(map(is_file, manifest.listeners)) and named_hearings(manifest.listeners):
                 audiogram = manifest.listeners
-    return file_items(manifest, hearings_for(metrics, audiogram, listener))
+    return file_items(manifest, hearings_for(metrics, audiogram, listener, fibres))

@@ -21,6 +21,8 @@ from earbench.listening.own_conditions import having_learned
 from earbench.listening.pages import Answer
 from earbench.listening.trials import History, Kind, Record, Trial, Void, released_trial
 from earbench.stimuli.audiogram import Audiogram, Hearing
+from earbench.stimuli.audiogram_notation import EARS
+from earbench.stimuli.fibres import NORMAL_FIBRES, Fibres
 
 FORMAT_VERSION = 2
 """Format 1 has the same tables, but its trials have no `kind` and its answers no `events`."""
@@ -284,8 +286,10 @@ def _enrolment_from(facts: dict[str, Any]) -> Enrolment:
     listener = facts["listener"] | {"learned": ()}
     listener["variables"] = tuple(map(tuple, listener.get("variables", ())))
     if ears := listener["hearing"]:
+        left, right = (Audiogram(**{key: tuple(row) for key, row in ears[ear].items()}) for ear in EARS)
+        fibres = ears.get("fibres", asdict(NORMAL_FIBRES))
         listener["hearing"] = Hearing(
-            **{ear: Audiogram(**{key: tuple(values) for key, values in ears[ear].items()}) for ear in ears}
+            left, right, Fibres(tuple(map(tuple, fibres["counts"])), tuple(fibres["frequencies_hz"]))
         )
     return Enrolment(**{**facts, "listener": Listener(**listener)})
 

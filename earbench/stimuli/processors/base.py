@@ -79,6 +79,11 @@ class Processor(Settings):
         return ""
 
     @property
+    def trained_for(self) -> str:
+        """The one hearing that it is made for, whoever listens, as a typed audiogram; empty if there is none."""
+        return ""
+
+    @property
     def parameters(self) -> dict[str, Any]:
         """What a test may set for each listener."""
         return dict(self)

@@ -1,7 +1,6 @@
 """Compression after a table that the user exports, such as one of NAL-NL2 or DSL."""
 
 import hashlib
-import re
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,7 +8,7 @@ from pydantic import PrivateAttr
 
 from earbench.errors import EarbenchError, listing
 from earbench.stimuli.audiogram import Hearing
-from earbench.stimuli.audiogram_input import read_hearing
+from earbench.stimuli.audiogram_input import is_standard_name, read_hearing
 from earbench.stimuli.filter_bank import FilterBank
 from earbench.stimuli.processors.base import STAND_IN
 from earbench.stimuli.processors.compressor import Compressor
@@ -54,8 +53,10 @@ class GainTable(Compressor):
         fitted = self.model_copy()
         fitted._listening = listener
         if listener == STAND_IN:
-            standard = (name for name in self._tables if re.fullmatch(r"(?i)N[1-7]|S[1-3]|normal", name))
-            fitted._listening = next((name for name in standard if read_hearing(name) == hearing), STAND_IN)
+            standard = filter(is_standard_name, self._tables)
+            fitted._listening = next(
+                (name for name in standard if read_hearing(name).ears == hearing.ears), STAND_IN
+            )
         return fitted
 
     @property

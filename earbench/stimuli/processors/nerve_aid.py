@@ -72,6 +72,10 @@ class NerveAid(Processor):
     def needs_hearing(self) -> bool:  # type: ignore[override]
         return not (self.weights or self.profile)
 
+    @property
+    def trained_for(self) -> str:
+        return read_aid_weights(self.weights)[1] if self.weights else self.profile or ""
+
     def fitted_to(self, hearing: Hearing, listener: str | None = None) -> Self:
         fitted = self.model_copy()
         fitted._files = self._shipped_for(hearing) if self.needs_hearing else self._files

@@ -47,7 +47,15 @@ def init(
         from earbench.study.definition.finished_template import finished_study
 
         text = finished_study(path.parent, Path(reference) if reference else None, paths, full_scale_db_spl)
+    # A template's own files lie in a folder of its name.
+    beside = {path.with_name(file.name): file for file in TEMPLATES.glob(f"{template}/*")} if template else {}
+    if taken := next(filter(Path.exists, beside), None):
+        raise EarbenchError(
+            f"{taken} exists already, and the template has such a file. Choose another folder."
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
+    for copy, file in beside.items():
+        copy.write_bytes(file.read_bytes())
     path.write_bytes(text.encode())
     return path
 

@@ -17,6 +17,7 @@ from earbench.listening.session.store import Enrolment, Store
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.audiogram_input import GivenHearing, read_hearing
+from earbench.stimuli.fibres import NORMAL_FIBRES, GivenFibres
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.planning import plan_of, wanted_variables
 from earbench.study.definition.study import Study
@@ -42,6 +43,7 @@ class _Entry:
     place: int | None = None
     variables: Variables = field(default_factory=dict)
     may_repeat: bool = True
+    fibres: GivenFibres | None = None
 
 
 def enrol(
@@ -50,6 +52,7 @@ def enrol(
     *,
     group: str | None = None,
     audiogram: str | Path | None = None,
+    fibres: GivenFibres | None = None,
     discomfort_db_spl: float | None = None,
     replaces: str | None = None,
     place: int | None = None,
@@ -69,6 +72,8 @@ def enrol(
         One of the study's groups.
     audiogram
         A Bisgaard name, typed thresholds or a file.
+    fibres
+        The counts of nerve fibres that the model of the nerve is to assume, such as ``"7,0,0"``.
     discomfort_db_spl
         The listener's lowest level of discomfort. It lowers the level ceiling.
     replaces
@@ -80,7 +85,9 @@ def enrol(
     pilot
         Enrol among the pilot listeners.
     """
-    entry = _Entry(group, audiogram, discomfort_db_spl, replaces, place, variables or {}, bool(variables))
+    entry = _Entry(
+        group, audiogram, discomfort_db_spl, replaces, place, variables or {}, bool(variables), fibres
+    )
     [enrolled] = _enrol_all(Study(study), {listener: entry}, pilot)
     if isinstance(audiogram, str | Path) and (unused := unused_columns(audiogram)):
         say(
@@ -187,7 +194,7 @@ def _member(
         given.place,
         given.discomfort_db_spl,
     )
-    hearing = None if given.audiogram is None else read_hearing(given.audiogram, listener=listener)
+    hearing = _hearing(given, listener, everyone[listener].listener.hearing if listener in everyone else None)
     if (
         discomfort_db_spl is not None
         and not _DISCOMFORT_DB_SPL[0] <= discomfort_db_spl <= _DISCOMFORT_DB_SPL[1]
@@ -207,7 +214,6 @@ def _member(
         if earlier.visits:
             return _corrected(earlier, tests, given, hearing, variables)
         group, replaces = group or earlier.listener.group, replaces or earlier.enrolment.replaces
-        hearing = hearing or earlier.listener.hearing
         discomfort_db_spl = discomfort_db_spl or earlier.listener.discomfort_db_spl
     elif panel.file(listener).exists():
         raise EarbenchError(
@@ -230,6 +236,17 @@ def _member(
     if earlier:  # A withdrawal then also holds for a booth's copy of the earlier entry.
         enrolment = replace(enrolment, token=earlier.enrolment.token)
     return Member(enrolment, [], [], [])
+
+
+def _hearing(given: _Entry, listener: str, known: Hearing | None) -> Hearing | None:
+    """A new audiogram keeps the fibres that are known, and new fibres keep the audiogram."""
+    hearing = known if given.audiogram is None else read_hearing(given.audiogram, listener=listener)
+    if hearing is None:
+        if given.fibres is not None:
+            raise EarbenchError("`fibres` belong to an ear. Give its `audiogram` too, which may be normal.")
+        return None
+    kept = known.fibres if known and hearing.fibres == NORMAL_FIBRES else None
+    return read_hearing(hearing, fibres=kept if given.fibres is None else given.fibres)
 
 
 def seated(members: Sequence[Member]) -> list[Member]:

@@ -23,7 +23,7 @@ _PERSONAL = re.compile(
     r"telefon|mobile|address|adresse|street|postcode|zip)(_.*)?|dob|date_of_birth|birth_?(date|day)|geburts(datum|tag)|"
     r"mrn|ssn|(nhs|hospital|record|insurance|patient|chart)_(no|nr|number)|notes?|comments?|remarks?|bemerkung(en)?"
 )
-_ARGUMENTS = ("group", "place", "replaces", "discomfort_db_spl", "audiogram")
+_ARGUMENTS = ("group", "place", "replaces", "discomfort_db_spl", "audiogram", "fibres")
 
 Variables = Mapping[str, float | str | None]
 
@@ -148,7 +148,7 @@ def _why_left_out(column: str, varies: bool) -> str:
 def _values(rows: pd.DataFrame, column: str, missing: Sequence[str]) -> pd.Series:
     """Numbers where most cells are numbers, so that a typing error is refused."""
     is_label = (
-        variable_name(column) in ("group", "replaces", "audiogram")
+        variable_name(column) in ("group", "replaces", "audiogram", "fibres")
         or rows[column].str.fullmatch(r"0\d+").any()
     )
     if is_label or not share_of_numbers(rows, column) > 0.5:

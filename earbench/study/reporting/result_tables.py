@@ -1,7 +1,6 @@
 """Tidy tables from the listeners' files alone: they need neither the material nor the tests' settings."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from earbench.listening.session.store import history_of
 from earbench.listening.test_types.base import Tables, TestType
 from earbench.listening.test_types.interludes import answers_table, trial_in_words, without_interludes
 from earbench.listening.trials import Histories, Kind
+from earbench.stimuli.fibres import NORMAL_FIBRES
 
 
 def tables_of_test(
@@ -51,9 +51,13 @@ def listeners_table(members: Sequence[Member]) -> pd.DataFrame:
         )
         for m in members
     ]
-    return pd.DataFrame(
+    table = pd.DataFrame(
         rows, columns=["listener", "group", "place", "replaces", "enrolled", "discomfort_db_spl"]
-    ).join(variables_table(members))
+    )
+    fibres = [m.listener.hearing.fibres if m.listener.hearing else None for m in members]
+    if set(fibres) - {None, NORMAL_FIBRES}:
+        table["fibres"] = [str(own or "") for own in fibres]
+    return table.join(variables_table(members))
 
 
 def variables_table(members: Sequence[Member]) -> pd.DataFrame:
@@ -72,11 +76,11 @@ def audiograms_table(members: Sequence[Member]) -> pd.DataFrame:
         (member.listener.id, ear, frequency_hz, threshold_db_hl)
         for member in members
         if member.listener.hearing
-        for ear, audiogram in asdict(member.listener.hearing).items()
+        for ear, audiogram in member.listener.hearing.ears.items()
         for frequency_hz, threshold_db_hl in sorted(
             [
-                *zip(audiogram["frequencies_hz"], audiogram["thresholds_db_hl"], strict=True),
-                *((frequency_hz, np.nan) for frequency_hz in audiogram["no_response_hz"]),
+                *zip(audiogram.frequencies_hz, audiogram.thresholds_db_hl, strict=True),
+                *((frequency_hz, np.nan) for frequency_hz in audiogram.no_response_hz),
             ]
         )
     ]
