@@ -112,7 +112,9 @@ def make_phonemes() -> None:
             phones = list(decoder.get_alignment().phones())
             starts = [round(phone.start * signal.rate_hz / 100) for phone in phones]
             rows = zip(starts, [*starts[1:], signal.sample_count], phones, strict=True)
-            path.with_suffix(".phn").write_text("".join(f"{a} {b} {phone.name.lower()}\n" for a, b, phone in rows))
+            path.with_suffix(".phn").write_text(
+                "".join(f"{a} {b} {phone.name.lower()}\n" for a, b, phone in rows)
+            )
 
 
 def matrix_lists() -> list[list[list[str]]]:
@@ -219,6 +221,12 @@ def make_traps() -> None:
 
 
 if __name__ == "__main__":
-    makers = {"sentences": make_sentences, "phonemes": make_phonemes, "matrix": make_matrix, "digits": make_digits, "traps": make_traps}
+    makers = {
+        "sentences": make_sentences,
+        "phonemes": make_phonemes,
+        "matrix": make_matrix,
+        "digits": make_digits,
+        "traps": make_traps,
+    }
     for part in sys.argv[1:] or makers:
         makers[part]()

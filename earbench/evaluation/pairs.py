@@ -86,17 +86,27 @@ class Pair:
         return self.reference.excerpt(*self.span), self.processed.excerpt(*self.span)
 
 
-def once_per_signal(work: Callable[[Signal], _Result]) -> Callable[[Signal], _Result]:
-    """Keep a function's result for as long as its signal lives. The result must not refer to the signal."""
+def once_per_signal(work: Callable[[Signal], _Result], most: int = 0) -> Callable[[Signal], _Result]:
+    """Keep a function's result for as long as its signal lives. The result must not refer to the signal.
+
+    With `most`, only so many of the latest results are kept.
+    """
     results: WeakKeyDictionary[Signal, _Result] = WeakKeyDictionary()
 
     @wraps(work)
     def remembered(signal: Signal) -> _Result:
         if signal not in results:
+            while 0 < most <= len(results):
+                del results[next(iter(results))]
             results[signal] = work(signal)
         return results[signal]
 
     return remembered
+
+
+def once_for_two_ears(work: Callable[[Signal], _Result]) -> Callable[[Signal], _Result]:
+    """For results that are far larger than their signals, of which a caller may hold a whole corpus."""
+    return once_per_signal(work, most=2)
 
 
 @once_per_signal

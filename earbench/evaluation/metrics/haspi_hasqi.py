@@ -3,7 +3,7 @@
 import weakref
 from typing import TYPE_CHECKING
 
-from earbench.evaluation.pairs import Pair, Reading, once_per_signal
+from earbench.evaluation.pairs import Pair, Reading, once_for_two_ears
 from earbench.stimuli.audiogram import Audiogram
 from earbench.stimuli.signal import Signal
 
@@ -43,7 +43,7 @@ class _PreparedEar:
         return self._latest[1]
 
 
-@once_per_signal
+@once_for_two_ears
 def _ears_of(reference: Signal) -> dict[Audiogram, _PreparedEar]:
     return {}
 

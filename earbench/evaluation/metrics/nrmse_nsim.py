@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from earbench.evaluation.pairs import Pair, Reading, once_per_signal
+from earbench.evaluation.pairs import Pair, Reading, once_for_two_ears, once_per_signal
 from earbench.stimuli.audiogram import Audiogram
 from earbench.stimuli.fibres import NORMAL_FIBRES, Fibres
 from earbench.stimuli.signal import Signal
@@ -40,7 +40,7 @@ def _note(pair: Pair) -> str:
     return " ".join(notes)
 
 
-@once_per_signal
+@once_for_two_ears
 def _normal_response(reference: Signal) -> "NormalResponse":
     from earbench.evaluation.nerve.comparison import NormalResponse
 

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from scipy.ndimage import correlate1d
@@ -18,6 +19,7 @@ from earbench.stimuli.signal import Samples, Signal
 
 _NSIM_FRAME = 256
 _PIECE = 8 * _NSIM_FRAME
+_BLOCK_S = 8  # a whole number of pieces
 _KEPT_PIECES = 15 * RATE_HZ // _PIECE  # 150 MB
 _GAUSSIAN = np.exp(-2.0 * np.arange(-1, 2) ** 2) / (1 + 2 * np.exp(-2))
 _FRAMES_AT_ONCE = 2048
@@ -40,9 +42,9 @@ class NormalResponse:
     """
 
     def __init__(self, reference: Signal) -> None:
-        self._pascals = converted(reference.pascals[0], reference.rate_hz)
+        self._sound = reference.pascals[0], reference.rate_hz
         self._ear = RunningEar(read_hearing("normal").left, [NORMAL_FIBRES])
-        pieces = _pieces(self._pascals)[:_KEPT_PIECES]
+        pieces = islice(_pieces(*self._sound), _KEPT_PIECES)
         self._kept = [_Piece(*self._ear.hear(piece)) for piece in pieces]
 
     def compare(
@@ -59,7 +61,7 @@ class NormalResponse:
         """
         start, stop = (n * RATE_HZ // processed.rate_hz for n in span or (0, processed.sample_count))
         ear, errors = RunningEar(audiogram, profiles), [_Errors() for _ in profiles]
-        heard = _pieces(converted(processed.pascals[0], processed.rate_hz))
+        heard = _pieces(processed.pascals[0], processed.rate_hz)
         frames, population_peak, channel_peak = [], 0.0, 0.0
         for place, (pascals, normal) in enumerate(zip(heard, self._normal_pieces(), strict=True)):
             first = place * _PIECE
@@ -80,7 +82,7 @@ class NormalResponse:
     def _normal_pieces(self) -> Iterator["_Piece"]:
         yield from self._kept
         ear = copy.copy(self._ear)
-        for piece in _pieces(self._pascals)[len(self._kept) :]:
+        for piece in islice(_pieces(*self._sound), len(self._kept), None):
             yield _Piece(*ear.hear(piece))
 
 
@@ -123,8 +125,13 @@ class _Errors:
         )
 
 
-def _pieces(samples: Floats) -> list[Floats]:
-    return np.split(samples, range(_PIECE, len(samples), _PIECE))
+def _pieces(pascals: Samples, rate_hz: int) -> Iterator[Floats]:
+    """At the model's rate. Each block is converted with a second to either side, so that no seam shows."""
+    for start_s in range(0, -(-len(pascals) // rate_hz), _BLOCK_S):
+        before_s = min(start_s, 1)
+        block = pascals[(start_s - before_s) * rate_hz : (start_s + _BLOCK_S + 1) * rate_hz]
+        block = converted(block, rate_hz)[before_s * RATE_HZ :][: _BLOCK_S * RATE_HZ]
+        yield from np.split(block, range(_PIECE, len(block), _PIECE))
 
 
 def _in_frames(neurogram: Floats) -> Floats:
