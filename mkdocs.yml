@@ -87,9 +87,11 @@ nav:
           - reference/spatial.md
           - reference/dnn.md
           - reference/fitting.md
+          - reference/nerve-aid.md
       - Scores:
           - reference/scoring.md
           - reference/hearing-metrics.md
+          - reference/nerve.md
       - Listening tests:
           - reference/mushra.md
           - reference/rating.md

@@ -25,6 +25,10 @@ class Measure:
     def lower_is_better(self) -> bool:
         return self.higher_is_better is False
 
+    @property
+    def difference_unit(self) -> str:
+        return {"%": "percentage points", "dB SPL": "dB"}.get(self.unit, self.unit)
+
 
 @dataclass(frozen=True)
 class ObjectiveResults:
@@ -171,7 +175,7 @@ class AudioExample:
 class Measurements:
     """What the conditions do to test sounds: the tables of docs/how-to/measuring.md, by name.
 
-    `setting` ends the sentence "They were measured ...", and `ear` the sentence "The impaired ear has ...".
+    `setting` ends the sentence "They were measured ...", and `ear` "The unaided and the aided ear have ...".
     """
 
     tables: dict[str, pd.DataFrame]

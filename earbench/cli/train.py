@@ -45,7 +45,7 @@ def train_aid(
     limit_db_spl: Annotated[
         float, typer.Option(help="A penalty keeps the mean output for speech at 70 dB SPL under this.")
     ] = 85,
-    steps: Annotated[int, typer.Option(help="Each step learns from 8 clips of 0.64 s.")] = 2000,
+    steps: Annotated[int, typer.Option(help="Each step learns from 8 clips of 0.64 s.")] = 1000,
     max_minutes: MaxMinutes = None,
     seed: Seed = 0,
     start_from: Annotated[Path | None, typer.Option(help="A file of weights to go on from.")] = None,

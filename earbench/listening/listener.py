@@ -6,17 +6,8 @@ from dataclasses import dataclass
 from earbench.stimuli.audiogram import Hearing
 
 RESERVED_VARIABLES = (
-    *(
-        "listener",
-        "group",
-        "place",
-        "replaces",
-        "enrolled",
-        "discomfort_db_spl",
-        "audiogram",
-        "fibres",
-        "pool",
-    ),
+    *("listener", "group", "place", "replaces", "enrolled", "discomfort_db_spl"),
+    *("audiogram", "fibres", "pool"),
     *("condition", "item", "speech", "noise", "snr_db", "list", "block", "trial", "position"),
     *("score", "value", "correct", "total"),
 )

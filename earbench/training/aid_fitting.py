@@ -31,7 +31,7 @@ _VALIDATION_CLIPS, _VALIDATION_SAMPLES = 24, 4 * BANK.rate_hz
 _PEAK_RATE, _CONTINUING_RATE = 6e-3, 3e-3
 _CHECKS = 8
 _FIRST_PRICE, _LOWEST_PRICE, _PRICE_STEP_PER_DB = 0.2, 1e-3, 0.01
-_MARGIN_DB = 0.7
+_MARGIN_DB = 1.5  # for other talkers, whom an aid may amplify a little more
 
 
 class AidFigures(NamedTuple):

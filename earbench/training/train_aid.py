@@ -30,7 +30,7 @@ def train_aid(
     side: Literal["left", "right"] | None = None,
     loss: str | Mapping[str, float] = "population,channels=0.5",
     limit_db_spl: float = 85.0,
-    steps: int = 2000,
+    steps: int = 1000,
     max_minutes: float | None = None,
     seed: int = 0,
     start_from: str | Path | None = None,
@@ -38,7 +38,7 @@ def train_aid(
 ) -> pd.DataFrame:
     """Train an aid that makes an impaired nerve respond like a normal one, and write its best weights.
 
-    `out` holds the best weights so far from the first check on. docs/reference/nerve.md names the limits of such
+    `out` holds the best weights so far from the first check on. docs/reference/nerve-aid.md names the limits of such
     an aid, and two patents on closed-loop training.
 
     Parameters

@@ -28,7 +28,8 @@ def gains_file(tmp_path_factory):
     factor=st.sampled_from([0, -1, 300]),
 )
 def test_future_input_never_changes_past_output(name, gains_file, rate_hz, change_s, factor):
-    processor = make_processor(name, {"file": gains_file} if name == "gain_table" else {})
+    required = {"gain_table": {"file": gains_file}, "nerve_aid": {"profile": "N3"}}
+    processor = make_processor(name, required.get(name, {}))
     chain = [processor.fitted_to(read_hearing("left=N2; right=N4"))]
     first, change = (
         0.05 * np.random.default_rng(0).standard_normal((2, int(0.32 * rate_hz))),

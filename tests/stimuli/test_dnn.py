@@ -14,8 +14,8 @@ from earbench.stimuli.processors.base import Context
 from earbench.stimuli.processors.dnn import SHIPPED_WEIGHTS
 from earbench.stimuli.processors.dnn_features import FEATURES
 from earbench.stimuli.processors.dnn_network import SHAPES, Network
-from earbench.stimuli.processors.weights_files import write_weights_file
 from earbench.stimuli.processors.registry import make_processor
+from earbench.stimuli.processors.weights_files import write_weights_file
 from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.layout import Layout

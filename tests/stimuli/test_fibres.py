@@ -57,5 +57,5 @@ def test_a_table_of_audiograms_may_have_a_column_of_fibres(tmp_path):
     }
     assert read_hearing(table, listener="A", fibres="normal").fibres == NORMAL_FIBRES
     table.write_text(rows.replace("25;", "25;10,0,0"))
-    with pytest.raises(EarbenchError, match="line 3.*other fibres"):
+    with pytest.raises(EarbenchError, match=r"line 3.*other fibres"):
         read_hearing(table, listener="A")

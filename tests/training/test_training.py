@@ -1,4 +1,4 @@
-"""All of training that runs without torch. The command itself checks torch's sums against the processors'."""
+"""All of training that runs without torch."""
 
 import numpy as np
 import pytest

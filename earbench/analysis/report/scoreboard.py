@@ -115,7 +115,7 @@ def place_of(outcome: Benefits, benefit: float) -> float:
 def unit_of(outcome: Benefits, board: Board) -> str:
     """What a column's numbers are, where the board's caption does not say it all."""
     measure = outcome.standings.measure
-    unit = "percentage points" if measure.unit == "%" else measure.unit
+    unit = measure.difference_unit
     unit = f"{unit} lower".strip() if measure.lower_is_better else unit
     return ", ".join(
         filter(None, [unit, f"against {outcome.baseline}" * (outcome.baseline != board.baseline)])

@@ -73,8 +73,7 @@ def amount(value: float, measure: Measure, decimals: int) -> str:
 
 
 def difference(value: float, measure: Measure, decimals: int) -> str:
-    unit = "percentage points" if measure.unit == "%" else measure.unit
-    return f"{number(value, decimals)} {unit}".strip()
+    return f"{number(value, decimals)} {measure.difference_unit}".strip()
 
 
 def with_unit(measure: Measure, name: str = "") -> str:

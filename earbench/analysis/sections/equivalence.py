@@ -52,7 +52,7 @@ def equivalence_parts(
         why = f"{baseline} was not compared with another level of {wording.factor_name(factor)}"
         return [Finding(f"Equivalence in {measure.label} could not be tested: {why}.")], []
     decimals = wording.decimals_for(tests[["ci90_low", "ci90_high", "margin"]].to_numpy(dtype=float))
-    margin = f"{equivalence.margin:g} {'percentage points' if measure.unit == '%' else measure.unit}".strip()
+    margin = f"{equivalence.margin:g} {measure.difference_unit}".strip()
 
     verdicts = _NEUTRAL_VERDICTS if measure.higher_is_better is None else _VERDICTS
 

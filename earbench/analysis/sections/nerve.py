@@ -57,20 +57,13 @@ def probe_blocks(tables: dict[str, pd.DataFrame], ear: str) -> list[Table | Figu
 
 
 def _probe_errors(responses: pd.DataFrame) -> Table:
-    columns = ["condition", "probe", "unaided_nrmse", "aided_nrmse", "output_db_spl"]
+    columns = ["condition", "probe", "unaided_nrmse", "unaided_db_spl", "aided_nrmse", "aided_db_spl"]
     errors = responses[columns].drop_duplicates(["condition", "probe"])
     shown = {"Ear": ["Unaided", *(f"With {name}" for name in errors["condition"].unique())]}
     for probe, rows in errors.groupby("probe", sort=False):
-        shown[PROBE_TITLES[str(probe)]] = [
-            number(rows["unaided_nrmse"].iloc[0], 1),
-            *(
-                f"{number(a, 1)} ({number(b, 0)} dB)"
-                for a, b in rows[["aided_nrmse", "output_db_spl"]].to_numpy()
-            ),
-        ]
-    note = (
-        f"Lower is better. In brackets is the output’s level in dB SPL, over the same time. {_LOUDNESS_NOTE}"
-    )
+        pairs = [rows[columns[2:4]].iloc[0], *rows[columns[4:]].to_numpy()]
+        shown[PROBE_TITLES[str(probe)]] = [f"{number(nrmse, 1)} ({number(db, 0)} dB)" for nrmse, db in pairs]
+    note = f"Lower is better. In brackets is the level at the ear in dB SPL, over the same time. {_LOUDNESS_NOTE}"
     return Table(
         "nerve_errors", errors, "NRMSE (%) of the nerve’s response", pd.DataFrame(shown), note=note, main=True
     )

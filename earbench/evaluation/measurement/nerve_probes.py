@@ -66,14 +66,14 @@ def side_of(bench: Bench) -> str:
 
 
 def population_responses(hearing: Hearing, bench: Bench, delay: int) -> pd.DataFrame:
-    """Spikes/s for each probe and ear. Over the same stretch: each impaired ear's NRMSE, and the output's level."""
+    """Spikes/s for each probe and ear. Over the same stretch: each impaired ear's NRMSE, and the level that it hears."""
     tables = []
     for name, probe in _PROBES.items():
-        responses, output = _heard(hearing, bench, delay, name)
+        responses, played = _heard(hearing, bench, delay, name)
         start, stop = (round((_SETTLING_S + ms / 1000) * RATE_HZ) for ms in probe.shown_ms)
         rates = {ear: response.population[start:stop].astype(float) for ear, response in responses.items()}
         normal = rates["normal"]
-        shown = output.excerpt(*(bench.samples(sample / RATE_HZ) for sample in (start, stop)))
+        stretch = [bench.samples(sample / RATE_HZ) for sample in (start, stop)]
         times_ms = probe.shown_ms[0] + (np.arange(stop - start) + 0.5) * 1000 / RATE_HZ
         columns = {"time_ms": times_ms} | rates
         table = pd.DataFrame(
@@ -81,14 +81,15 @@ def population_responses(hearing: Hearing, bench: Bench, delay: int) -> pd.DataF
         )
         for ear in ("unaided", "aided"):
             table[f"{ear}_nrmse"] = 100 * np.sqrt(np.mean((rates[ear] - normal) ** 2)) / normal.max()
-        tables.append(table.assign(output_db_spl=max(shown.level_db_spl, 0)))
-        tables[-1].insert(0, "probe", name)
-    return _labelled(pd.concat(tables, ignore_index=True), output)
+            table[f"{ear}_db_spl"] = max(played[ear].excerpt(*stretch).level_db_spl, 0)
+        table.insert(0, "probe", name)
+        tables.append(table)
+    return _labelled(pd.concat(tables, ignore_index=True), played["aided"])
 
 
 def neurograms(hearing: Hearing, bench: Bench, delay: int) -> pd.DataFrame:
     """Spikes/s for speech in each channel and ear, to a tenth."""
-    responses, output = _heard(hearing, bench, delay, "speech")
+    responses, played = _heard(hearing, bench, delay, "speech")
     frame_ms = 1000 * _NEUROGRAM_FRAME / RATE_HZ
     times_ms = (np.arange(len(responses["normal"].neurogram)) + 0.5) * frame_ms - 1000 * _SETTLING_S
     is_shown = (times_ms >= _PROBES["speech"].shown_ms[0]) & (times_ms < _PROBES["speech"].shown_ms[1])
@@ -99,19 +100,21 @@ def neurograms(hearing: Hearing, bench: Bench, delay: int) -> pd.DataFrame:
         ear: own.neurogram[is_shown, POPULATION].astype(float).ravel().round(1)
         for ear, own in responses.items()
     }
-    return _labelled(pd.DataFrame(rates, grid).reset_index(), output)
+    return _labelled(pd.DataFrame(rates, grid).reset_index(), played["aided"])
 
 
 def _labelled(table: pd.DataFrame, output: Signal) -> pd.DataFrame:
     return table.assign(channel=output.channels[0])[["channel", *table.columns]]
 
 
-def _heard(hearing: Hearing, bench: Bench, delay: int, probe: str) -> tuple[dict[str, NerveResponse], Signal]:
-    sound, side = _PROBES[probe].sound(bench), side_of(bench)
+def _heard(
+    hearing: Hearing, bench: Bench, delay: int, probe: str
+) -> tuple[dict[str, NerveResponse], dict[str, Signal]]:
+    """Each ear's response, and its sound."""
+    sound = _PROBES[probe].sound(bench)
     whole = bench.respond(np.r_[sound, np.zeros(abs(delay))])
     output = Signal(without_delay(whole, delay)[0, : len(sound)], bench.rate_hz, whole.channels[:1])
-    impaired, original = Ear(hearing.ears[side], hearing.fibres), Signal(sound, bench.rate_hz)
-    heard = {"normal": (Ear(), original), "unaided": (impaired, original), "aided": (impaired, output)}
-    return {
-        name: ear.respond(own, frame_samples=_NEUROGRAM_FRAME) for name, (ear, own) in heard.items()
-    }, output
+    impaired, original = Ear(hearing.ears[side_of(bench)], hearing.fibres), Signal(sound, bench.rate_hz)
+    ears = {"normal": Ear(), "unaided": impaired, "aided": impaired}
+    played = {"normal": original, "unaided": original, "aided": output}
+    return {name: ears[name].respond(played[name], frame_samples=_NEUROGRAM_FRAME) for name in ears}, played

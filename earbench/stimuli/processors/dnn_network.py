@@ -1,4 +1,4 @@
-"""Runs the trained network without torch, and reads and writes its weights."""
+"""Runs the trained network without torch, and reads its weights."""
 
 from pathlib import Path
 

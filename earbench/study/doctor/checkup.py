@@ -28,7 +28,7 @@ EXTRAS = {
     "cluster": ("scoring on a cluster", ("distributed",)),
     "sofa": ("measured heads", ("h5py",)),
     "onnx": ("ONNX models", ("onnxruntime",)),
-    "train": ("training the network", ("torch",)),
+    "train": ("training networks", ("torch",)),
 }
 """What each is for, and its modules."""
 

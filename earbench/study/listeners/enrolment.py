@@ -245,7 +245,8 @@ def _hearing(given: _Entry, listener: str, known: Hearing | None) -> Hearing | N
         if given.fibres is not None:
             raise EarbenchError("`fibres` belong to an ear. Give its `audiogram` too, which may be normal.")
         return None
-    kept = known.fibres if known and hearing.fibres == NORMAL_FIBRES else None
+    is_unstated = hearing.fibres is NORMAL_FIBRES  # Normal counts that were read are another object.
+    kept = known.fibres if known and is_unstated else None
     return read_hearing(hearing, fibres=kept if given.fibres is None else given.fibres)
 
 

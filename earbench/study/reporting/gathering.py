@@ -283,7 +283,8 @@ def _absences(
 
 def _objective(study: Study, scores: pd.DataFrame) -> ObjectiveResults:
     described = {row: text for m in study.metrics for row, text in m.rows.items()}
-    names = [name for name in scores["metric"].unique() if name != _INVERSION_ERROR]
+    scored = set(scores["metric"]) - {_INVERSION_ERROR}
+    names = [name for name in described if name in scored]
     return ObjectiveResults(scores, {name: Measure(*described[name]) for name in names})
 
 

@@ -21,7 +21,7 @@ from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.fibres import GivenFibres
 from earbench.stimuli.pipeline import Condition
 from earbench.stimuli.probing import try_alone
-from earbench.stimuli.processors.base import STAND_IN
+from earbench.stimuli.processors.base import STAND_IN, Unprocessed
 from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.processors.hearing_loss import HearingLoss
 from earbench.stimuli.processors.registry import SET_HINT, make_processor
@@ -177,18 +177,22 @@ def _measured(
         setting += f" Gain tables gave {rows}."
     if not responses:
         setting += " After “earbench measure”, this section also shows gains, dynamics and polar patterns."
-    probed = [bench for bench in fitted if _is_probed(bench.condition, whom)]
-    ear = f"the audiogram {whose}" + f", with the fibres {hearing.fibres}" * (
-        str(hearing.fibres) not in whose
-    )
+    probed = _probed(fitted, is_asked=whom.audiogram is not None or whom.fibres is not None)
+    ear = f"the audiogram {whose}"
+    if str(hearing.fibres) not in whose:
+        ear += f", with the fibres {hearing.fibres}"
     if hearing.left != hearing.right:
         ear += f" ({' or '.join(dict.fromkeys(map(side_of, probed)))} ear)"
     nerves = {bench.condition.name: hearing for bench in probed}
     return Measurements(measure_all(fitted, responses=responses, cache=cache, nerves=nerves), setting, ear)
 
 
-def _is_probed(condition: Condition, whom: _Whom) -> bool:
-    """Every aid is, and other processing where a hearing was named. A simulated loss would count twice."""
-    is_asked = whom.audiogram is not None or whom.fibres is not None
-    has_loss = any(isinstance(step, HearingLoss) for step in condition.chain)
-    return (bool(fitting_of(condition)) or is_asked) and not has_loss
+def _probed(benches: Sequence[Bench], *, is_asked: bool) -> list[Bench]:
+    """Those for which the nerve is shown: all, if one is an aid or a hearing was named.
+
+    A simulated loss would count twice, and unprocessed sound is in every figure already.
+    """
+    if not (is_asked or any(fitting_of(bench.condition) for bench in benches)):
+        return []
+    heard = [b for b in benches if not any(isinstance(step, HearingLoss) for step in b.condition.chain)]
+    return [b for b in heard if not all(isinstance(step, Unprocessed) for step in b.condition.chain)] or heard

@@ -48,7 +48,7 @@ def probes_plot(responses: pd.DataFrame) -> Figure:
         axes.set_title(PROBE_TITLES[probe])
         axes.set_ylim(bottom=0)
     figure.supxlabel("Time (ms)", fontsize=8)
-    figure.supylabel("Population response\n(1000 spikes/s)", fontsize=8, ha="center", x=0.025)
+    figure.supylabel("Population (1000 spikes/s)", fontsize=8)
     side_legend(figure, handles, "Ear")
     return figure
 
