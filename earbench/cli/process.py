@@ -34,6 +34,7 @@ def process(
     settings: SettingsOption = None,
     audiogram: AudiogramOption = None,
     listener: ListenerOption = None,
+    fibres: FibresOption = None,
     full_scale_db_spl: Annotated[
         float | None, typer.Option(help="The level of a signal whose RMS is 1.")
     ] = None,
@@ -50,6 +51,7 @@ def process(
             settings_of(settings or [], typed=is_in_file(processor)),
             audiogram=audiogram,
             listener=listener,
+            fibres=fibres,
             full_scale_db_spl=full_scale_db_spl,
             overwrite=overwrite,
         )

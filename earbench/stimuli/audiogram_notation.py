@@ -117,7 +117,8 @@ def hearing_from(entries: Iterable[Entry], source: str) -> Hearing:
                 f"{entry.where}: a second, different threshold at {frequency_hz:g} Hz. Keep one measurement "
                 "for each ear, and name the columns for 'listener', 'ear' and 'conduction' so."
             )
-    return Hearing(*(_audiogram(points, ear, source) for ear, points in ears.items()))
+    left, right = (_audiogram(points, ear, source) for ear, points in ears.items())
+    return Hearing(left, right)
 
 
 def _audiogram(points: dict[float, float | None], ear: str, source: str) -> Audiogram:

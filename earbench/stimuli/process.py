@@ -16,6 +16,7 @@ from earbench.stimuli.audio_files import (
     write_audio,
 )
 from earbench.stimuli.audiogram_input import GivenHearing
+from earbench.stimuli.fibres import GivenFibres
 from earbench.stimuli.processors.registry import SET_HINT
 from earbench.stimuli.ready_processor import ReadyProcessor
 from earbench.stimuli.signal import db_spl_of
@@ -33,6 +34,7 @@ def process(
     *,
     audiogram: GivenHearing | None = None,
     listener: str | None = None,
+    fibres: GivenFibres | None = None,
     full_scale_db_spl: float | None = None,
     overwrite: bool = False,
 ) -> dict[str, str]:
@@ -52,6 +54,8 @@ def process(
         two where the ears differ.
     listener
         Whose audiogram or gain table to take, from a file that holds several.
+    fibres
+        That listener's counts of nerve fibres, such as ``"7,0,0"``, by which `nerve_aid` chooses its weights.
     full_scale_db_spl
         The level of a signal whose RMS is 1. A processor that depends on level requires it.
     overwrite
@@ -63,7 +67,7 @@ def process(
         The problem of each item that failed; empty if all were written.
     """
     source, target = Path(source), Path(target)
-    ready = ReadyProcessor(processor, settings or {}, audiogram, listener, SET_HINT)
+    ready = ReadyProcessor(processor, settings or {}, audiogram, listener, fibres, SET_HINT)
     step, calibration_db_spl = ready.fitted(), ready.calibration_db_spl(full_scale_db_spl)
     items = find_audio(source)
     outputs = _output_files(source, target, items)

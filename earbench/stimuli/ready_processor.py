@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 from earbench.errors import EarbenchError
 from earbench.stimuli.arrays import as_signal, has_time_first
 from earbench.stimuli.audio_files import calibration_db_spl
+from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.audiogram_input import GivenHearing, read_hearing
+from earbench.stimuli.fibres import GivenFibres
 from earbench.stimuli.pipeline import run_chain
 from earbench.stimuli.probing import try_alone
 from earbench.stimuli.processors.base import BandProcessor, Context, Processor, speech_needed
@@ -40,11 +42,12 @@ class ReadyProcessor:
         settings: Mapping[str, object],
         audiogram: GivenHearing | None,
         listener: str | None,
+        fibres: GivenFibres | None,
         hint: str = "",
     ) -> None:
-        self._name, self._listener = name, listener or None
+        self._name, self._listener, self._fibres = name, listener or None, fibres
         self._make = partial(make_processor, name, settings, Path.cwd(), hint=hint)
-        self._hearing = None if audiogram is None else read_hearing(audiogram, listener=listener)
+        self._hearing = None if audiogram is None else self._read(audiogram)
         self._load()
 
     def __repr__(self) -> str:
@@ -102,7 +105,7 @@ class ReadyProcessor:
         return samples.reshape(*np.shape(sound)[:-2], *samples.shape)
 
     def fitted(self, audiogram: GivenHearing | None = None) -> Processor:
-        hearing = self._hearing if audiogram is None else read_hearing(audiogram, listener=self._listener)
+        hearing = self._hearing if audiogram is None else self._read(audiogram)
         # A table of gains goes by the listener's ID alone.
         if hearing is None and self._step.needs_hearing and "listener" not in type(self._step).model_fields:
             raise audiogram_needed(self._name)
@@ -130,6 +133,9 @@ class ReadyProcessor:
             warnings.warn(conversion, ConversionWarning, stacklevel=3)
         return output
 
+    def _read(self, audiogram: GivenHearing) -> Hearing:
+        return read_hearing(audiogram, listener=self._listener, fibres=self._fibres)
+
     def _load(self) -> None:
         self._step = self._make()
         if isinstance(self._step, BandProcessor) and self._step.needs_speech:
@@ -145,7 +151,13 @@ class ReadyProcessor:
 
 
 def processor(
-    name: str, /, *, audiogram: GivenHearing | None = None, listener: str | None = None, **settings: Any
+    name: str,
+    /,
+    *,
+    audiogram: GivenHearing | None = None,
+    listener: str | None = None,
+    fibres: GivenFibres | None = None,
+    **settings: Any,
 ) -> ReadyProcessor:
     """Make a processor to call on signals and arrays.
 
@@ -158,6 +170,8 @@ def processor(
         channel becomes two where the ears differ.
     listener
         Whose audiogram or gain table to take, from a file that holds several.
+    fibres
+        That listener's counts of nerve fibres, such as ``"7,0,0"``, by which `nerve_aid` chooses its weights.
     **settings
         The processor's parameters. Your own function also takes `rate_hz`, the rate that it was made for, and
         `timeout_s`.
@@ -167,4 +181,4 @@ def processor(
     ReadyProcessor
         Call it as ``wiener(signal)``, or as ``wiener(array, rate_hz=16000)``.
     """
-    return ReadyProcessor(name, settings, audiogram, listener)
+    return ReadyProcessor(name, settings, audiogram, listener, fibres)

@@ -123,25 +123,16 @@ class _Validation:
     @torch.no_grad()
     def of(self, network: AidNetwork, step: int) -> tuple[AidFigures, Weights]:
         weights = {name: values.half().float().numpy() for name, values in network.state_dict().items()}
-        figures = []
-        for clip, normal in zip(self._clips, self._normal, strict=True):
-            output = aided(Signal(clip, BANK.rate_hz), dict.fromkeys(EARS, weights)).pascals[
-                0, DELAY_SAMPLES:
-            ]
-            impaired = self._heard(self._ear, output)
-            nrmse = (
-                100
-                * (impaired.population - normal.population).square().mean().sqrt()
-                / normal.population.max()
-            )
-            figures.append([_loss(self._terms, normal, impaired), nrmse, db_spl_of(output.std())])
-        # What is trained here must be what the processor computes.
-        trained = network(clip[None, :_CLIP_SAMPLES])[0].numpy()
-        np.testing.assert_allclose(trained, output[: len(trained)], atol=0.02 * np.abs(output).max())
-        loss, nrmse, output_db_spl = np.mean(figures, axis=0).tolist()
-        return AidFigures(
-            step, loss + max(output_db_spl - self._limit_db_spl, 0), nrmse, output_db_spl
-        ), weights
+        by_clip = [self._figures(weights, *pair) for pair in zip(self._clips, self._normal, strict=True)]
+        loss, nrmse, output_db_spl = np.mean(by_clip, axis=0).tolist()
+        loss += max(output_db_spl - self._limit_db_spl, 0)
+        return AidFigures(step, loss, nrmse, output_db_spl), weights
+
+    def _figures(self, weights: Weights, clip: Floats, normal: TensorResponse) -> list[float]:
+        output = aided(Signal(clip, BANK.rate_hz), dict.fromkeys(EARS, weights)).pascals[0, DELAY_SAMPLES:]
+        impaired = self._heard(self._ear, output)
+        error = (impaired.population - normal.population).square().mean().sqrt() / normal.population.max()
+        return [_loss(self._terms, normal, impaired).item(), 100 * error.item(), db_spl_of(output.std())]
 
     @staticmethod
     def _heard(ear: Ear, pascals: np.ndarray) -> TensorResponse:

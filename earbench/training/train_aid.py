@@ -111,7 +111,7 @@ def _terms(loss: str | Mapping[str, float]) -> dict[str, float]:
             raise EarbenchError(f"`loss` has no term '{name}'. {suggest(name, TERMS)}")
     try:
         terms = {name: float(weight) for name, weight in given.items()}
-    except ValueError:
+    except (TypeError, ValueError):
         terms = {}
     if not (terms and all(0 < weight < math.inf for weight in terms.values())):
         raise EarbenchError(

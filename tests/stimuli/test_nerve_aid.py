@@ -73,7 +73,7 @@ def test_each_ear_gets_the_aid_for_its_own_hearing(speech):
     [
         ({}, "Give `audiogram`"),
         ({"audiogram": "N4"}, "train-aid"),
-        ({"audiogram": "N3 fibres 7,0,0"}, "train-aid"),
+        ({"audiogram": "N3", "fibres": (7, 0, 0)}, "train-aid"),
         ({"profile": "Flat35"}, "train-aid"),
         ({"profile": "N3", "weights": SHIPPED["N3"]}, "either weights or profile"),
         ({"weights": SHIPPED_WEIGHTS}, "does not hold the weights"),

@@ -66,7 +66,7 @@ def side_of(bench: Bench) -> str:
 
 
 def population_responses(hearing: Hearing, bench: Bench, delay: int) -> pd.DataFrame:
-    """Spikes/s for each probe and ear. Over the same stretch: each impaired ear's NRMSE, and the level that it hears."""
+    """Spikes/s for each probe and ear. Over the same stretch: each impaired ear's NRMSE, and its sound's level."""
     tables = []
     for name, probe in _PROBES.items():
         responses, played = _heard(hearing, bench, delay, name)

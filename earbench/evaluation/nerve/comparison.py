@@ -129,8 +129,8 @@ def _pieces(pascals: Samples, rate_hz: int) -> Iterator[Floats]:
     """At the model's rate. Each block is converted with a second to either side, so that no seam shows."""
     for start_s in range(0, -(-len(pascals) // rate_hz), _BLOCK_S):
         before_s = min(start_s, 1)
-        block = pascals[(start_s - before_s) * rate_hz : (start_s + _BLOCK_S + 1) * rate_hz]
-        block = converted(block, rate_hz)[before_s * RATE_HZ :][: _BLOCK_S * RATE_HZ]
+        wider = pascals[(start_s - before_s) * rate_hz : (start_s + _BLOCK_S + 1) * rate_hz]
+        block = converted(wider, rate_hz)[before_s * RATE_HZ :][: _BLOCK_S * RATE_HZ]
         yield from np.split(block, range(_PIECE, len(block), _PIECE))
 
 

@@ -164,7 +164,8 @@ def _measured(
     trained_for = next(filter(None, (step.trained_for for step in steps)), None)
     audiogram, listener = whom.audiogram or trained_for or TRIAL_AUDIOGRAM, whom.listener
     hearing = read_hearing(audiogram, listener=listener, fibres=whom.fibres)
-    whose = Path(audiogram).name + (f" of {listener}" if whom.audiogram and listener else "")
+    whose = Path(audiogram).name if is_file(audiogram) else str(audiogram)
+    whose += f" of {listener}" if whom.audiogram and listener else ""
     fitted = [replace(b, condition=b.condition.fitted_to(hearing, listener or STAND_IN)) for b in benches]
     setting = f"with test sounds at {benches[0].rate_hz / 1000:g} kHz"
     setting += f", from ahead, on {head.describe()}." if head else "."
