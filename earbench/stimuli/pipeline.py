@@ -200,7 +200,7 @@ def _converted_around(step: Processor, signal: Signal, context: Context, convers
             f"{its} output was {counted(round(abs(excess)), 'sample')} {length} than its input, and was {repair} "
             "at the end."
         )
-    if len(output.channels) != len(given.channels) and not context.head:
+    if len(output.channels) != len(given.channels) and not (context.head or step.is_for_hearing_loss):
         conversions.append(
             f"{its} output has {counted(len(output.channels), 'channel')}, not {len(given.channels)}."
         )

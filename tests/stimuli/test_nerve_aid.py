@@ -62,6 +62,7 @@ def test_no_sound_comes_out_above_the_ceiling(profile, level_db_spl, radians):
     assert np.abs(output).max() < pascals_at(100) and np.abs(output[:2000]).max() < 1e-9
 
 
+@pytest.mark.filterwarnings("error")
 def test_each_ear_gets_the_aid_for_its_own_hearing(speech):
     both = earbench.processor("nerve_aid", audiogram="left=N3; right=1k:0 8k:35")(speech)
     for row, profile in zip(both.pascals, ["N3", "Slope35"], strict=True):
@@ -93,8 +94,6 @@ def test_it_needs_a_level_and_the_band_that_it_was_trained_on(speech):
 
 
 def test_it_runs_without_torch():
-    program = (
-        "import sys; sys.modules['torch'] = None; import earbench\n"
-        "print(earbench.processor('nerve_aid', audiogram='N3')(earbench.Signal([0.1] * 999, 16000)).sample_count)"
-    )
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "999\n"
+    program = "earbench.processor('nerve_aid', audiogram='N3')(earbench.Signal([0.1] * 999, 16000))"
+    command = [sys.executable, "-c", f"import earbench, sys; {program}; print('torch' in sys.modules)"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "False\n"

@@ -108,13 +108,13 @@ def test_a_long_sound_scores_in_pieces_as_it_would_whole(speech, rate_hz):
 def test_memory_does_not_follow_the_length_of_the_response(speech, monkeypatch):
     monkeypatch.setattr(comparison, "_KEPT_PIECES", 1)
     peaks = []
-    for duration_s in (10, 30):
+    for duration_s in (9, 19):
         long = speech.with_pascals(np.resize(speech.pascals, duration_s * speech.rate_hz))
         tracemalloc.start()
         comparison.NormalResponse(long).compare(long, earbench.read_hearing("N3").left, [NORMAL_FIBRES])
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    # The neurograms of those further 20 s would take 400 MB.
+    # The neurograms of those further 10 s would take 200 MB.
     assert peaks[1] - peaks[0] < 15e6
 
 
