@@ -49,7 +49,9 @@ def main() -> None:
             settings = MatrixSettings(type="matrix", response=response, target=target, training_lists=0)
             test = Matrix(settings, Staging("srt", (Condition("unprocessed", ()),), seed=1))
             srt = Matrix.tables({one.id: simulated_track(test, one, random) for one in listeners})["srt"]
-            errors_db = srt["srt_db"] - MIDPOINT_DB - logit(target) / (4 * SLOPE_PER_DB)
+            errors_db = (
+                srt["srt_db"].fillna(srt["flagged_srt_db"]) - MIDPOINT_DB - logit(target) / (4 * SLOPE_PER_DB)
+            )
             bias_db, sd_db, flagged = errors_db.mean(), errors_db.std(), 1 - srt["converged"].mean()
             print(f"{response:8}{target:6.0%}{bias_db:+9.2f}{sd_db:7.2f}{flagged:9.1%}")
             missed |= target == 0.5 and (abs(bias_db) > MOST_BIAS_DB or sd_db > MOST_SD_DB)

@@ -78,7 +78,7 @@ def digits(count: int, srt_db: float, slope_per_db: float, random: np.random.Gen
 
     true_db = random.normal(srt_db, 1, count)
     found = tracks(Matrix(settings, STAGING), "srt", true_db, answer)
-    errors_db = found["srt_db"] - true_db
+    errors_db = found["srt_db"].fillna(found["flagged_srt_db"]) - true_db
     print(
         f"{srt_db:6.0f}{slope_per_db:7.0%}{errors_db.mean():+9.2f}{errors_db.std():7.2f}"
         f"{1 - found['converged'].mean():9.1%}"

@@ -2,17 +2,15 @@
 
 import ast
 import re
-import shlex
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from subprocess import list2cmdline
 from typing import Any
 
 import typer
 
 from earbench.errors import EarbenchError
+from earbench.wording import as_typed
 
 _ARGUMENT = re.compile(r"`(\w+)(?:=([^`]+))?`")
 _running: ContextVar[Any] = ContextVar("command", default=None)
@@ -51,7 +49,6 @@ def with_flags(text: str, command: Any) -> str:
         if isinstance(value, dict):
             value = [f"{key}={each}" for key, each in value.items()]
         words = value if isinstance(value, list) else [value]
-        quoted = list2cmdline if sys.platform == "win32" else shlex.join  # cmd.exe knows no single quotes.
-        return quoted([option.opts[0], ",".join(map(str, words))])
+        return as_typed(option.opts[0], ",".join(map(str, words)))
 
     return _ARGUMENT.sub(flag, text)

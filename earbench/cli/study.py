@@ -9,7 +9,7 @@ import earbench
 from earbench.cli.batch_summary import EXIT_ROWS_FAILED, finish_scoring
 from earbench.cli.flags import tell
 from earbench.cli.scoring import Audiograms, FullScale, Manifest, Scheduler
-from earbench.wording import counted
+from earbench.wording import as_typed, counted
 
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, or its folder.")]
 Simulated = Annotated[bool, typer.Option("--simulated", help="The simulated listeners, not the real ones.")]
@@ -54,7 +54,7 @@ def init(
         processed=[*(processed or []), *(more_processed or [])],
         full_scale_db_spl=full_scale_db_spl,
     )
-    typer.echo(f"Wrote {path}. Edit it, then run: earbench check {path}")
+    typer.echo(f"Wrote {path}. Edit it, then run: earbench check {as_typed(path)}")
 
 
 def check(

@@ -61,7 +61,7 @@ def matrix():
     return MatrixResults(
         "srt",
         pd.DataFrame(tracks, columns=["listener", "condition", "track", *srt_columns.split()]).assign(
-            scoring="words"
+            scoring="words", flagged_srt_db=np.nan
         ),
         pd.DataFrame(trials, columns=["listener", "condition", "track", *trial_columns.split()]).assign(
             words_total=5

@@ -53,7 +53,7 @@ def test_a_matrix_report_has_the_designs_df_without_training_or_repeats(tmp_path
 def test_flagged_tracks_are_named_left_out_and_tried_again():
     test = matrix()
     flagged = test.srt.eval("listener == 'L03' and condition == 'wdrc_off'")
-    test.srt.loc[flagged, ["srt_db", "converged", "hit_cap"]] = [30.0, False, True]
+    test.srt.loc[flagged, ["srt_db", "flagged_srt_db", "converged", "hit_cap"]] = [None, 30.0, False, True]
     section = matrix_section(test, study_of(grouped=True))
     assert "L03 (wdrc_off, track 4: hit a cap)" in section.cautions[0]
     assert "aid becomes unclear" in section.cautions[0]

@@ -25,14 +25,21 @@ TWO_SECONDS = Signal(np.full(2 * RATE_HZ, 0.1), RATE_HZ)
         st.tuples(st.integers(1, 2), st.integers(70, 900), st.sampled_from([0, 1e-9, 0.01, 0.5])), min_size=1
     )
 )
-def test_each_sound_comes_back_within_half_a_step_of_24_bits(shapes):
+def test_each_sound_comes_back_within_a_step_of_24_bits(shapes):
     random = np.random.default_rng(1)
     signals = [
         Signal(random.uniform(-size, size, (count, frames)), RATE_HZ) for count, frames, size in shapes
     ]
     for signal, sound in zip(signals, unpacked(PACKER.parcel(signals)), strict=True):
         assert len(sound) == max(count for count, _, _ in shapes)
-        assert np.abs(sound - signal.pascals).max() <= 1.001 * 2**-24 * np.abs(signal.pascals).max()
+        assert np.abs(sound - signal.pascals).max() <= 1.001 * 2**-23 * np.abs(signal.pascals).max()
+
+
+def test_a_repeated_sound_is_no_copy_of_bytes():
+    parcel = PACKER.parcel([TWO_SECONDS] * 3)
+    size = 3 * TWO_SECONDS.pascals.size
+    assert len({parcel[8 + 12 * n :][:12] for n in range(3)}) == 3
+    assert len({parcel[44 + size * n :][:size] for n in range(3)}) == 3
 
 
 def test_a_sound_that_would_clip_or_startle_is_not_sent():

@@ -40,9 +40,10 @@ class MatrixResults(TestResults):
     """One matrix-sentence test.
 
     `srt` has a row per finished track: `listener, condition, track, srt_db, guess_rate, training, converged,
-    hit_cap, slope_per_db, target, response, scoring`. `srt_db` is the SNR of `target` intelligibility, and
-    `converged` is false for a track that hit a cap or has no sound estimate. `trials` has `listener, condition,
-    track, trial, snr_db, words_correct, words_total, training, stimulus_hash`.
+    hit_cap, slope_per_db, target, response, scoring, flagged_srt_db`. `srt_db` is the SNR of `target`
+    intelligibility. `converged` is false for a track that hit a cap or has no sound estimate, whose figure is
+    `flagged_srt_db`. `trials` has `listener, condition, track,
+    trial, snr_db, words_correct, words_total, training, stimulus_hash`.
     """
 
     srt: pd.DataFrame
@@ -115,6 +116,7 @@ def matrix_section(test: MatrixResults, study: StudyResults) -> Section:
 
 def _with_flags(srt: pd.DataFrame) -> pd.DataFrame:
     tracks = srt.astype({"srt_db": float, "training": bool, "converged": bool, "hit_cap": bool})
+    tracks["srt_db"] = tracks["srt_db"].fillna(tracks["flagged_srt_db"].astype(float))
     return tracks.assign(flagged=~tracks["converged"] | tracks["hit_cap"] | ~np.isfinite(tracks["srt_db"]))
 
 

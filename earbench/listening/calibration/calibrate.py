@@ -184,8 +184,11 @@ def walk_rig(
 
 def list_rigs() -> str:
     """Describe this computer's sound devices, each once, and its stored rigs."""
+    outputs = list_devices("output")
+    advice = "  None leaves the samples untouched. Connect an interface, or name one of these with --device."
     parts = {
-        "Sound outputs:": described(list_devices("output")),
+        "Sound outputs:": described(outputs)
+        + [advice] * (bool(outputs) and all(each.may_mix for each in outputs)),
         "Sound inputs:": [line.removesuffix(", recommended") for line in described(list_devices("input"))],
         f"Rigs in {rigs.rigs_folder()}:": [f"  {name}: {_described(name)}" for name in rigs.rig_names()],
     }

@@ -77,10 +77,10 @@ def check_trigger(player: Player, operator: Operator) -> None:
         player.play_once(0)
         time.sleep(_BETWEEN_PULSES_S)
     player.stop()
-    if operator.ask("Did the headphones and loudspeakers stay silent? Type yes or no:").casefold() not in (
-        "y",
-        "yes",
-    ):
+    answer = ""
+    while answer not in ("y", "yes", "n", "no"):
+        answer = operator.ask("Did the headphones and loudspeakers stay silent? Type yes or no:").casefold()
+    if answer.startswith("n"):
         raise EarbenchError(
             "The trigger must never reach an ear, so nothing was stored. Check the cables and the interface's own "
             "mixer, or give another output as `trigger`."

@@ -52,7 +52,7 @@ _TRACKS = 400
 _SRT_BELOW_START_DB, _SRT_SD_DB = 7, 2
 _SRT_COLUMNS = (
     *("listener", "condition", "track", "srt_db", "guess_rate", "training", "converged"),
-    *("hit_cap", "slope_per_db", "target", "response", "lists", "scoring"),
+    *("hit_cap", "slope_per_db", "target", "response", "lists", "scoring", "flagged_srt_db"),
 )
 _TRIAL_COLUMNS = (
     *("listener", "condition", "track", "trial", "snr_db", "words_correct", "stimulus_hash"),
@@ -151,13 +151,15 @@ class Matrix(ListTest):
     columns: ClassVar = {
         **ListTest.columns,
         "track": "The track's number, from 1, training included.",
-        "srt_db": "The SNR at which the fit reaches the target, or with whole scoring the track's mean, in dB.",
+        "srt_db": "The SNR at which the fit reaches the target, or with whole scoring the track's mean, in dB; "
+        "empty if the track is flagged.",
+        "flagged_srt_db": "The same figure for a flagged track, which is no threshold.",
         "target": "The share of words understood at the SRT, or of whole items.",
         "guess_rate": "The share of words that guessing gets right, or of whole items.",
         "scoring": "words, or whole if an item counts only when all its words are right.",
         "words_total": "How many words the item has.",
         "slope_per_db": "The fitted share per dB at the midpoint; empty if the track does not determine it.",
-        "converged": "False if the track is flagged, so that its SRT cannot be trusted.",
+        "converged": "False if the track is flagged, so that it has no SRT.",
         "capped": "True if the sentence was held at a limit of SNR or level.",
         "hit_cap": "True if any sentence of the track was capped.",
         "response": "closed (chosen from the matrix or keypad) or open.",
@@ -343,12 +345,13 @@ class Matrix(ListTest):
             if finished:
                 target, guess_rate = first.plan["target"], first.plan["guess_rate"]
                 fit, hit_cap = _fit(records), _hit_cap(records)
+                is_sound = fit.converged and not hit_cap
                 tracks.append(
                     track
                     | {
-                        "srt_db": round(fit.srt_db, 3),
+                        "srt_db" if is_sound else "flagged_srt_db": round(fit.srt_db, 3),
                         "guess_rate": guess_rate,
-                        "converged": fit.converged and not hit_cap,
+                        "converged": is_sound,
                         "hit_cap": hit_cap,
                         "slope_per_db": round(fit.slope_per_db, 4),
                         "target": target,

@@ -1,7 +1,6 @@
 """An edit that changes what enrolled listeners hear needs a recorded reason."""
 
 import json
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
 from earbench.study.listeners.frozen_plan import plan_records, record_plan
 from earbench.study.listeners.protocol import Protocol, differences, own_gains, protocol_of
+from earbench.wording import as_typed
 
 AMENDMENT_FORMAT = 1
 
@@ -90,7 +90,7 @@ def refuse_unrecorded_changes(study: Study, protocol: Protocol, members: Sequenc
     if changes := unrecorded_changes(study, protocol, members):
         raise EarbenchError(
             f"The study has changed since listeners were enrolled: {listing(changes, most=5)}.\n"
-            f'Undo that, or record it: earbench amend {shlex.quote(str(study.path))} --reason "why"'
+            f'Undo that, or record it: earbench amend {as_typed(study.path)} --reason "why"'
         )
 
 

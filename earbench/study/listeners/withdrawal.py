@@ -55,8 +55,9 @@ def withdraw(study: str | Path, listener: str, *, pilot: bool = False) -> list[P
     opened = Study(study)
     panel = Panel(opened.data, pool_for(pilot=pilot))
     recruiting = Recruiting(opened.recruiting, panel.pool)
-    if not panel.named(listener).exists():
-        listener = recruiting.listener_of(listener) or listener
+    if not panel.named(listener).exists() and (pseudonym := recruiting.listener_of(listener)):
+        say(f"In copies and backups, {listener} has the pseudonym {pseudonym}.")
+        listener = pseudonym
     lock_file, participant = panel.lock_file(listener), recruiting.participant(listener)
     with alone_with_study(opened):
         with panel.alone_with(listener):

@@ -29,7 +29,7 @@ _WHO = {
     "simulated": " The listeners are simulated: their answers are no evidence of what people hear.",
 }
 _PAPERS = {
-    STUDY_FILE: "The study file, as it stood at this export.",
+    STUDY_FILE: "The study file, as it stood at this export, without any completion codes.",
     "analysis_plan.json": "The analysis plan as it was frozen at the first enrolment, and each later change.",
 }
 
@@ -46,7 +46,11 @@ def versions_table(members: Sequence[Member]) -> pd.DataFrame:
 
 def papers_of(study: Study, panel: Panel, tables: Tables) -> dict[str, str]:
     """The files that are no tables, by name."""
-    papers = {STUDY_FILE: _ABOUT_PEOPLE.sub(lambda part: _without_withdrawn(part[0], study), study.text)}
+    text = _ABOUT_PEOPLE.sub(lambda part: _without_withdrawn(part[0], study), study.text)
+    # Whoever has a completion code can claim the payment.
+    for _, code in study.file.remote.prolific or ():
+        text = re.sub(f"""(["']){code}\\1""", '"HIDDEN"', text) if code else text
+    papers = {STUDY_FILE: text}
     if panel.pool == "listeners" and (records := plan_records(study)):
         records = [record | {"reason": _without_withdrawn(record["reason"], study)} for record in records]
         papers["analysis_plan.json"] = json.dumps(records, indent=1, ensure_ascii=False) + "\n"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from earbench.errors import EarbenchError
 from earbench.listening.session.panel import Member
-from earbench.listening.session.store import history_of
+from earbench.listening.session.store import StoredTrial, history_of
 from earbench.listening.test_types.base import Tables, TestType
 from earbench.listening.test_types.interludes import answers_table, trial_in_words, without_interludes
 from earbench.listening.trials import Histories, Kind
@@ -87,6 +87,17 @@ def audiograms_table(members: Sequence[Member]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["listener", "ear", "frequency_hz", "threshold_db_hl"])
 
 
+def _may_wait(stored: StoredTrial, member: Member) -> bool:
+    """A sentence is stored as interrupted before it plays, and stays so until it has its answer."""
+    void = stored.record.void
+    return bool(
+        stored is member.trials[-1]
+        and void
+        and void.kind == "interrupted"
+        and not stored.record.answer.events
+    )
+
+
 def voided_table(members: Sequence[Member], types: Mapping[str, type[TestType]]) -> pd.DataFrame:
     """`types` are the test types by name."""
     return pd.DataFrame(
@@ -97,7 +108,8 @@ def voided_table(members: Sequence[Member], types: Mapping[str, type[TestType]])
             "trial": record.trial.key,
             "time": stored.time,
             "kind": record.void.kind,
-            "reason": record.void.reason,
+            "reason": record.void.reason
+            + ", unless its sitting is still running" * _may_wait(stored, member),
             "number": record.trial.number or "",
             "condition": record.trial.condition,
             "snr_db": record.trial.plan.get("snr_db"),

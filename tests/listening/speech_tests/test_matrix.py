@@ -72,6 +72,7 @@ def test_a_track_stops_at_its_cap_and_is_flagged(words, keys, limit_db):
     result = tables(run(matrix(**keys), scoring(words)))
     assert result["matrix_trials"]["snr_db"].abs().max() == abs(limit_db)
     assert result["srt"][["hit_cap", "converged"]].to_numpy().tolist() == [[True, False]]
+    assert result["srt"]["srt_db"].isna().all()
 
 
 def test_a_score_stands_beside_the_snr_at_which_it_was_made():

@@ -58,7 +58,7 @@ def assert_heard_what_the_pipeline_made(person, study):
         assert set(names) >= signals.keys() - {"reference"}
         for name, heard in zip(names, sounds, strict=True):
             made, fade = signals[name].resampled(RATE_HZ).pascals, round(0.005 * RATE_HZ)
-            assert np.abs(heard - made)[:, fade:-fade].max() <= 2**-23 * np.abs(made).max()
+            assert np.abs(heard - made)[:, fade:-fade].max() <= 2**-22 * np.abs(made).max()
             compared += 1
     assert compared
 

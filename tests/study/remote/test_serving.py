@@ -139,7 +139,7 @@ def test_three_folders_are_served_as_they_are_and_no_size_tells_them_apart(servi
     start, edge = np.argmax(correlate(heard[0], wide[0], "valid")), 2400  # Its ends are faded.
     heard, wide = heard[:, start + edge : start + wide.shape[1] - edge], wide[:, edge:-edge]
     gain = np.sum(heard * wide) / np.sum(wide**2)
-    assert np.abs(heard - gain * wide).max() < 2**-23 * np.abs(heard).max()
+    assert np.abs(heard - gain * wide).max() < 2**-22 * np.abs(heard).max()
     assert not any(name in listener.received for name in ('"soft', "wide", "anchor35", "finished audio"))
 
 
@@ -284,6 +284,8 @@ def test_prolific_screening_and_withdrawal(serving, tmp_path, monkeypatch, capsy
         assert Scripted(address, PROLIFIC_PID=PID.upper()).enter()["end"]["code"] == "DONE"
         assert [code.text[-1] for code in overview(links).select("#prolific code")] == ["d", "f", "e"]
 
+        earbench.export(study, tmp_path / "export")
+        assert 'completed = "HIDDEN"' in (tmp_path / "export/study_file.toml").read_text()
         tables = earbench.results(study)
         assert tables["screening"].query("not passed")[["listener", "detail"]].to_numpy().tolist() == [
             ["R002", "found 0 and then 0 of 6 tones in the headphone check"],

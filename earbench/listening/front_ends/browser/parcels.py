@@ -2,10 +2,12 @@
 
 All is little-endian. Two uint32 give the numbers of sounds and of channels, and each sound then has a uint32 with
 its frames and a float64 with the value of one step. The samples follow as int24, sound by sound and channel by
-channel, and zeros fill the rest.
+channel, and zeros fill the rest. Each sound has a random step, so that a hidden reference, or the X of ABX, does
+not show as a copy of another's bytes.
 """
 
 import math
+import random
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -28,6 +30,7 @@ _PADDED_TO_S = 4
 class _Packed:
     frames: int
     peak: float
+    step: float
     samples: bytes
 
 
@@ -52,10 +55,13 @@ class Packer:
             )
 
     def parcel(self, signals: Sequence[Signal]) -> bytes:
-        sounds = [self._packed(signal) for signal in signals]
+        sounds: list[_Packed] = []
+        for signal in signals:
+            sound = self._packed(signal)
+            sounds.append(self._pack(signal) if sound in sounds else sound)
         count = max([self.channel_count, *(len(signal.channels) for signal in signals)])
         parts = [struct.pack("<II", len(sounds), count)]
-        parts += (struct.pack("<Id", sound.frames, sound.peak / _HIGHEST_STEP) for sound in sounds)
+        parts += (struct.pack("<Id", sound.frames, sound.step) for sound in sounds)
         for sound, signal in zip(sounds, signals, strict=True):
             parts += [sound.samples] * (count // len(signal.channels))
         frames, rate_hz = sum(sound.frames for sound in sounds), self.gate.rate_hz
@@ -67,10 +73,14 @@ class Packer:
 
     def _packed(self, signal: Signal) -> _Packed:
         if (packed := self._known.get(signal)) is None:
-            outputs = self.gate.full_scale_db_spl[: len(signal.channels)]
-            digital = replace(self.gate, full_scale_db_spl=outputs).prepare(signal).digital
-            peak = float(np.abs(digital).max())
-            steps = np.rint(digital * (_HIGHEST_STEP / (peak or 1))).astype("<i4").ravel()
-            samples = steps.view(np.uint8).reshape(-1, 4)[:, :_SAMPLE_BYTES].tobytes()
-            packed = self._known[signal] = _Packed(digital.shape[1], peak, samples)
+            packed = self._known[signal] = self._pack(signal)
         return packed
+
+    def _pack(self, signal: Signal) -> _Packed:
+        outputs = self.gate.full_scale_db_spl[: len(signal.channels)]
+        digital = replace(self.gate, full_scale_db_spl=outputs).prepare(signal).digital
+        peak = float(np.abs(digital).max())
+        step = random.uniform(1, 2) * (peak or 1) / _HIGHEST_STEP
+        steps = np.rint(digital / step).astype("<i4").ravel()
+        samples = steps.view(np.uint8).reshape(-1, 4)[:, :_SAMPLE_BYTES].tobytes()
+        return _Packed(digital.shape[1], peak, step, samples)

@@ -193,7 +193,7 @@ class RatingTest(SceneTest):
         for scale, rows in votes.groupby("scale", sort=False) if len(votes) else ():
             means = rows.groupby("condition")["score"].mean().sort_values(ascending=False)
             listed = ", ".join(f"{name} = {f'{mean:z.1f}'.replace('-', '−')}" for name, mean in means.items())
-            results.append(RunningResult(f"Means of {counted(len(rows), 'rating')} of {scale}: {listed}"))
+            results.append(RunningResult(f"Mean {scale} after {counted(len(rows), 'rating')}: {listed}"))
         if failed := "; ".join(check.detail for check in self.checks(history) if not check.passed):
             results.append(RunningResult("Screened out", warning=f"The ratings will not count: {failed}."))
         return results
