@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from earbench.analysis.plan import Plan
 from earbench.analysis.results import Measure, Outcome
 from earbench.analysis.sections.matrix import matrix_section
 from earbench.analysis.sections.mushra import mushra_section
@@ -93,7 +94,7 @@ def test_critical_ranges(total, ranges):
 
 def test_quiet_beside_noise_never_shares_a_mean_or_a_test(tmp_path):
     test = words()
-    write_study_report(study_of(test), tmp_path)
+    write_study_report(replace(study_of(test), plan=Plan(scale="percent")), tmp_path)
     for folder, noise in {"words": "babble", "words_quiet": "quiet"}.items():
         own = test.scores[test.scores["noise"] == noise].pivot_table(
             "percent_correct", "listener", "condition"

@@ -45,10 +45,13 @@ def test_a_full_screen_has_all_pixels_is_not_topmost_and_stays_awake_on_a_still_
         assert windows.psychopy.platform_specific.sendStayAwake.call_count == 3
 
 
-@pytest.mark.skipif(sys.platform != "win32", reason="asks Windows itself")
-def test_windows_agrees():
-    with window.open_window(fullscreen=True, screen=0, font_name="") as opened:
-        opened.show([])
-        style = ctypes.windll.user32.GetWindowLongW(ctypes.c_void_p(opened._handle._hwnd), -20)  # GWL_EXSTYLE
-        assert not style & 0x8  # WS_EX_TOPMOST
-        assert ctypes.windll.user32.IsProcessDPIAware()
+if sys.platform == "win32":
+
+    def test_windows_agrees():
+        with window.open_window(fullscreen=True, screen=0, font_name="") as opened:
+            opened.show([])
+            style = ctypes.windll.user32.GetWindowLongW(
+                ctypes.c_void_p(opened._handle._hwnd), -20
+            )  # GWL_EXSTYLE
+            assert not style & 0x8  # WS_EX_TOPMOST
+            assert ctypes.windll.user32.IsProcessDPIAware()

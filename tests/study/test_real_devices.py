@@ -52,7 +52,8 @@ def test_the_device_is_confirmed_before_each_list_and_again_in_a_new_sitting(wri
         for page in first.pages[1:] + second.pages
     ]
     one, other = shown[0], ({"Blue aids", "Red aids"} - {shown[0]}).pop()
-    assert shown == [one, 1, 2, 3, one, *range(4, 11), other, *range(1, 11)]
+    # The sentence that was stopped is used up, and keeps its number.
+    assert shown == [one, 1, 2, 3, one, *range(5, 12), other, *range(1, 11)]
     sentences = [page for page in second.pages if isinstance(page, TranscribePage)]
     assert len({id(page.noise) for page in sentences}) == 1
     assert sentences[0].signal.pascals.any(axis=1).tolist() == [True, False, False]
@@ -67,7 +68,7 @@ def test_the_running_noise_has_its_total_level_and_no_edge_at_the_loops_joint():
 
 
 def test_the_ceiling_holds_for_all_loudspeakers_and_the_running_noise_together():
-    gate = Gate(48000, (120.0, 120.0), None, 80.0, True, False)
+    gate = Gate(48000, (120.0, 120.0), None, 80.0, True, False, ear_count=2)
     in_both = np.tile(tone(1000, 76).pascals, (2, 1))
     gate.check(Signal(in_both, 48000))  # two ears
     with pytest.raises(SoundRefused, match=r"by 2\.0 dB"):

@@ -93,7 +93,10 @@ class TestType(Procedure):
             {
                 "listener": listener,
                 "trial": record.trial.key,
-                **{key: getattr(record.trial, key) for key in ("kind", "block", "condition", "training")},
+                **{
+                    key: getattr(record.trial, key)
+                    for key in ("number", "kind", "block", "condition", "training")
+                },
                 "voided": record.void is not None,
                 "plan": json.dumps(record.trial.plan, ensure_ascii=False),
                 "played": json.dumps(record.played, ensure_ascii=False),

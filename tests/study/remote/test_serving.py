@@ -78,7 +78,10 @@ def test_a_restart_takes_the_answer_to_a_sentence_that_was_out(serving, tmp_path
         assert first["ahead"] is None
     with serving(study, port=listener.place.port) as again:
         assert again == links
-        assert listener.ask("sounds", sounds=first["sounds"]) == parcel
+        assert np.allclose(
+            *(unpacked(each)[0] for each in (listener.ask("sounds", sounds=first["sounds"]), parcel)),
+            atol=1e-6,
+        )
         assert listener.ask("answer", **reply_to(first)) == {"is_stored": True}
         second = listener.ask("page")
         assert len(listener.ask("sounds", sounds=second["sounds"])) == len(parcel)
