@@ -67,6 +67,7 @@ nav:
           - how-to/remote.md
           - how-to/real-devices.md
           - how-to/manikin.md
+          - how-to/eeg-and-pupil.md
       - Statistics:
           - how-to/power.md
           - how-to/tables.md
@@ -99,6 +100,8 @@ nav:
           - reference/matrix.md
           - reference/words.md
           - reference/speech-material.md
+          - reference/attention.md
+          - reference/physiology.md
           - reference/personalisation.md
           - reference/screens.md
           - reference/texts.md

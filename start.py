@@ -32,7 +32,7 @@ PIP = [
 # For the tests that open a window or a browser and record sound, and the one that compiles a table.
 DEBIAN_PACKAGES = """xvfb xauth xdotool imagemagick libgl1 libgl1-mesa-dri libglu1-mesa libglx-mesa0 fontconfig
     fonts-dejavu-core pulseaudio pulseaudio-utils libasound2-plugins libportaudio2 texlive-latex-recommended
-    chromium"""
+    chromium iproute2"""
 
 
 def run(*command, **options):

@@ -1,6 +1,7 @@
 # The public names. Editors and type checkers read this file, and __init__.py loads each name on first use.
 
 from . import metrics as metrics
+from . import physiology as physiology
 from .analysis.analyze import analyze as analyze
 from .errors import EarbenchError as EarbenchError
 from .evaluation.inversion.invert import invert as invert
@@ -34,6 +35,7 @@ from .study.listeners.status import status as status
 from .study.listeners.withdrawal import withdraw as withdraw
 from .study.manikin.recording import manikin as manikin
 from .study.power.estimation import power as power
+from .study.recordings.attaching import attach as attach
 from .study.remote.serving import serve as serve
 from .study.reporting.exporting import export as export
 from .study.reporting.exporting import results as results

@@ -15,6 +15,10 @@ class FileInUseError(EarbenchError, OSError):
     """A file cannot be replaced while another program has it open."""
 
 
+class PartlyDoneError(EarbenchError):
+    """Some of the work is done and stored, and the message names the rest. Commands exit with 1."""
+
+
 class MissingExtraError(EarbenchError):
     """An optional part of earbench is not installed."""
 

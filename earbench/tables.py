@@ -5,8 +5,9 @@ import io
 import math
 import re
 import unicodedata
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,8 @@ from earbench.files import replacing
 from earbench.text_files import read_text
 
 MOST_BYTES = 200_000_000
+MOST_BYTES_OF_SAMPLES = 2_000_000_000
+_HEAD_CHARACTERS = 500_000
 YES, NO = ("1", "true", "yes", "y", "x", "ja", "wahr"), ("0", "false", "no", "n", "nein", "falsch")
 _HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t|"
@@ -97,6 +100,50 @@ def read_sheet(
     return Sheet(str(path), rows, _header_position(rows[:_HEADER_SEARCH_ROWS], expected), name)
 
 
+def read_long_table(
+    path: Path, wanted: Callable[[list[str]], Iterable[str]], *, expect: Iterable[str] = ()
+) -> pd.DataFrame:
+    """`read_table` for millions of rows. `wanted` picks from the header, and columns of plain numbers are floats."""
+    size_bytes, expected = path.stat().st_size, set(map(folded, expect))
+    if size_bytes < _HEAD_CHARACTERS or path.suffix.lower() in (".xlsx", ".xlsm"):
+        table = read_table(path, expect=expect)
+        return table[list(dict.fromkeys(wanted(list(table.columns))))]
+    _check_size(path, size_bytes, MOST_BYTES_OF_SAMPLES)
+    text = _text_of(path)
+    separator = _separator(text[:_HEAD_CHARACTERS], expected)
+    head = list(islice(_split(text[:_HEAD_CHARACTERS], separator), _HEADER_SEARCH_ROWS)) or [(1, [""])]
+    line, names = header = head[_header_position(head, expected)]
+    _as_frame(str(path), header, [row for row in head if row[0] > line])
+    places = {names.index(name): name for name in wanted(names)}
+    is_comma = separator != "," and any(_NUMBER.fullmatch(c) and "," in c for _, cells in head for c in cells)
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            table = pd.read_csv(
+                io.BytesIO(text.encode()),
+                sep=separator,
+                skiprows=line - 1,
+                usecols=list(places),
+                index_col=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                decimal="," if is_comma else ".",
+            )
+    except ValueError as error:
+        raise EarbenchError(f"{path} cannot be read as a table: {error}. Export it again.") from None
+    table = table.set_axis([places[place] for place in sorted(places)], axis=1).set_axis(
+        table.index + line + 1
+    )
+    table = table.replace([math.inf, -math.inf], math.nan)
+    for name in table.select_dtypes(exclude="number"):
+        texts = table[name].astype(object).fillna("").astype(str).str.strip()
+        # Files that were joined end to end repeat their header. pandas has read some of the cells as numbers already.
+        table[name] = texts.mask(texts.str.lstrip("\ufeff") == name, "").str.replace(
+            ",", "." if is_comma else ","
+        )
+    table.attrs["source"] = str(path)
+    return table
+
+
 def line_of(source: object, number: object) -> str:
     """Where a row is, for a message: a file's line, or a DataFrame's row as `iloc` counts."""
     return f"{source}, {'row' if source == _FRAME else 'line'} {number}"
@@ -138,12 +185,16 @@ def folded(name: str) -> str:
 
 def share_of_numbers(table: pd.DataFrame, column: str) -> float:
     """How many of the cells that are not missing look like numbers; NaN if all are missing."""
+    if pd.api.types.is_numeric_dtype(table[column]):
+        return 1.0
     texts = table[column].str.translate(_MINUS_SIGNS)
     return float(texts[~texts.str.casefold().isin(_MISSING)].str.fullmatch(_NUMBER).mean())
 
 
 def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     """Read a column of `read_table` as floats. Empty cells, `NA` and the like become NaN."""
+    if pd.api.types.is_numeric_dtype(table[column]):
+        return table[column].astype(float)
     texts = table[column].str.translate(_MINUS_SIGNS)
     missing = texts.str.casefold().isin(_MISSING)
     given = texts[~missing]
@@ -225,10 +276,10 @@ def _source(table: pd.DataFrame) -> str:
     return str(table.attrs.get("source", "The table"))
 
 
-def _check_size(path: Path, size_bytes: int) -> None:
-    if size_bytes > MOST_BYTES:
+def _check_size(path: Path, size_bytes: int, most_bytes: int | None = None) -> None:
+    if size_bytes > (most_bytes := most_bytes or MOST_BYTES):
         raise EarbenchError(
-            f"{path} holds {size_bytes / 1e6:.0f} MB; the limit for a table is {MOST_BYTES / 1e6:.0f} MB. "
+            f"{path} holds {size_bytes / 1e6:.0f} MB; the limit for a table is {most_bytes / 1e6:.0f} MB. "
             "Leave out the columns that are not needed."
         )
 
@@ -255,13 +306,16 @@ def _frame_sheet(frame: pd.DataFrame) -> Sheet:
     return Sheet(_FRAME, header + body, max(len(header) - 1, 0))
 
 
-def _text_rows(path: Path, expected: set[str]) -> list[Row]:
+def _text_of(path: Path) -> str:
     text = read_text(path, "Save it as xlsx, or as CSV with the encoding UTF-8 (in Excel: “CSV UTF-8”).")
     if _MARKUP.match(text):
         raise EarbenchError(
             f"{path} is XML or HTML, which earbench does not read. Export a CSV or xlsx table."
         )
+    return text
 
+
+def _separator(text: str, expected: set[str]) -> str:
     def fit(separator: str) -> tuple[int, int, bool]:
         try:
             sample = [cells for _, cells in islice(_split(text, separator), _HEADER_SEARCH_ROWS)]
@@ -272,8 +326,13 @@ def _text_rows(path: Path, expected: set[str]) -> list[Row]:
         # In a tie the commas are decimal marks: other separators seldom stand in every row by chance.
         return hits, max(widths.values(), default=0), bool(widths) and separator != ","
 
+    return max(_SEPARATORS, key=fit)
+
+
+def _text_rows(path: Path, expected: set[str]) -> list[Row]:
+    text = _text_of(path)
     try:
-        return list(_split(text, max(_SEPARATORS, key=fit), strict=True))
+        return list(_split(text, _separator(text, expected), strict=True))
     except csv.Error as error:
         raise EarbenchError(f"{path}, {error}. Check the quotation marks there.") from None
 

@@ -1,7 +1,7 @@
 """Synthesise the speech that ships with earbench.
 
     pip install . piper-tts==1.8.0 huggingface_hub pocketsphinx==5.1.1
-    python tools/synthesise_speech.py [sentences] [phonemes] [matrix] [digits] [traps]
+    python tools/synthesise_speech.py [sentences] [phonemes] [matrix] [digits] [traps] [stories]
 
 Piper is GPL-3, so it is a build tool only. With its noise switched off it repeats bit for bit.
 """
@@ -67,7 +67,7 @@ DIGITS = dict(zip(MATRIX["number"].split(), (2, 3, 4, 5, 6, 7, 8, 10, 11, 20), s
 NUMERALS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 TRIPLET_LISTS, TRIPLETS = 5, 24
 TRAP = "This is a check of your attention. Whatever the question, please choose the answer with this number:"
-NOISE_S = 20
+NOISE_S, STORY_S = 20, 9.5
 
 
 def load_voice(name: str) -> PiperVoice:
@@ -75,8 +75,8 @@ def load_voice(name: str) -> PiperVoice:
     return PiperVoice.load(hf_hub_download("rhasspy/piper-voices", f"{VOICES[name]}.onnx"))
 
 
-def speak(voice: PiperVoice, text: str) -> np.ndarray:
-    config = SynthesisConfig(noise_scale=0, noise_w_scale=0, length_scale=1.1, normalize_audio=False)
+def speak(voice: PiperVoice, text: str, pace: float = 1.1) -> np.ndarray:
+    config = SynthesisConfig(noise_scale=0, noise_w_scale=0, length_scale=pace, normalize_audio=False)
     return np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(text, config)])
 
 
@@ -169,8 +169,8 @@ def save_small(path: Path, samples: np.ndarray, voice: PiperVoice, compression_l
     soundfile.write(path, samples, voice.config.sample_rate, compression_level=compression_level)
 
 
-def save_table(folder: Path, rows: list[list[object]]) -> None:
-    with (folder / "sentences.csv").open("w", newline="") as stream:
+def save_table(folder: Path, rows: list[list[object]], name: str = "sentences.csv") -> None:
+    with (folder / name).open("w", newline="") as stream:
         csv.writer(stream, lineterminator="\n").writerows(rows)
 
 
@@ -220,6 +220,21 @@ def make_traps() -> None:
         save_small(DATA / "synthetic_traps" / f"synthetic-{answer}.ogg", samples, voice, 0.75)
 
 
+def make_stories() -> None:
+    """Each voice is paced so that all stories last about as long, and can be told at the same time."""
+    with Path(__file__).with_name("stories.csv").open(newline="") as stream:
+        _, *stories = csv.reader(stream)
+    folder, rows = DATA / "synthetic_stories", [["file", "voice", "question", "correct", "wrong"]]
+    for offset, (name, label) in enumerate({"ljspeech": "Woman", "john": "Man"}.items()):
+        voice = load_voice(name)
+        for number, (text, *question) in enumerate(stories[offset::2], start=1):
+            pace = 1.1 * STORY_S * voice.config.sample_rate / len(speak(voice, text))
+            file = f"synthetic-{name}-{number:02}.ogg"
+            save_small(folder / file, levelled(speak(voice, text, pace), voice), voice, 0.8)
+            rows.append([file, label, *question])
+    save_table(folder, rows, "passages.csv")
+
+
 if __name__ == "__main__":
     makers = {
         "sentences": make_sentences,
@@ -227,6 +242,7 @@ if __name__ == "__main__":
         "matrix": make_matrix,
         "digits": make_digits,
         "traps": make_traps,
+        "stories": make_stories,
     }
     for part in sys.argv[1:] or makers:
         makers[part]()

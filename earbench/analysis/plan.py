@@ -11,6 +11,9 @@ from earbench.errors import EarbenchError
 Scale = Literal["logit", "rau", "percent"]
 """How right-or-wrong answers are analysed: by the binomial model, or by ANOVA in that unit."""
 
+TrialModel = Literal["full", "andersen2021"]
+"""For scores of single trials: with listener by condition and time on task, or with a listener's intercept alone."""
+
 Status = Literal["planned", "post hoc", "declared"]
 """Whether a claim was in the frozen plan. It is only declared where nobody knows when it was made."""
 
@@ -82,6 +85,7 @@ class Plan:
     test: str = ""
     retests: tuple[tuple[str, ...], ...] = ()
     post_hoc: tuple[str, ...] = ()
+    trial_model: TrialModel = "full"
 
     def of(self, name: str) -> "Plan":
         """The plan for one test or metric of a study."""

@@ -102,6 +102,9 @@ class Outcome(TestResults):
         may have heard any share. Listener and item are then crossed random effects, and no rows are pooled.
     scale_ends
         The lowest and the highest value that there can be. A mean's interval stops there.
+    by_trial
+        For "normal": each row is a trial, with its `position` among its listener's and perhaps its `item`. No
+        rows are pooled, and the mixed model allows for listener by condition and for time on task.
     """
 
     table: pd.DataFrame
@@ -111,12 +114,13 @@ class Outcome(TestResults):
     chance: float | None = None
     random_items: bool = False
     scale_ends: tuple[float, float] = (-np.inf, np.inf)
+    by_trial: bool = False
 
     def __post_init__(self) -> None:
         if self.distribution not in _COLUMNS_OF_DISTRIBUTION:
             advice = suggest(self.distribution, _COLUMNS_OF_DISTRIBUTION)
             raise EarbenchError(f"The outcome '{self.name}' has no known distribution. {advice}")
-        needed = (*_COLUMNS_OF_DISTRIBUTION[self.distribution], *self.factors)
+        needed = (*_COLUMNS_OF_DISTRIBUTION[self.distribution], *self.factors, *["position"] * self.by_trial)
         if len(self.table) and (lacking := [name for name in needed if name not in self.table]):
             raise EarbenchError(f"The table of the outcome '{self.name}' lacks {listing(lacking)}. Add that.")
         if self.chance is not None and not (self.distribution == "binomial" and 0 < self.chance < 1):

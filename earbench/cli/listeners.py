@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 import earbench
+from earbench.cli.batch_summary import EXIT_ROWS_FAILED
 from earbench.cli.calibrate import Ears, sockets
+from earbench.cli.flags import tell
 from earbench.cli.process import FibresOption
 from earbench.cli.study import Pilot, Simulated, StudyPath
-from earbench.errors import EarbenchError
+from earbench.errors import EarbenchError, PartlyDoneError
 from earbench.wording import counted
 
 ListenerId = Annotated[str, typer.Option("--listener", metavar="ID", help="A pseudonym, such as L01.")]
@@ -136,6 +138,34 @@ def status(study: StudyPath, simulated: Simulated = False, pilot: Pilot = False)
             typer.echo("".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows))
     for warning in found.warnings:
         typer.echo(warning)
+
+
+def attach(
+    study: StudyPath,
+    eeg: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="An EEG recording, or a folder of them.")
+    ] = None,
+    pupil: Annotated[Path | None, typer.Option(metavar="PATH", help="The same for the pupil.")] = None,
+    listener: Annotated[
+        str | None, typer.Option(metavar="ID", help="Whose they are; by default their markers tell.")
+    ] = None,
+    bad_channels: Annotated[
+        str | None, typer.Option(metavar="A,B|none", help="One listener's EEG channels to leave out.")
+    ] = None,
+    simulated: Simulated = False,
+    pilot: Pilot = False,
+) -> None:
+    """Read EEG and pupil recordings, and store each trial's values."""
+    options = dict(locals())
+    if bad_channels is not None:
+        options["bad_channels"] = [
+            name for name in map(str.strip, bad_channels.split(",")) if name not in ("", "none")
+        ]
+    try:
+        tell("\n".join(earbench.attach(**options)), as_result=True)
+    except PartlyDoneError as error:
+        tell(str(error))
+        raise typer.Exit(EXIT_ROWS_FAILED) from None
 
 
 def amend(

@@ -53,6 +53,7 @@ for command in (
     listeners.run,
     listeners.serve,
     listeners.status,
+    listeners.attach,
     listeners.amend,
     listeners.withdraw,
     study.simulate,

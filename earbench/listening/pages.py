@@ -20,6 +20,7 @@ LETTERS = "ABCDEFGHIJKL"
 MOST_OPTIONS = 14
 MOST_SOUNDS_TO_CHOOSE_FROM = 9
 MOST_LABELS = 11
+MOST_ANSWERS = 4
 LONGEST_TYPED = 400
 LONGEST_WRITTEN = 1000
 GAP_S = 0.5
@@ -292,6 +293,36 @@ class TranscribePage(Page):
             "marked": {"marks": _list_of([_one_of((True, False))] * len(self.key.spoken))},
         }
         return {**rules[self.response], "plays": _whole(1, 1)}
+
+
+@dataclass(frozen=True)
+class AttendPage(Page):
+    """For `cue_s`, it names the `side` and the `voice` to follow. The sound then plays once, at a fixation mark.
+
+    Only afterwards does the `question` show, with up to 4 `options`. The screen's brightness never changes.
+    Values: `choice`, the option's index, and `plays`, which is 1: if a pause cuts it short, the page is withdrawn.
+    """
+
+    signal: Signal
+    side: Literal["left", "right"]
+    voice: str
+    cue_s: float
+    question: str
+    options: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        _limit(self.options, 2, MOST_ANSWERS, "options")
+
+    @property
+    def is_used_up(self) -> bool:
+        return True
+
+    @property
+    def has_sound(self) -> bool:
+        return True
+
+    def _rules(self) -> dict[str, Rule]:
+        return {"choice": _whole(0, len(self.options) - 1), "plays": _whole(1, 1)}
 
 
 @dataclass(frozen=True)

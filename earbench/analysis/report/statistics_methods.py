@@ -46,6 +46,18 @@ _BINOMIAL = (
     "no clear effect does not show that there is none. Error bars and intervals are unadjusted 95% confidence "
     "intervals, computed on the log odds for a mean and on the angles for a difference, and given in percent."
 )
+_TRIALS = {
+    "full": (
+        "Single trials were analysed by the linear mixed model {formula}, fitted by REML. Time on task is a trial’s "
+        "place among its listener’s, and means are given at its average. The standard errors are cluster-robust by "
+        "{unit}, with the bias reduction and degrees of freedom of Bell and McCaffrey (2002), and the F tests have a "
+        "Greenhouse–Geisser or Huynh–Feldt correction."
+    ),
+    "andersen2021": (
+        "After Andersen et al. (2021), single trials were analysed by the linear mixed model {formula}, fitted by "
+        "REML, with Satterthwaite’s degrees of freedom."
+    ),
+}
 _PAIRS = (
     "Levels were compared in pairs by two-sided t tests, each with its own error term. An effect is called "
     "clear at p < .05; no clear effect does not show that there is none. Error bars on within factors are "
@@ -60,7 +72,8 @@ def comparison_methods(comparison: Comparison) -> list[str]:
     if comparison.anova.empty:
         return []
     if comparison.mixed:
-        texts = [_BINOMIAL] if comparison.mixed.formula.is_binomial else [_INCOMPLETE, _PAIRS]
+        linear = _TRIALS.get(comparison.cells.design.trial_model, _INCOMPLETE)
+        texts = [_BINOMIAL] if comparison.mixed.formula.is_binomial else [linear, _PAIRS]
         unit = comparison.cells.design.unit
         return [text.format(formula=comparison.mixed.formula.text, unit=unit) for text in texts]
     return [_ANOVA.format(test=_BS1534_TEST if comparison.bs1534 else _DEFAULT_TEST), _PAIRS]

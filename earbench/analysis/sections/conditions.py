@@ -22,6 +22,7 @@ from earbench.analysis.sections.standings import standings_of
 from earbench.analysis.statistics.cells import Design, gather_cells, is_crossed
 from earbench.analysis.statistics.comparison import Comparison, compare, missing_cautions
 from earbench.analysis.statistics.linear_model import LinearModel, fit
+from earbench.analysis.statistics.single_trials import PASSAGE, POSITION
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,7 @@ def further_tables(
     return [
         comparison_tables.simple_effects_table(main, hidden),
         *([model_tables.variance_table(mixed, folded=True), model_tables.fit_table(mixed)] if mixed else []),
+        *([model_tables.coefficient_table(mixed)] if mixed and main.cells.design.trial_model else []),
         *(table for factor in ranked for table in rank_tables(complete, factor, measure)),
         *sphericity_table(main),
         residual_table(main),
@@ -177,8 +179,9 @@ def compare_conditions(
     plan = plan or study.plan.of("")
     adjust = plan.adjust or adjust
     background = tuple(name for name in design.within if frame[name].nunique() > 1)
+    of_trials = [name for name in (POSITION, PASSAGE) if design.trial_model and name in frame]
     frame = frame[
-        [design.subject, design.dv, *background, *filter(None, [design.voted_on, design.total])]
+        [design.subject, design.dv, *background, *filter(None, [design.voted_on, design.total]), *of_trials]
     ].assign(condition=in_study_order(frame["condition"], study))
     design, cautions = replace(design, within=("condition", *background)), []
     is_panel = design.subject == "listener"

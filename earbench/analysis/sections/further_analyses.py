@@ -69,7 +69,7 @@ def _placed(
 
 def _cells(outcome: Outcome, study: StudyResults) -> tuple[pd.DataFrame, Design, Measure]:
     """A score for each listener and cell, in percent or RAU if the answers were right or wrong."""
-    scores = pooled(replace(outcome, random_items=False), study)
+    scores = pooled(replace(outcome, random_items=False, by_trial=False), study)
     others = (name for name in ("background", *outcome.factors) if name not in ("noise", "snr_db"))
     design = listener_design(
         study, "value", ("condition", *(name for name in others if scores[name].nunique() > 1))

@@ -33,6 +33,8 @@ def outcome_sections(outcome: Outcome, study: StudyResults) -> list[Section]:
         )
         if outcome.random_items:
             methods = f"In “{outcome.name}”, {outcome.measure.label} was analysed vote by vote."
+        elif outcome.by_trial:
+            methods = f"In “{outcome.name}”, {outcome.measure.label} was analysed trial by trial."
         if len(part.table):
             section = compared(section, part, study, "means", methods)
             who = counted(part.table["listener"].nunique(), listener_noun(study))
@@ -64,12 +66,18 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
     levels, factors = _with_factors(scores, outcome.factors)
     design, scale = listener_design(study, "value", factors), study.plan.scale
     design = replace(design, voted_on="speech" * outcome.random_items, scale_ends=outcome.scale_ends)
+    design = replace(design, trial_model=study.plan.trial_model if outcome.by_trial else "")
     if is_binomial := outcome.distribution == "binomial":
         design, measure = replace(design, total="total"), measure_on(scale, measure)
     on_own_scale = on_scale(levels, replace(design, within=("condition", *factors)), scale)
     comparison = compare_conditions(on_own_scale[0], study, replace(on_own_scale[1], within=factors), "tukey")
     comparison = replace(comparison, studies_background=True)
     cautions = list(comparison.cautions)
+    if comparison.main.cells.design.trial_model == "andersen2021":
+        cautions.append(
+            "The plan asks for the model of Andersen et al. (2021), which counts every trial as fresh evidence. Where "
+            "listeners differ in their benefit, it found effects that were not there in up to 32% of simulated studies."
+        )
     n_extreme = ((scores["value"] - 50).abs() >= 50 - _NEAR_END_PERCENT).sum()
     if is_binomial and scale != "logit" and n_extreme > len(scores) / 4:
         cautions.append(
@@ -108,7 +116,7 @@ def compared(section: Section, outcome: Outcome, study: StudyResults, figure: st
 
 
 def pooled(outcome: Outcome, study: StudyResults, *also_summed: str) -> pd.DataFrame:
-    """A `value` for each listener, condition, `background` and level of the outcome's factors; or for each vote."""
+    """A `value` for each listener, condition, `background` and level of the outcome's factors; or for each row."""
     rows = outcome.table.assign(condition=in_study_order(outcome.table["condition"], study))
     rows = rows.assign(noise=rows.get("noise", "noise"), snr_db=rows.get("snr_db", np.nan)).astype(
         {"snr_db": float}
@@ -116,6 +124,8 @@ def pooled(outcome: Outcome, study: StudyResults, *also_summed: str) -> pd.DataF
     keys = dict.fromkeys(["noise", "snr_db", "listener", "condition", *outcome.factors])
     if outcome.random_items:
         scores = rows.assign(speech=rows["speech" if "speech" in rows else "item"]).sort_values(list(keys))
+    elif outcome.by_trial:
+        scores = rows.sort_values(list(keys))
     else:
         scores = values_by(rows, list(keys), outcome, *also_summed)
     names = [

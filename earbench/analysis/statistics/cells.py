@@ -34,6 +34,8 @@ class Design:
     """No true mean lies beyond these, so neither does its interval."""
     total: str = ""
     items: tuple[str, ...] = ()
+    trial_model: str = ""
+    """Where each row is a single trial, with its `position` and perhaps its `item`: the model's name."""
 
     @property
     def factors(self) -> tuple[str, ...]:

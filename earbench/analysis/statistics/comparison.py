@@ -20,6 +20,7 @@ from earbench.analysis.statistics.linear_model import LinearModel, fit
 from earbench.analysis.statistics.mean_sets import MeanSet, linear_sets, mixed_sets
 from earbench.analysis.statistics.mixed_model import MixedModel
 from earbench.analysis.statistics.proportions import ProportionModel, fit_proportions
+from earbench.analysis.statistics.single_trials import fit_trials
 from earbench.errors import EarbenchError, listing
 
 ALPHA = 0.05
@@ -89,7 +90,7 @@ def compare(
 ) -> Comparison:
     """Test the effects in a long table: by ANOVA, or by a mixed model if a subject lacks a cell.
 
-    Right-or-wrong answers always get a binomial mixed model.
+    Right-or-wrong answers always get a binomial mixed model, and single trials a linear one.
 
     Parameters
     ----------
@@ -109,15 +110,17 @@ def compare(
     has_spare = len(cells.subjects) > n_groups and (
         not design.total or len(set(cells.group_numbers)) == n_groups
     )
-    if (cells.incomplete or design.total) and has_spare:
+    if (cells.incomplete or design.total or design.trial_model) and has_spare:
         try:
-            incomplete = fit_proportions(frame, cells) if design.total else fit_incomplete(cells)
+            incomplete = _mixed_model(frame, cells)
         except EarbenchError as error:
             # The error's later sentences advise on a formula, and here the user gave none.
             reason = str(error).partition(". ")[0].removesuffix(".")
             cautions.append(
                 f"There is no test, as no binomial model could be fitted. {reason}. Try the scale “rau”."
                 if design.total
+                else f"No model could be fitted to the trials, so each {design.unit}’s were averaged. {reason}."
+                if design.trial_model
                 else f"The design is incomplete, and no mixed model could be fitted to it. {reason}."
             )
     if incomplete:
@@ -130,7 +133,7 @@ def compare(
         tests = incomplete.tests()
         cautions += [*missing_cautions(cells), *_model_cautions(incomplete)]
     else:
-        cells = cells.complete()
+        cells = replace(cells.complete(), design=replace(design, trial_model=""))
         model = fit(cells)
         if model and design.total:
             model = replace(model, df=0)
@@ -152,6 +155,12 @@ def compare(
     cautions += uncompared_cautions(sets) if len(tests) else []
     mixed = incomplete.mixed if incomplete else None
     return Comparison(cells, model, tests, sets, adjust, cautions, mixed, bs1534)
+
+
+def _mixed_model(frame: pd.DataFrame, cells: Cells) -> IncompleteModel | ProportionModel:
+    if cells.design.total:
+        return fit_proportions(frame, cells)
+    return fit_trials(frame, cells) if cells.design.trial_model else fit_incomplete(cells)
 
 
 def _of_votes(frame: pd.DataFrame, design: Design, adjust: str, cautions: list[str]) -> Comparison:
@@ -200,7 +209,7 @@ def missing_cautions(cells: Cells) -> list[str]:
             f"The design is incomplete: there is no value for {named(missing[~is_left_out & ~is_repeat])}. "
             + (
                 f"The model uses all {n} {unit}s."
-                if cells.design.total
+                if cells.design.total or cells.design.trial_model
                 else f"A linear mixed model therefore takes the place of the ANOVA, and uses all {n} {unit}s."
             )
         )

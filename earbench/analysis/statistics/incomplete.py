@@ -54,7 +54,8 @@ class IncompleteModel:
     def tests(self) -> pd.DataFrame:
         """The table of effects. `F`, `df1`, `df2` and `p` are the mixed model's own."""
         levels, rows = self.cells.levels, []
-        for row in type_three_tests(self.mixed).to_dict("records"):
+        of_model = type_three_tests(self.mixed).to_dict("records")
+        for row in (row for row in of_model if set(row["factors"]) <= set(levels)):
             weights = self.grid.reshape(*self.cells.shape(tuple(levels)), -1)
             for name in levels:
                 basis = anova.basis(len(levels[name]), name in row["factors"])

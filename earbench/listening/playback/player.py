@@ -39,6 +39,7 @@ class Player:
     def __init__(self, commands: IO[bytes], levels: LevelPolicy) -> None:
         self.rate_hz = levels.rate_hz
         self.wiring = levels.wiring
+        self.on_event: Callable[[TimedEvent], None] = lambda event: None
         self._gate = levels.gate()
         self._gain_db = None if levels.needs_volume_page else 0.0
         self._commands = commands
@@ -191,6 +192,7 @@ class Player:
                 break
             with self._news:
                 if isinstance(answer, TimedEvent):
+                    self.on_event(answer)
                     self._events.append(answer)
                 else:
                     self._status = answer

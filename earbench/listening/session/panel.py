@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +47,7 @@ class Member:
     visits: list[dict[str, Any]]
     notes: list[dict[str, str]]
     gave_up_place: bool = False
+    attached: dict[tuple[str, str], str] = field(default_factory=dict, repr=False)
 
     @cached_property
     def listener(self) -> Listener:
@@ -153,7 +154,7 @@ class Panel:
             if self.has_withdrawn(store):
                 return None
             stored = store.enrolment, store.trials(), store.visits(), store.notes()
-            return Member(*stored, self._mark(f"{store.enrolment.token}.replaced").exists())
+            return Member(*stored, self._mark(f"{store.enrolment.token}.replaced").exists(), store.attached())
 
     def has_erased(self, token: str) -> bool:
         return self._mark(token).exists()

@@ -229,6 +229,21 @@ class Store:
                 )
             ]
 
+    def attach(self, modality: str, test: str, values: str) -> None:
+        """Keep what a kind of recording gave for a test, in place of any earlier values."""
+        with self._writing() as database:
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS attached "
+                "(modality TEXT, test TEXT, facts TEXT, PRIMARY KEY (modality, test))"
+            )
+            database.execute("INSERT OR REPLACE INTO attached VALUES (?, ?, ?)", (modality, test, values))
+
+    def attached(self) -> dict[tuple[str, str], str]:
+        """JSON by modality and test. It is large, and so is left to be decoded by those who need it."""
+        is_there = self._read("SELECT 1 FROM sqlite_master WHERE name = 'attached'")
+        rows = self._read("SELECT * FROM attached ORDER BY 1, 2") if is_there else []
+        return {(modality, test): values for modality, test, values in rows}
+
     def notes(self) -> list[dict[str, str]]:
         return [
             {"time": time, "text": text} for time, text in self._read("SELECT * FROM notes ORDER BY rowid")

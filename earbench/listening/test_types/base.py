@@ -11,8 +11,9 @@ import pandas as pd
 from earbench.analysis.results import TestResults
 from earbench.listening.listener import Listener
 from earbench.listening.test_types.power_model import PowerModel
-from earbench.listening.trials import Histories, History, Procedure, Staging, TestSettings, Trial
+from earbench.listening.trials import Histories, History, Procedure, Record, Staging, TestSettings, Trial
 from earbench.stimuli.scene import QUIET, SceneRecipe
+from earbench.stimuli.signal import Samples
 
 Tables = dict[str, pd.DataFrame]
 
@@ -66,6 +67,9 @@ class TestType(Procedure):
 
     screens_listeners = False
     """It follows `[analysis.screening]`."""
+
+    has_streams = False
+    """It can give the `streams` of a trial, so that an EEG's tracking of them can be measured."""
 
     columns: ClassVar[Mapping[str, str]] = {}
     """What the columns of its `tables` mean, for the codebook. Usual ones, such as `listener`, need no entry."""
@@ -144,6 +148,22 @@ class TestType(Procedure):
     def is_in_quiet(self, trial: Trial) -> bool:
         """Beside trials in noise, such a task counts neither for power nor for the answers to their questions."""
         return False
+
+    @staticmethod
+    def speech_span_s(trial: Trial, sound_s: float) -> tuple[float, float]:
+        """The stretch over which the pupil is measured, from the onset of a first sound that lasted `sound_s`."""
+        return 0.0, sound_s
+
+    @staticmethod
+    def background_of(record: Record) -> dict[str, Any]:
+        """A trial's `noise` and `snr_db`, where the test sets them and does not adapt them."""
+        return {
+            key: value for key, value in record.played.get("labels", {}).items() if key in ("noise", "snr_db")
+        }
+
+    def streams(self, record: Record, listener: Listener) -> tuple[dict[str, Samples], int, float]:
+        """A trial's unprocessed scene, foreground, target and masker from its onset; their rate; how long all last."""
+        raise NotImplementedError
 
     def protocol_facts(self) -> dict[str, Any]:
         """What decides the trials, beside its conditions, files and noises. A change needs an amendment."""

@@ -21,6 +21,7 @@ _BUILT_IN = {
     "rating": "opinion.rating_test:RatingTest",
     "choice": "forced_choice.choice_test:ChoiceTest",
     "words": "words:Words",
+    "attention": "attention.attention_test:Attention",
     "comfort": "comfort:Comfort",
     "personalise": "personalise:Personalise",
     "pages": "interludes:Pages",

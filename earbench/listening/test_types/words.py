@@ -15,7 +15,7 @@ from earbench.listening.test_types.power_model import PowerModel, around_the_mid
 from earbench.listening.test_types.speech.list_blocks import Attempt, counted_blocks
 from earbench.listening.test_types.speech.list_test import MATCHED, ListTest, ListTestSettings
 from earbench.listening.test_types.speech.word_scoring import answer_text, marks_of
-from earbench.listening.trials import Histories, RunningResult, Staging, Trial
+from earbench.listening.trials import Histories, Record, RunningResult, Staging, Trial
 from earbench.stimuli.scene import QUIET
 from earbench.stimuli.settings import OneOrMore
 from earbench.stimuli.signal import Samples
@@ -125,6 +125,10 @@ class Words(ListTest):
             f"{np.mean(marks):.0%} right {scene} ({sum(marks)} of {len(marks)} words{so_far})",
             warning="The list ran out of unheard items, so it gives no score." if is_lost else "",
         )
+
+    @staticmethod
+    def background_of(record: Record) -> dict[str, Any]:
+        return {"noise": record.trial.plan["noise"], "snr_db": record.trial.plan.get("snr_db", float("inf"))}
 
     def describe(self) -> str:
         settings = self.settings

@@ -14,7 +14,7 @@ class RealDevice(Processor):
 
     def apply(self, signal: Signal, context: Context) -> Signal:
         raise EarbenchError(
-            "it is a real device, so it cannot be computed. Use it in a matrix or words test, "
+            "it is a real device, so it cannot be computed. Use it in a matrix, words or attention test, "
             "or record it with `earbench manikin`."
         )
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from earbench.analysis.plan import Scale, ScreeningRule
+from earbench.analysis.plan import Scale, ScreeningRule, TrialModel
 from earbench.stimuli.settings import Distinct, OneOrMore, Settings
 
 
@@ -49,6 +49,7 @@ class AnalysisSection(Settings):
     equivalence: dict[str, EquivalenceSection] = Field(default_factory=dict)
     screening: ScreeningSection = ScreeningSection()
     scale: Scale = "logit"
+    trial_model: TrialModel = "full"
     covariates: Distinct[str] = Field((), max_length=20)
     formula: str | dict[str, str] = Field(default_factory=dict)
     retest: tuple[Annotated[Distinct[str], Field(min_length=2)], ...] | None = None

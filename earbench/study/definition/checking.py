@@ -12,6 +12,7 @@ from earbench.listening.own_conditions import TRIAL_AUDIOGRAM, as_tried
 from earbench.listening.playback.ceiling import at_the_ears, loudest_db_spl
 from earbench.listening.presentation import measure_timing
 from earbench.listening.session.panel import Member, Panel
+from earbench.listening.test_types.interludes import WithInterludes
 from earbench.listening.trials import History, Procedure
 from earbench.progress import with_progress
 from earbench.stimuli.finished import FinishedScene, own_file
@@ -28,8 +29,11 @@ from earbench.study.listeners.frozen_plan import post_hoc_changes
 from earbench.study.listeners.in_use import using_listeners
 from earbench.study.listeners.protocol import protocol_of
 from earbench.study.listeners.simulation import stand_in_panel
+from earbench.study.recordings.heard_trials import LABELS
 from earbench.study.remote.programme import refuse_what_needs_a_booth
 from earbench.wording import counted
+
+_PUPIL_SETTLES_S = 2
 
 
 def check(study: str | Path, *, preregistration: str | Path | None = None) -> list[str]:
@@ -102,6 +106,7 @@ def check(study: str | Path, *, preregistration: str | Path | None = None) -> li
             lines += _test_lines(opened, test)
             with suppress(MissingExtraError):  # The font comes with the lab extra, and `run` checks again.
                 check_texts(opened.texts, [opened.file.listening.consent or "", *test.shown_words()])
+    lines += _recording_lines(opened, tests)
     design = lines[1:]
     lines += (f"Note: {overlap}" for overlap in repeated_speech(tests))
     with using_listeners(opened):
@@ -129,6 +134,33 @@ def _material_line(study: Study, recipes: Sequence[SceneRecipe]) -> str:
         f"{'synthetic ' if study.speech_is_synthetic else ''}speech at {study.rate_hz} Hz; "
         f"noise: {listing(study.noises)}; {counted(len(recipes), 'scene')}."
     )
+
+
+def _recording_lines(study: Study, tests: Sequence[WithInterludes]) -> Iterator[str]:
+    choices = study.file.physiology
+    for test in tests:
+        if not (
+            kinds := [label for modality, label in LABELS.items() if study.is_recorded(modality, test.core)]
+        ):
+            continue
+        markers = (
+            "LSL, and by the rig's trigger line if it has one" if choices.lsl else "the rig's trigger line"
+        )
+        yield f"Test {test.name} is recorded ({listing(kinds)}). Its sounds are marked by {markers}."
+        for key in ("noise_margin_s", "babble_s") if "pupil" in kinds else ():
+            if getattr(test.settings, key, math.inf) < (
+                needed_s := choices.pupil.baseline_s + _PUPIL_SETTLES_S
+            ):
+                yield (
+                    "  Note: the pupil is still responding to the sound's onset during its baseline. Set "
+                    f"{key} = {needed_s:g} or more."
+                )
+        if unknown := [
+            each.name
+            for each in test.staging.conditions
+            if each.device and study.file.conditions[each.name].delay_ms is None
+        ]:
+            yield f"  Note: give {listing(unknown)} the device's own delay as delay_ms. Until then it counts as 0."
 
 
 def _code_lines(condition: Condition) -> Iterator[str]:

@@ -97,7 +97,7 @@ def _refuse_misplaced_devices(study: Study, tests: Sequence[WithInterludes]) -> 
         )
     if last.staging.conditions and not last.core.takes_devices:
         raise EarbenchError(
-            "real devices cannot be switched within a trial. Use them in matrix and words tests."
+            "real devices cannot be switched within a trial. Use them in matrix, words and attention tests."
         )
     if study.file.listening.level != "calibrated":
         raise EarbenchError('real devices need known levels. Set listening.level = "calibrated".')

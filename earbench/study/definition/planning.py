@@ -55,6 +55,7 @@ def plan_of(study: Study, section: AnalysisSection | None = None) -> Plan:
         screening=ScreeningRule(**section.screening.model_dump()),
         baseline=section.baseline,
         scale=section.scale,
+        trial_model=section.trial_model,
         covariates=tuple(map(variable_name, section.covariates)),
         retests=_retests(study, section, tests),
     )

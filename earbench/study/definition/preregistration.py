@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 from earbench import __version__
@@ -49,7 +50,7 @@ def write_preregistration(
         "## Design",
         _bullets([*(line.strip() for line in design), *_design(study)]),
         "## Analysis",
-        _bullets(list(_analysis(study, plan_of(study)))),
+        _bullets([*_analysis(study, plan_of(study)), *_recordings(study, tests)]),
         *_power(study, tests),
         "## The study file",
         f"Its SHA-256 is `{digest_of(study.path)}`.",
@@ -146,6 +147,21 @@ def _analysis(study: Study, plan: Plan) -> Iterator[str]:
         yield f"Each listener’s benefit is regressed on {joined(plan.covariates)}, one at a time."
     for names in plan.retests:
         yield f"Test–retest reliability is computed across {joined(names)}."
+
+
+def _recordings(study: Study, tests: Sequence[WithInterludes]) -> Iterator[str]:
+    model = (
+        "listener by condition and time on task"
+        if study.file.analysis.trial_model == "full"
+        else "listener alone"
+    )
+    outcomes = {
+        "eeg": "EEG’s early tracking of scene and foreground, and its late tracking of target and masker,",
+        "pupil": "pupil’s mean and peak dilation",
+    }
+    for test, modality in product(tests, outcomes):
+        if study.is_recorded(modality, test.core):
+            yield f"In {test.name}, the {outcomes[modality]} get a mixed model of single trials, with {model}."
 
 
 def _power(study: Study, tests: Sequence[WithInterludes]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from earbench.listening.playback.level_policy import DEFAULT_CEILING_DB_SPL, HIG
 from earbench.listening.test_types.interludes import Question
 from earbench.listening.test_types.mushra import HIDDEN_REFERENCE, PASS_EDGES_HZ
 from earbench.listening.test_types.registry import TestSection
+from earbench.physiology.choices import PhysiologySection
 from earbench.stimuli.processors.user import EXCHANGE_FULL_SCALE_DB_SPL
 from earbench.stimuli.scene import QUIET
 from earbench.stimuli.settings import Distinct, OneOrMore, Settings, distinct
@@ -140,7 +141,7 @@ _KEYS_OF_KIND = {
     "folder": ("delay_ms", "full_scale_db_spl"),
     "files": (),
     "chain": (),
-    "device": (),
+    "device": ("delay_ms",),
 }
 
 
@@ -207,6 +208,7 @@ class StudyFile(Settings):
     conditions: dict[str, ConditionSection] = Field(min_length=1)
     listening: ListeningSection = ListeningSection()
     remote: RemoteSection = RemoteSection()
+    physiology: PhysiologySection = PhysiologySection()
     groups: dict[str, GroupSection] = Field(default_factory=dict)
     questions: dict[str, Question] = Field(default_factory=dict)
     tests: dict[str, TestSection] = Field(default_factory=dict)

@@ -12,6 +12,7 @@ from earbench.errors import EarbenchError, listing, suggest
 from earbench.evaluation.metrics import Metric
 from earbench.evaluation.metrics.registry import resolve_metrics
 from earbench.listening.own_conditions import as_tried
+from earbench.listening.test_types.base import TestType
 from earbench.listening.texts import Texts, texts_for
 from earbench.plugins import file_and_name
 from earbench.stimuli.finished import FinishedFiles
@@ -267,6 +268,12 @@ class Study:
     def probe(self) -> Scene:
         """The scene on which a user's algorithm is tried, to tell whether it has changed."""
         return self.scenes(self.speech[:1])[0].build()
+
+    def is_recorded(self, modality: str, test: TestType) -> bool:
+        """A section for one modality asks for it. With none, a test that has streams is taken to record both."""
+        asked = self.file.physiology.model_fields_set & {"eeg", "pupil"}
+        is_possible = test.has_streams if modality == "eeg" else test.plays_conditions
+        return is_possible and (modality in asked if asked else test.has_streams)
 
     def cache_of(self, listener: str) -> Path:
         """What is rendered in a listener's sessions, apart from the rest so that it can be erased."""

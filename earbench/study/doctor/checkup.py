@@ -24,6 +24,7 @@ from earbench.study.doctor.study_folder import folder_diagnoses
 EXTRAS = {
     "lab": ("sessions in the lab", ("psychopy", "sounddevice")),
     "web": ("sessions in a browser", ("starlette", "uvicorn")),
+    "physiology": ("EEG and pupil recordings", ("mne", "pyxdf")),
     "pesq": ("the PESQ metrics", ("pesq",)),
     "cluster": ("scoring on a cluster", ("distributed",)),
     "sofa": ("measured heads", ("h5py",)),

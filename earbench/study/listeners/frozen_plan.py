@@ -172,6 +172,9 @@ def _fits(study: Study, keys: dict[str, Any]) -> bool:
 def _stored(study: Study) -> Record:
     return {
         "analysis": study.file.analysis.model_dump(mode="json"),
+        "physiology": {
+            modality: study.file.physiology.of(modality).of_analysis() for modality in ("eeg", "pupil")
+        },
         "scores": list(plan_of(study).by_score),
         "levels": {name: own.levels for name, own in study.file.conditions.items() if own.levels},
     }
@@ -185,6 +188,13 @@ def _keys(stored: Record) -> dict[str, str]:
             keys[".".join(filter(None, (key, name)))] = (
                 "off" if key == "screening" and own is None else _in_words(own)
             )
+    for modality, choices in stored.get("physiology", {}).items():
+        # A recorder's delay is measured, and not chosen.
+        keys |= {
+            f"physiology.{modality}.{key}": _in_words(own)
+            for key, own in choices.items()
+            if key != "delay_ms"
+        }
     keys |= {f"the levels of {name}": _in_words(own) for name, own in stored["levels"].items()}
     return {key: text for key, text in keys.items() if text} | {
         f"the score {name}": "" for name in stored["scores"]

@@ -1,6 +1,7 @@
 """A session with a person."""
 
 import math
+import secrets
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -19,6 +20,7 @@ from earbench.listening.pages import ConsentDeclined, SessionStopped, SoundRefus
 from earbench.listening.playback.devices import choose_device, list_devices
 from earbench.listening.playback.dose import weekly_percent
 from earbench.listening.playback.level_policy import LevelPolicy, level_policy
+from earbench.listening.playback.lsl_markers import STREAM_NAME, LslMarkers
 from earbench.listening.session.consent import with_consent
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.session.render_ahead import RenderAhead
@@ -174,13 +176,14 @@ def _sit(
     **window: Any,
 ) -> None:
     due = [test for test in tests if test.settings.visit <= visit]
-    consent = study.file.listening.consent
+    consent, on_markers = study.file.listening.consent, _marker_notices(study, levels, pilot)
     check_texts(study.texts, [consent or "", *(word for test in due for word in test.shown_words())])
     volume_page = _rehearse(_unfinished(due, store), as_known_from(store.listener, store.trials()), levels)
     # So that the sitting's record names the device and its host API, even if nobody else did.
     output = choose_device(list_devices("output"), levels.device, levels.wiring.highest_output)
     levels = replace(levels, device=output.full_name)
-    earlier, notices = store.visits(), levels.notices()
+    markers = LslMarkers(secrets.token_hex(6)) if study.file.physiology.lsl else None
+    earlier, notices = store.visits(), [*levels.notices(), *on_markers]
     print(f"Sound goes to '{output.full_name}' at {levels.rate_hz} Hz: {levels.wiring}.", file=sys.stderr)
     for notice in notices:
         print(notice, file=sys.stderr)
@@ -192,13 +195,20 @@ def _sit(
         "notices": notices,
     }
     sitting = Sitting(
-        {"visit": visit, "earbench": __version__, **levels.facts()},
+        {
+            "visit": visit,
+            "earbench": __version__,
+            **levels.facts(),
+            **({"marker_id": markers.id} if markers else {}),
+        },
         opening=[message_page("welcome"), *([volume_page] if volume_page else [])],
         closing=message_page("finished" if len(due) == len(tests) else "visit_over"),
     )
     with RenderAhead() as ahead:
         session = Session(due, store, with_consent(sitting, consent, store), ahead)
-        with open_front_end(levels=levels, texts=study.texts, desk=session.desk, **window) as front_end:
+        with open_front_end(
+            levels=levels, texts=study.texts, desk=session.desk, markers=markers, **window
+        ) as front_end:
 
             def dose_percent() -> float | None:
                 return weekly_percent(earlier, front_end.exposure.dose_pa2h)
@@ -218,6 +228,23 @@ def _sit(
                 finally:
                     with suppress(EarbenchError):  # A full disk has been reported already.
                         log_exposure()
+
+
+def _marker_notices(study: Study, levels: LevelPolicy, pilot: bool) -> list[str]:
+    """A recording without markers can never be matched, so a real sitting does not begin without them."""
+    if study.file.physiology.lsl:
+        return [
+            f"Markers go to the LSL stream '{STREAM_NAME}'. Select it and start recording before the first sound."
+        ]
+    if levels.wiring.trigger or "physiology" not in study.file.model_fields_set:
+        return []
+    problem = (
+        "The study has a [physiology] section, but nothing would mark its sounds in a recording. Give the rig a "
+        "trigger line with `earbench calibrate --trigger N`, or set lsl = true in [physiology]."
+    )
+    if not pilot:
+        raise EarbenchError(f"{problem} Without recordings, remove the section.")
+    return [problem]
 
 
 def _rehearse(tests: Sequence[Procedure], listener: Listener, levels: LevelPolicy) -> VolumePage | None:

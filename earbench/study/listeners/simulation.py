@@ -1,59 +1,56 @@
 """The same sessions with simulated listeners."""
 
-import uuid
-from functools import lru_cache
+from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from earbench import __version__
-from earbench.errors import EarbenchError
-from earbench.evaluation.batch.workers import start_workers, worker_count
+from earbench.errors import EarbenchError, MissingExtraError
+from earbench.evaluation.batch.batch_run import say
 from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
+from earbench.listening.front_ends.simulated.timed_listener import TimedListener
 from earbench.listening.listener import Listener
 from earbench.listening.session.panel import Panel
 from earbench.listening.session.session import Session, Sitting
 from earbench.listening.session.store import Enrolment, Store
 from earbench.listening.test_types.interludes import WithInterludes
-from earbench.progress import with_progress
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
+from earbench.study.listeners.each_listener import for_each_listener
 from earbench.study.listeners.protocol import protocol_of
+from earbench.study.recordings.attached import simulated_folder
+from earbench.study.recordings.heard_trials import LABELS
 
 MOST_LISTENERS = 1000
-_FEWEST_FOR_WORKERS = 5
+_RECORDINGS = "sim*_simulated_*"
 
 
 def simulate(study: str | Path, listeners: int, *, seed: int | None = None) -> list[str]:
     """Run the study's tests with simulated listeners, in place of any earlier simulated ones.
 
     They go to the study's groups in turn. `seed` draws the listeners and their answers; by default it is the
-    study's. Returns their IDs.
+    study's. Where the study records EEG or the pupil, they get simulated recordings, which are attached.
+    Returns their IDs.
     """
     if not 1 <= listeners <= MOST_LISTENERS:
         raise EarbenchError(f"Simulate 1 to {MOST_LISTENERS} listeners, not {listeners}.")
-    call = (Path(study).resolve(), uuid.uuid4())
-    opened, tests = _opened(*call)
+    opened = Study(Path(study).resolve())
+    tests = listening_tests(opened, required=True)
     panel, protocol, people = (
         Panel(opened.data, "simulated"),
         protocol_of(opened, tests),
         simulated_panel(opened, listeners),
     )
     panel.members()  # Refuses a person's file that was put here by mistake.
-    for file in panel.files():
+    for file in [*panel.files(), *simulated_folder(opened).glob(_RECORDINGS)]:
         file.unlink()
     for listener in people:
         Store.create(panel.file(listener.id), Enrolment(listener, protocol))
-    work = [(call, listener.id, opened.file.seed if seed is None else seed) for listener in people]
-    if listeners < _FEWEST_FOR_WORKERS:
-        for job in with_progress(work, "Simulated listeners"):
-            _sit(*job)
-    else:
-        workers = start_workers(min(worker_count(None), listeners))
-        try:
-            for sitting in with_progress([workers.submit(_sit, *job) for job in work], "Simulated listeners"):
-                sitting.result()
-        finally:
-            workers.shutdown(kill_workers=True)
+    jobs = [(listener.id, opened.file.seed if seed is None else seed) for listener in people]
+    for_each_listener(opened, _sit, jobs, "Simulated listeners", tests)
+    if any(simulated_folder(opened).glob(f"{_RECORDINGS}.bdf")) and not find_spec("mne"):
+        say(f"{MissingExtraError('Analysing the simulated EEG', 'physiology')}\nThen simulate again.")
     return [listener.id for listener in people]
 
 
@@ -87,15 +84,13 @@ def simulated_panel(study: Study, count: int) -> list[Listener]:
     return people
 
 
-@lru_cache(maxsize=1)
-def _opened(path: Path, call: uuid.UUID) -> tuple[Study, list[WithInterludes]]:
-    """Once per process and call, so that its listeners share what has been rendered."""
-    study = Study(path)
-    return study, listening_tests(study, required=True)
+def _sit(study: Study, tests: Sequence[WithInterludes], listener: str, seed: int) -> None:
+    panel, sitting = Panel(study.data, "simulated"), Sitting({"earbench": __version__, "seed": seed})
+    is_recorded = any(study.is_recorded(modality, test.core) for test in tests for modality in LABELS)
+    with panel.open(listener) as store:
+        person = (TimedListener if is_recorded else SimulatedListener)(seed, store.listener)
+        Session(tests, store, sitting).run(person)
+    if isinstance(person, TimedListener) and (member := panel.member_in(store.file)):
+        from earbench.study.recordings.simulated import record_simulated  # It is slow to import.
 
-
-def _sit(call: tuple[Path, uuid.UUID], listener: str, seed: int) -> None:
-    study, tests = _opened(*call)
-    with Panel(study.data, "simulated").open(listener) as store:
-        sitting = Sitting({"earbench": __version__, "seed": seed})
-        Session(tests, store, sitting).run(SimulatedListener(seed, store.listener))
+        record_simulated(study, tests, member, person.ease, seed)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.batch.scores_file import erase_listener
 from earbench.files import PARTIAL_FILES
 from earbench.listening.session.panel import Panel, pool_for
+from earbench.listening.session.store import Store
 from earbench.study.definition.study import Study
 from earbench.study.listeners.in_use import alone_with_study
 from earbench.study.listeners.recruiting import Recruiting
 from earbench.study.listeners.traces import copies_of, files_naming, files_of
+from earbench.study.recordings.attached import attached_files
 from earbench.study.reporting.outputs import (
     has_measured,
     lost_track_of_outputs,
@@ -35,6 +37,7 @@ class _Outcome:
     cleared: list[Path] = field(default_factory=list)
     missing: list[Path] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    recordings: list[Path] = field(default_factory=list)
 
     @contextmanager
     def going_on(self) -> Iterator[None]:
@@ -46,7 +49,7 @@ class _Outcome:
 
 
 def withdraw(study: str | Path, listener: str, *, pilot: bool = False) -> list[Path]:
-    """Erase a listener's data, scores and rendered audio, and every report and export that holds them.
+    """Erase a listener's data, all that was derived from it, and every report and export that holds them.
 
     `listener` is their pseudonym, or their ID at Prolific, which is erased too.
     Their place becomes free. Returns the folders of the reports and exports, which can be written anew.
@@ -71,6 +74,10 @@ def withdraw(study: str | Path, listener: str, *, pilot: bool = False) -> list[P
         )
     for folder in outcome.missing:
         say(f"Not found: the report or export that was in {folder}. If you moved it, delete it yourself.")
+    if recordings := [file for file in outcome.recordings if file.exists()]:
+        say(
+            f"Their EEG and pupil values are erased. Delete the recordings yourself: {listing(recordings, most=30)}."
+        )
     if lost_track_of_outputs(opened):
         say(
             "The study's list of reports and exports, .outputs.json, was damaged. Any that were written outside "
@@ -92,6 +99,8 @@ def _erase(study: Study, panel: Panel, listener: str) -> _Outcome:
     """No step needs what an earlier one deletes, so a withdrawal that is cut short can be run again."""
     outcome, files = _Outcome(), files_of(study)
     copies = copies_of(panel, listener, files)
+    with suppress(EarbenchError, ValueError), Store(panel.named(listener)) as store:
+        outcome.recordings = attached_files(study, store.attached())
     if copies:
         panel.mark_withdrawn(listener, [label for label in copies.values() if label])
     has_mark = panel.withdrawal_mark(listener).exists()

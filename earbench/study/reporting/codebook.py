@@ -8,6 +8,8 @@ from importlib.resources import files
 
 import pandas as pd
 
+from earbench.study.recordings.tables import TABLE_NAMES
+
 UNEXPLAINED = "The test's type does not say what this column means."
 _VARIABLE = "A variable of the study's own, as it was given at enrolment."
 _COLUMNS = ["file", "column", "meaning", "unit"]
@@ -34,7 +36,7 @@ def codebook(tables: Mapping[str, pd.DataFrame], of_tests: Mapping[str, Mapping[
     rows = []
     for name, table in {**tables, "codebook": pd.DataFrame(columns=_COLUMNS)}.items():
         test, _, stem = name.rpartition("/")
-        is_the_types = test and stem not in ("answers", "devices", "stored_trials")
+        is_the_types = test and stem not in ("answers", "devices", "stored_trials", *TABLE_NAMES)
         meanings = [*(of_tests[test] if is_the_types else known[stem]).items(), *known["everywhere"].items()]
         for column in dict.fromkeys([*map(str, table.columns), "pool"]):
             found = (

@@ -16,6 +16,7 @@ from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
 from earbench.study.listeners.in_use import using_listeners
 from earbench.study.listeners.verdicts import checks_table, verdicts_on, with_verdicts
+from earbench.study.recordings.tables import recorded_tables
 from earbench.study.reporting.codebook import codebook
 from earbench.study.reporting.deposit import (
     README,
@@ -128,6 +129,7 @@ def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list
                 f"The cause: {problem_of(error)}"
             )
             own = tables_of_test(members, test, type_name, TestType.tables)
+        own |= recorded_tables(members, test, types.get(type_name, TestType))
         tables |= {f"{test}/{name}": table for name, table in own.items() if len(table)}
     tables["voided"] = voided_table(members, types)
     tables["versions"] = versions_table(members)

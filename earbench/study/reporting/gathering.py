@@ -31,6 +31,7 @@ from earbench.study.listeners.verdicts import (
     verdicts_on,
 )
 from earbench.study.manikin.slots import manikin_for_report
+from earbench.study.recordings.reported import recorded_in
 from earbench.study.reporting import methods
 from earbench.study.reporting.examples import audio_examples
 from earbench.study.reporting.outputs import writing_output
@@ -99,8 +100,14 @@ def report(
             said.append(f"Not yet through test “{test.name}”: {listing(unfinished)}.")
         if own or asked:
             paragraphs.append(f"Test “{test.name}”. {test.describe()}")
-        outcomes += own + asked
-        sat_in |= {each.name: venues for each in own + asked}
+        recorded = recorded_in(
+            opened, test.core, [m for m in members if m.listener.id in venues], plan.of(test.name)
+        )
+        plan = replace(plan, by_score={**plan.by_score, **recorded.plans})
+        said += recorded.notices
+        paragraphs += recorded.methods
+        outcomes += recorded.results + own + asked
+        sat_in |= {each.name: venues for each in recorded.results + own + asked}
         for whole, part, there in _by_venue(test, members, venues):
             # Covariates, a formula and retests are for all listeners together.
             plain = replace(plan.of(whole), covariates=(), formula=None, retests=())
@@ -181,6 +188,8 @@ def _panel_notices(
         yield _POOL_NOTICES[panel.pool]
     if panel.pool == "simulated" and any(condition.device for condition in study.conditions.values()):
         yield "Simulated listeners cannot wear real devices: they heard each of them as open ears."
+    if panel.pool == "simulated" and any(member.attached for member in enrolled):
+        yield "Their recordings are simulated too, and are far cleaner than real ones."
     if panel.pool == "simulated":
         yield from _gainless_notices(study, tests, enrolled)
     protocol = protocol_of(study, tests)

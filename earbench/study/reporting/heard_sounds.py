@@ -56,6 +56,8 @@ def _of_member(tests: Sequence[WithInterludes], member: Member) -> Iterator[_Sho
     by_name, lost = {test.name: test for test in tests}, 0
     for count, stored in enumerate(member.trials):
         hashes, trial = _stored_hashes(stored.record.played), stored.record.trial
+        if trial.is_interlude:
+            continue
         listener = as_known_from(member.enrolment.listener, member.trials[:count])
         try:
             prepared = by_name[stored.test].prepare(trial, listener)

@@ -47,6 +47,8 @@ def anova_table(comparison: Comparison, name: str = "anova") -> Table:
     caption, notes = "Type III tests of the fixed effects", _test_notes(anova)
     if cells.design.voted_on:
         caption = f"Effects, with {cells.design.unit} and item as crossed random effects"
+    elif cells.design.trial_model == "andersen2021":
+        notes.append("The model has only an intercept for each listener.")
     elif "chi2" in anova:
         shown["Small-sample p"] = anova["p_satterthwaite"].map(p_value)
         notes.append("The small-sample p is that of an F test with Satterthwaite’s df.")

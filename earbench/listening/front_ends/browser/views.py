@@ -11,6 +11,7 @@ from earbench.listening.pages import (
     LETTERS,
     LONGEST_TYPED,
     LONGEST_WRITTEN,
+    AttendPage,
     ChoosePage,
     ConsentPage,
     InvalidAnswer,
@@ -141,6 +142,11 @@ def _own_part(page: Page, texts: Texts) -> View:
             )
         case TranscribePage() if page.noise is None:
             return {"kind": page.response, "grid": page.grid, "longest": LONGEST_TYPED}
+        case AttendPage():
+            raise EarbenchError(
+                "it needs a screen of known brightness and markers for a recording, which no browser can give. "
+                "Run it in a booth."
+            )
         case LoudnessPage():
             return {"kind": "loudness", "question": texts.worded(page.question)}
     raise EarbenchError("it needs an experimenter or loudspeakers. Run it in a booth.")

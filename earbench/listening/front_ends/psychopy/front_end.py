@@ -3,11 +3,13 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 
 from earbench.errors import MissingExtraError
 from earbench.listening.desk.desk import Desk
 from earbench.listening.events import Happening
+from earbench.listening.front_ends.psychopy.attend import AttendScreen
 from earbench.listening.front_ends.psychopy.choice import ChoiceScreen
 from earbench.listening.front_ends.psychopy.device_change import DeviceScreen
 from earbench.listening.front_ends.psychopy.familiarisation import FamiliarisationScreen
@@ -27,6 +29,7 @@ from earbench.listening.front_ends.psychopy.window import Window, open_window
 from earbench.listening.front_ends.psychopy.written import WrittenScreen
 from earbench.listening.pages import (
     Answer,
+    AttendPage,
     ChoosePage,
     ConsentPage,
     DevicePage,
@@ -44,6 +47,7 @@ from earbench.listening.pages import (
 )
 from earbench.listening.playback.dose import Exposure
 from earbench.listening.playback.level_policy import LevelPolicy
+from earbench.listening.playback.lsl_markers import LslMarkers
 from earbench.listening.playback.player import Player, open_player
 from earbench.listening.texts import Texts
 
@@ -55,7 +59,13 @@ DOUBLE_CLICK_S = 0.3
 
 @contextmanager
 def open_front_end(
-    *, levels: LevelPolicy, texts: Texts, desk: Desk, fullscreen: bool, screen: int = 0
+    *,
+    levels: LevelPolicy,
+    texts: Texts,
+    desk: Desk,
+    fullscreen: bool,
+    screen: int = 0,
+    markers: LslMarkers | None = None,
 ) -> Iterator["WindowFrontEnd"]:
     """Open the sound device, then the window.
 
@@ -71,6 +81,8 @@ def open_front_end(
         Fill the display, or else open a window of 1280 by 720 pixels.
     screen
         The listener's display, counted from 0.
+    markers
+        Where each sound's onset is announced.
     """
     if find_spec("psychopy") is None:
         raise MissingExtraError("A listening session", "lab")
@@ -79,7 +91,7 @@ def open_front_end(
         open_player(levels) as player,
         open_window(fullscreen=fullscreen, screen=screen, font_name=texts["font"]) as window,
     ):
-        yield WindowFrontEnd(window, player, texts, desk)
+        yield WindowFrontEnd(window, player, texts, desk, markers)
 
 
 def screen_for(page: Page, texts: Texts, player: Player, desk: Desk) -> Screen:
@@ -108,6 +120,8 @@ def screen_for(page: Page, texts: Texts, player: Player, desk: Desk) -> Screen:
                 return MarkedScreen(page, texts, player, desk)
             screens = {"grid": GridScreen, "keypad": KeypadScreen, "typed": TypedScreen}
             return screens[page.response](page, texts, player)
+        case AttendPage():
+            return AttendScreen(page, texts, player)
         case LoudnessPage():
             return ToneScreen(page, texts, player)
         case DevicePage():
@@ -118,7 +132,9 @@ def screen_for(page: Page, texts: Texts, player: Player, desk: Desk) -> Screen:
 class WindowFrontEnd:
     needs_key = False
 
-    def __init__(self, window: Window, player: Player, texts: Texts, desk: Desk) -> None:
+    def __init__(
+        self, window: Window, player: Player, texts: Texts, desk: Desk, markers: LslMarkers | None = None
+    ) -> None:
         self._window = window
         self._player = player
         self._texts = texts
@@ -126,6 +142,8 @@ class WindowFrontEnd:
         self._pause = Button(PAUSE, texts["pause"], desk.paused.set, ("escape",), size=20)
         self._pause_screen = PauseScreen(texts, desk)
         self._next_frame_s, self._zero_s = 0.0, time.perf_counter()
+        if markers:
+            player.on_event = partial(markers.send, zero_s=self._zero_s)
         self._leave(Screen(texts, ""))
 
     @property

@@ -15,6 +15,8 @@ LEAD_IN_S = 0.3
 class HeardOnceScreen(Screen):
     """Nothing can be handed in until the sound has ended. A tone that a pause cuts short starts again."""
 
+    lead_in_s = LEAD_IN_S
+
     def __init__(
         self,
         texts: Texts,
@@ -66,7 +68,7 @@ class HeardOnceScreen(Screen):
             self._notice_the_end()
         elif not (self._heard or paused):
             if self._starts_at_s is None:
-                self._starts_at_s = max(now_s + LEAD_IN_S, settled_at_s)
+                self._starts_at_s = max(now_s + self.lead_in_s, settled_at_s)
             elif now_s >= self._starts_at_s:
                 self._player.play_once(0)
                 self._playing = self.has_begun = True

@@ -35,7 +35,8 @@ class Painter:
         if not changed:
             return None
         lefts, tops, rights, bottoms = zip(*changed, strict=True)
-        left, top, right, bottom = min(lefts), min(tops), max(rights), max(bottoms)
+        left, top = max(min(lefts), 0), max(min(tops), 0)
+        right, bottom = min(max(rights), self.picture.width), min(max(bottoms), self.picture.height)
         part = Image.new("RGB", (right - left, bottom - top), PAPER)
         for shape in shapes:
             x0, y0, x1, y1 = self._area(shape.rect)

@@ -13,6 +13,7 @@ LINE = "#aab5c2"
 FAINT = "#e3e8ee"
 ACCENT = "#0b57b8"
 TINT = "#d9e8fb"
+GREY = "#9a9a9a"
 NOTICE = "#963c00"
 
 

@@ -8,6 +8,7 @@ from earbench.listening.front_ends.psychopy.geometry import Point, Rect
 from earbench.listening.front_ends.psychopy.shapes import (
     ACCENT,
     FAINT,
+    GREY,
     INK,
     LINE,
     MUTED,
@@ -28,13 +29,17 @@ STATUS = Rect(210, 630, 830, 56)
 NEXT = Rect(1060, 630, 180, 56)
 KEY_HELP = Rect(40, 691, 1200, 25)
 
-Look = Literal["plain", "strong", "visited", "waiting", "disabled"]
+Look = Literal["plain", "strong", "visited", "waiting", "disabled", "grey", "grey_chosen", "grey_disabled"]
 _FILL_OUTLINE_INK = {
     "plain": (WHITE, MUTED, INK),
     "strong": (ACCENT, ACCENT, WHITE),
     "visited": (TINT, LINE, INK),
     "waiting": (FAINT, FAINT, MUTED),
     "disabled": (FAINT, FAINT, "#6b7887"),
+    # For a grey screen whose brightness must not change.
+    "grey": (GREY, INK, INK),
+    "grey_chosen": ("#6f6f6f", INK, WHITE),
+    "grey_disabled": (GREY, "#7d7d7d", "#6a6a6a"),
 }
 
 
@@ -141,7 +146,7 @@ class Screen:
         button = next((button for button in self.buttons() if button.is_hit_by(event)), None)
         if button is None:
             self.handle_other(event)
-        elif button.look not in ("waiting", "disabled"):
+        elif button.look not in ("waiting", "disabled", "grey_disabled"):
             button.action()
 
     def shapes(self) -> list[Shape]:

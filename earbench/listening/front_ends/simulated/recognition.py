@@ -25,6 +25,7 @@ _HALF_UNDERSTOOD_DB = -7.5
 _SLOPE_PER_DB = 0.15
 _LISTENER_SD_DB = 0.7
 _DETECTED_BELOW_DB = 6
+_HALF_EASY_ABOVE_DB = 5
 # A third-octave noise that masks like the normal threshold in a free field, roughly.
 _NORMAL_FLOOR_DB_SPL = np.interp(np.log(_CENTRES_HZ), np.log([160, 500, 2000, 4000, 8000]), [22, 8, 3, 0, 16])
 # Even audible speech needs about 0.09 dB more SNR per dB of loss (Wardenga et al. 2015).
@@ -48,6 +49,12 @@ class SimulatedRecognition:
     def detectability(self, *, signal: Signal, clean: Signal) -> float:
         """The chance of noticing that somebody speaks."""
         return float(expit(8 * _SLOPE_PER_DB * (self._above_midpoint_db(signal, clean) + _DETECTED_BELOW_DB)))
+
+    def ease(self, *, signal: Signal, clean: Signal) -> float:
+        """From 0 to 1. It goes on rising where nearly every word is understood already."""
+        return float(
+            expit((self._above_midpoint_db(signal, clean) - _HALF_EASY_ABOVE_DB) / _HALF_EASY_ABOVE_DB)
+        )
 
     def _above_midpoint_db(self, signal: Signal, clean: Signal) -> float:
         speech, noise = _band_powers(signal, clean)

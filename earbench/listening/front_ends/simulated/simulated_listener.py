@@ -10,6 +10,7 @@ from earbench.listening.front_ends.simulated.recognition import SimulatedRecogni
 from earbench.listening.listener import Listener
 from earbench.listening.pages import (
     Answer,
+    AttendPage,
     ChoosePage,
     ConsentPage,
     LoudnessPage,
@@ -56,6 +57,8 @@ class SimulatedListener:
             case TranscribePage():
                 self._last_heard = page.key.clean or page.signal, page.signal
                 return Answer(self._recognition.answer(page))
+            case AttendPage():
+                return Answer({"choice": self._follow(page), "plays": 1})
             case LoudnessPage():
                 return Answer({"too_loud": self._comfort.is_too_loud(page.signal), "plays": 1})
             case WritePage(limits=None):
@@ -66,6 +69,13 @@ class SimulatedListener:
             case ConsentPage():
                 return Answer({"consent": True})
         return Answer()
+
+    def _follow(self, page: AttendPage) -> int:
+        """It knows the answer as often as it finds the passage easy, and otherwise guesses."""
+        self._last_heard = page.key.clean or page.signal, page.signal
+        random = generator_for(*self._names, page.question, page.number, round(page.signal.level_db_spl, 3))
+        knows = random.random() < self._recognition.ease(signal=page.signal, clean=self._last_heard[0])
+        return int(page.key.correct or 0) if knows else int(random.integers(len(page.options)))
 
     def _quality(self, clean: Signal, signal: Signal) -> float:
         """From 0 to 100."""

@@ -17,7 +17,7 @@ from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.loudspeakers import LOOP_S, at_outputs, running_noise
 
 NOISE_MARGIN_S = 0.5
-"""How much is heard before and after the speech."""
+"""How much is heard before and after the speech, unless the test says otherwise."""
 
 
 @dataclass(frozen=True)
@@ -33,17 +33,17 @@ class ItemSounds:
         # The player keeps a noise running for as long as it gets the very same signal.
         self._noise: Callable[..., Signal] = lru_cache(2)(self._running_noise)
 
-    def of(self, recipe: SceneRecipe, condition: Condition, listener: Listener) -> ItemSound:
+    def of(self, recipe: SceneRecipe, condition: Condition, listener: Listener, margin_s: float) -> ItemSound:
         if condition.device and not listener.simulated:
-            return self._over_loudspeakers(recipe)
+            return self._over_loudspeakers(recipe, margin_s)
         scene = recipe.build()
         if condition.device:
             condition = Condition(condition.name, (Unaided(),))
         if listener.simulated:
             condition = before_hearing_loss(condition)
         # No scene comes twice, so a cache would only fill the disk.
-        presented = present_condition(scene, condition, None, NOISE_MARGIN_S)
-        return ItemSound(presented, present_clean(scene.reference, scene, NOISE_MARGIN_S).signal)
+        presented = present_condition(scene, condition, None, margin_s)
+        return ItemSound(presented, present_clean(scene.reference, scene, margin_s).signal)
 
     def describe(self) -> str:
         if not any(condition.device for condition in self._staging.conditions):
@@ -54,10 +54,10 @@ class ItemSounds:
             "experimenter set up the device and confirmed it; the listener’s screen did not name it."
         )
 
-    def _over_loudspeakers(self, recipe: SceneRecipe) -> ItemSound:
-        scene = replace(recipe, noise=None, lead_in_s=NOISE_MARGIN_S).feeds()
+    def _over_loudspeakers(self, recipe: SceneRecipe, margin_s: float) -> ItemSound:
+        scene = replace(recipe, noise=None, lead_in_s=margin_s).feeds()
         speech = present_clean(
-            at_outputs(scene.speech, self._staging.loudspeakers_deg), scene, NOISE_MARGIN_S, "loudspeakers"
+            at_outputs(scene.speech, self._staging.loudspeakers_deg), scene, margin_s, "loudspeakers"
         )
         level_db_spl = round(recipe.speech_db_spl - recipe.snr_db, 6)
         noise = self._noise(recipe.noise, level_db_spl, recipe.rate_hz) if recipe.noise else None

@@ -70,6 +70,7 @@ class ListTestSettings(TestSettings):
     repeats: int = Field(1, ge=1, le=20)
     training_lists: int = Field(0, ge=0, le=20)
     training_condition: str | None = None
+    noise_margin_s: float = Field(NOISE_MARGIN_S, ge=NOISE_MARGIN_S, le=10)
 
 
 class ListTest(TestType):
@@ -202,22 +203,22 @@ class ListTest(TestType):
         plan = trial.plan
         if trial.is_message:
             return Prepared(message_page(plan["text"]))
-        recording = self.material.items[plan["item"]].recording
+        recording, margin_s = self.material.items[plan["item"]].recording, _margin_s(trial)
         recipe = SceneRecipe(
             speech=recording,
             noise=self.noise(plan["noise"]),
             snr_db=plan.get("snr_db", 0.0),
             speech_db_spl=plan["speech_db_spl"],
             rate_hz=self._rate_hz,
-            lead_in_s=max(self.staging.lead_in_s, NOISE_MARGIN_S),
+            lead_in_s=max(self.staging.lead_in_s, NOISE_MARGIN_S) + (margin_s - NOISE_MARGIN_S),
             seed=self.staging.seed,
             corpus_db_spl=self._corpus_db_spl(recording),
             stretch=(self.name, listener.seat, trial.key),
-            tail_s=NOISE_MARGIN_S + MOST_DELAY_S,
+            tail_s=margin_s + MOST_DELAY_S,
             layout=self.staging.layout,
         )
         condition = own_condition(self.conditions[trial.condition], listener)
-        sound = self._sound.of(recipe, condition, listener)
+        sound = self._sound.of(recipe, condition, listener, margin_s)
         page = TranscribePage(
             signal=sound.presented.signal,
             key=Key(sound.clean, tuple(spellings[0] for spellings in plan["words"])),
@@ -291,12 +292,17 @@ class ListTest(TestType):
     def is_in_quiet(self, trial: Trial) -> bool:
         return trial.plan["noise"] == QUIET
 
+    @staticmethod
+    def speech_span_s(trial: Trial, sound_s: float) -> tuple[float, float]:
+        """The pupil peaks after a sentence has ended."""
+        return _margin_s(trial), sound_s
+
     def protocol_facts(self) -> dict[str, Any]:
         is_converted = not self.staging.rate_is_stated and self._rate_hz != self.material.rate_hz
         return super().protocol_facts() | {"rate_hz": self._rate_hz if is_converted else None}
 
     def trial_s(self, trial: Trial) -> float:
-        heard_s = self.material.items[trial.plan["item"]].recording.duration_s + 2 * NOISE_MARGIN_S
+        heard_s = self.material.items[trial.plan["item"]].recording.duration_s + 2 * _margin_s(trial)
         return heard_s + CHOICE_S + _ANSWER_S_PER_WORD[self.response] * len(trial.plan["words"])
 
     def shown_words(self) -> Iterable[str]:
@@ -378,6 +384,7 @@ class ListTest(TestType):
             "count": len(planned),
             "item": item.recording.name,
             "words": [list(spellings) for spellings in item.words],
+            **self.settings.model_dump(include={"noise_margin_s"}, exclude_defaults=True),
             **block.facts,
             **self.trial_facts(records),
         }
@@ -446,3 +453,7 @@ class ListTest(TestType):
 
         best = min(candidates, key=cost)
         return best[1] if self._repeats_by_design or cost(best) == (0, False, 0) else None
+
+
+def _margin_s(trial: Trial) -> float:
+    return trial.plan.get("noise_margin_s", NOISE_MARGIN_S)

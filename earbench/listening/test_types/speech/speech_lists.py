@@ -25,11 +25,11 @@ BUILT_IN_TABLES = {
     "builtin_digits": BUILT_IN_SPEECH.parent / "synthetic_digits" / "sentences.csv",
 }
 MOST_ROWS = 20_000
-_FILE = ("file", "filename", "file name", "audio", "path")
+FILE_COLUMNS = ("file", "filename", "file name", "audio", "path")
 _TEXT = ("text", "sentence", "word")
 _DIGITS = ("digits", "triplet")
 _WORD_CLASSES = (("name",), ("verb",), ("number", "numeral"), ("adjective",), ("object", "noun"))
-_EXPECTED = (*_FILE, *_TEXT, *_DIGITS, "list", "keywords")
+_EXPECTED = (*FILE_COLUMNS, *_TEXT, *_DIGITS, "list", "keywords")
 
 Spellings = tuple[str, ...]
 
@@ -83,12 +83,12 @@ def read_speech_lists(path: Path, folder: Path | None = None) -> SpeechLists:
     table = read_table(path, expect=_EXPECTED)
     if not 0 < len(table) <= MOST_ROWS:
         raise EarbenchError(f"{path} has {len(table)} rows. Give a row per recording, {MOST_ROWS:,} at most.")
-    file_column, list_column = find_column(table, *_FILE), find_column(table, "list", "list number")
+    file_column, list_column = find_column(table, *FILE_COLUMNS), find_column(table, "list", "list number")
     word_columns = _word_columns(table)
     keywords, alternatives = (
         optional_column(table, name, name[:-1]) for name in ("keywords", "alternatives")
     )
-    files = _Files(folder or path.parent)
+    files = NamedFiles(folder or path.parent)
     lists: dict[str, dict[str, SpokenItem]] = {}
     first_seen: dict[str, SpokenItem] = {}
     for line, row in table.to_dict("index").items():
@@ -122,7 +122,7 @@ def list_name(written: str | int) -> str:
     return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", name)
 
 
-class _Files:
+class NamedFiles:
     """Finds a file as a table names it: in any case, with or without extension and subfolder."""
 
     def __init__(self, folder: Path) -> None:

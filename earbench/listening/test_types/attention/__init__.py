@@ -1,0 +1,1 @@
+"""Selective attention: one of two talkers is followed, in babble."""
