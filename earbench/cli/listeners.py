@@ -68,9 +68,13 @@ def enrol(
         raise EarbenchError(
             "Give either --listener with what is known of them, or --table with all that in columns."
         )
+    from earbench.stimuli.fibres import NORMAL_FIBRES  # NumPy is slow to import.
+
     for entry in entries:
         group = f" of group {entry.group}" if entry.group else ""
-        typer.echo(f"Enrolled {entry.id} at place {entry.place}{group}.")
+        counts = entry.hearing.fibres if entry.hearing else NORMAL_FIBRES
+        nerve = f", with the fibres {counts}" * (counts != NORMAL_FIBRES)
+        typer.echo(f"Enrolled {entry.id} at place {entry.place}{group}{nerve}.")
 
 
 def run(

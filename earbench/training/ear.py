@@ -42,6 +42,8 @@ def respond(ear: Ear, pascals: Tensor, *, rate_hz: int, frame_samples: int = 32)
     TensorResponse
         `population` of shape (..., samples) and `neurogram` of shape (..., frames, 77), in spikes/s.
     """
+    if not isinstance(ear, Ear):
+        raise EarbenchError(f"`ear` must be an Ear, such as Ear('N3'), not a {type(ear).__name__}.")
     if not (isinstance(pascals, Tensor) and pascals.is_floating_point() and pascals.ndim and pascals.numel()):
         raise EarbenchError("`pascals` must be a tensor of floats, with the samples on its last axis.")
     is_followed = pascals.requires_grad and torch.is_grad_enabled()

@@ -89,13 +89,19 @@ def train_aid(
     say(f"Training on {training.describe()}.\nValidating on {validation.describe()}.")
     points = " ".join(f"{hz:g}:{level:g}" for hz, level in ear.audiogram.as_rows().T).replace("nan", "NR")
     name = audiogram.strip() if isinstance(audiogram, str) and is_standard_name(audiogram.strip()) else points
-    return keep_best(
+    checks = keep_best(
         checkpoints(training.talkers, validation.talkers, ear, terms, limit_db_spl, schedule, seed, start),
         out,
         "loss {loss:.2f}, NRMSE {nrmse:.2f}% at {output_db_spl:.1f} dB SPL",
         say,
         trained_for=f"{name} fibres {ear.fibres}",
     )
+    if (level_db_spl := checks.query("best_so_far")["output_db_spl"].iloc[-1]) > limit_db_spl:
+        raise EarbenchError(
+            f"The aid gives {level_db_spl:.1f} dB SPL, above the limit of {limit_db_spl:g}, so do not play it. "
+            f"Train on for a few hundred steps, with {out} as `start_from`."
+        )
+    return checks
 
 
 def _terms(loss: str | Mapping[str, float]) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Both trainings for a few steps on synthetic speech, and the ear as a torch operation."""
 
+import re
 import shutil
 
 import numpy as np
@@ -95,11 +96,11 @@ def test_train_aid_writes_weights_that_help_the_ear_they_were_trained_for(talker
 
 
 def test_the_penalty_turns_down_an_aid_that_is_above_the_limit(talkers, tmp_path):
-    checks = earbench.train_aid(
-        talkers, "N3", tmp_path / "aid.npz", start_from=SHIPPED["N3"], limit_db_spl=70, steps=4, say=len
-    )
-    before, after = checks["output_db_spl"]
-    assert after < before - 0.5 and checks["best_so_far"].all()
+    said, options = [], {"start_from": SHIPPED["N3"], "limit_db_spl": 70, "steps": 4}
+    with pytest.raises(EarbenchError, match="above the limit of 70"):
+        earbench.train_aid(talkers, "N3", tmp_path / "aid.npz", say=said.append, **options)
+    before, after = map(float, re.findall(r"([\d.]+) dB SPL, saved", "\n".join(said)))
+    assert after < before - 0.5
 
 
 @pytest.mark.parametrize(

@@ -106,9 +106,11 @@ def _shipped(audiogram: Audiogram, fibres: Fibres) -> Path:
         is_alike = np.abs(own.left.at(_COMPARED_HZ) - audiogram.at(_COMPARED_HZ)).max() <= _SAME_DB
         if is_alike and own.fibres == fibres:
             return file
+    thresholds = ", ".join(f"{level:.0f}" for level in audiogram.at([500, 1000, 2000, 4000]))
     raise EarbenchError(
-        f"'nerve_aid' comes trained for {'; '.join(SHIPPED)}. This hearing is none of those. Train an aid for it "
-        "with `earbench train-aid`, and give the file as the setting 'weights'."
+        f"'nerve_aid' comes trained for {'; '.join(SHIPPED)}, and not for an ear with {thresholds} dB HL at 0.5, 1, 2 "
+        f"and 4 kHz and the fibres {fibres}. In a study, the `simulated_audiograms` must be among those too. For "
+        "another ear, train an aid with `earbench train-aid`, and give the file as the setting 'weights'."
     )
 
 

@@ -149,7 +149,9 @@ def report(
         manikin=manikin,
         checks=checks_table(verdicts),
         venues=venues_table(verdicts, sat_in),
-        listeners=listeners_table(members)[["listener", "group"]].join(variables_table(members))
+        listeners=listeners_table(members)
+        .filter(["listener", "group", "fibres"])
+        .join(variables_table(members))
         if members
         else None,
         audiograms=_audiograms(opened, members, objective) if members else None,
