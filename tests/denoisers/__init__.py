@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 NAMES = ("dtln", "gtcrn")
+GTCRN_SETTINGS = {"frame_samples": 512, "hop_samples": 256, "window": "sqrt_hann", "output": "spectrum"}
 
 
 def write_study(folder, shared, *, items, snr_db, rest=""):

@@ -1,6 +1,9 @@
+import runpy
+
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import ShortTimeFFT, get_window
 
 from earbench import process
 from earbench.errors import EarbenchError
@@ -10,12 +13,14 @@ from earbench.stimuli.processors.registry import make_processor
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.heads import Sphere
 from earbench.stimuli.spatial.receivers import RECEIVERS
+from tests import denoisers
 from tests.conftest import require
 
 onnx, parser = require("onnx"), require("onnx.parser")
 require("onnxruntime")
 
 SOUND = Signal(np.random.default_rng(0).uniform(-1, 1, (2, 1000)), 16000)
+FRAMES = {"frame_samples": 64, "hop_samples": 16, "window": "hann", "output": "spectrum"}
 
 
 @pytest.fixture
@@ -98,3 +103,61 @@ def test_a_file_that_is_no_model_is_refused(tmp_path):
     (tmp_path / "mine.onnx").write_text("no")
     with pytest.raises(EarbenchError, match=r"mine\.onnx: onnxruntime cannot load it"):
         run(tmp_path / "mine.onnx")
+
+
+def test_gtcrn_from_settings_alone_equals_its_wrapper(shared, tmp_path):
+    folder = denoisers.write_study(tmp_path, shared, items=1, snr_db=0) / "gtcrn"
+    speech = soundfile.read(min((shared / "corpus/speech/test").glob("*.flac")), 15000, 8000)[0]
+    noisy = speech + np.random.default_rng(0).normal(0, speech.std() / 2, len(speech))
+    expected = runpy.run_path(str(folder / "model.py"))["denoise"](noisy)
+    output = run(folder / "gtcrn.onnx", Signal(noisy, 16000), **denoisers.GTCRN_SETTINGS)[0]
+    assert expected.std() > speech.std() / 2
+    np.testing.assert_allclose(output, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("shape", "changes", "change_of"),
+    [
+        ("1, 33, T, 2", {}, lambda x: np.tanh(x.real) + 1j * np.tanh(x.imag)),
+        (
+            "1, 2, 33",
+            {"output": "mask", "hop_samples": 32},
+            lambda x: x * (np.tanh(x.real) + 1j * np.tanh(x.imag)),
+        ),
+        ("1, 1, 33", {"window": "hamming"}, lambda x: np.tanh(abs(x)) * np.exp(1j * np.angle(x))),
+        ("33", {"output": "mask", "window": "rectangular", "hop_samples": 64}, lambda x: x * np.tanh(abs(x))),
+    ],
+)
+def test_a_model_of_spectra_sounds_as_between_scipys_transforms(model, shape, changes, change_of):
+    settings = FRAMES | changes
+    hop, file = settings["hop_samples"], model(f"(float[{shape}] x) => (float[{shape}] y) {{ y = Tanh(x) }}")
+    transform = ShortTimeFFT(get_window(settings["window"], 64), hop, 16000, phase_shift=None)
+    # SciPy centres its first frame on the first sample, and ours ends one hop after it.
+    late = SOUND.excerpt(hop - 96, 1000).pascals
+    expected = transform.istft(change_of(transform.stft(late)))[:, 32:1032]
+    np.testing.assert_allclose(run(file, **settings)[:, 64:], expected[:, 64:], atol=1e-5)
+
+
+def test_the_vorbis_window_is_power_complementary(model):
+    # Only then is a steady spectrum, here that of a constant 1, put together as the sum of the windows.
+    file = model(
+        "(float[33] x) => (float[33] y) { y = Constant<value_floats = [64.0" + ", 0.0" * 32 + "]>() }"
+    )
+    output = run(file, Signal(np.ones(128), 16000), **FRAMES | {"window": "vorbis", "hop_samples": 32})
+    angles = np.pi / 2 * np.sin(np.pi * (np.arange(32) + 0.5) / 64) ** 2
+    np.testing.assert_allclose(output[0, 64:96], np.sin(angles) + np.cos(angles), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"window": None, "output": None}, "also needs window, output"),
+        ({"block_samples": 16}, "Remove block_samples"),
+        ({"frame_samples": 128}, "an axis of 65 bins.*Check frame_samples"),
+        ({"hop_samples": 64}, "give 2 to 48"),
+        ({}, r"first output has the shape \[1, 1\]"),
+    ],
+)
+def test_settings_that_do_not_fit_a_model_of_spectra_are_refused(model, changes, message):
+    with pytest.raises(EarbenchError, match=message):
+        run(model("(float[1, 33] x) => (float[1, 1] y) { y = ReduceMean(x) }"), **FRAMES | changes)

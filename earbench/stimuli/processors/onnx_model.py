@@ -1,6 +1,7 @@
-"""A user's ONNX model, from samples to samples. docs/reference/dnn.md states what the model must take and give."""
+"""A user's ONNX model, of samples or of spectra. docs/reference/dnn.md states what the model must take and give."""
 
 import json
+from dataclasses import fields
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -8,8 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic import Field, PrivateAttr, model_validator
 
-from earbench.errors import EarbenchError, MissingExtraError
+from earbench.errors import EarbenchError, MissingExtraError, listing
 from earbench.stimuli.processors.base import Context
+from earbench.stimuli.processors.onnx_spectra import Framing, Output, Window
 from earbench.stimuli.processors.user import UsersCode
 from earbench.stimuli.settings import UsersFile
 from earbench.stimuli.signal import Samples, Signal, pascals_at
@@ -18,7 +20,10 @@ from earbench.stimuli.users_code import onnx_runner
 from earbench.stimuli.users_code.host import RaisedError
 from earbench.wording import counted
 
-_OTHERWISE = "Export the model with its transforms inside, or call it from a Python function."
+_FRAMING = [field.name for field in fields(Framing)]
+_OTHERWISE = (
+    f"For a model of one frame's spectrum, set {listing(_FRAMING)}. Call any other from a Python function."
+)
 
 
 class _Port(NamedTuple):
@@ -28,7 +33,7 @@ class _Port(NamedTuple):
 
 
 class OnnxModel(UsersCode):
-    """Its first input and output are sound; any others are state, handed on from block to block."""
+    """Its first input and output are sound or a spectrum; any others are state, handed on from block to block."""
 
     name = "onnx"
 
@@ -40,6 +45,14 @@ class OnnxModel(UsersCode):
     """Feeds the model blocks of this length, not the whole signal at once."""
     full_scale_db_spl: float | None = Field(None, ge=0, le=200)
     """The level at which the model's samples have an RMS of 1. Without it they are pascals."""
+    frame_samples: int | None = Field(None, ge=8, le=65536)
+    """For a model of spectra: the length of the window and of the transform."""
+    hop_samples: int | None = Field(None, ge=1)
+    """For a model of spectra: the step from frame to frame."""
+    window: Window | None = None
+    """For a model of spectra: the window that it was trained with."""
+    output: Output | None = None
+    """For a model of spectra: whether it gives the new spectrum, or a mask to multiply the old one by."""
 
     _sound: _Port = PrivateAttr()
 
@@ -47,7 +60,11 @@ class OnnxModel(UsersCode):
     def _refuse_other_models(self) -> Self:
         try:
             inputs, outputs = self._ports()
-            _check_contract(inputs, outputs, self.block_samples)
+            _check_ports(inputs, outputs)
+            if framing := self._framing():
+                framing.check(onnx_runner.sizes(inputs[0].shape))
+            else:
+                _check_takes_sound(inputs[0], self.block_samples)
         except EarbenchError as error:
             raise ValueError(f"{self.model.name}: {error}") from error
         self._sound = inputs[0]
@@ -55,7 +72,7 @@ class OnnxModel(UsersCode):
 
     @property
     def pickup(self) -> Pickup:
-        return "all" if _channels_taken(self._sound.shape) == len(MICROPHONES) else "front"
+        return "all" if self._channels_taken() == len(MICROPHONES) else "front"
 
     def named(self) -> tuple[list[Path], list[str]]:
         return [self.model], []
@@ -64,7 +81,7 @@ class OnnxModel(UsersCode):
         if not signal.sample_count:
             return signal
         unit = 1.0 if self.full_scale_db_spl is None else pascals_at(self.full_scale_db_spl)
-        together = _channels_taken(self._sound.shape)
+        together = self._channels_taken()
         if together > 1 and together != len(signal.channels):
             raise EarbenchError(
                 f"{self.model.name} takes {together} channels together, but the sound has {len(signal.channels)}. "
@@ -74,6 +91,23 @@ class OnnxModel(UsersCode):
         return signal.with_pascals(
             np.concatenate([self._run(group) for group in groups]).astype(float) * unit
         )
+
+    def _framing(self) -> Framing | None:
+        given = {name: value for name in _FRAMING if (value := getattr(self, name)) is not None}
+        if not given:
+            return None
+        # Never guessed: with a wrong one, a model still runs and only scores worse.
+        if lacking := [name for name in _FRAMING if name not in given]:
+            raise EarbenchError(
+                f"a model of spectra also needs {listing(lacking)}. Give what it was trained with."
+            )
+        if self.block_samples:
+            raise EarbenchError("a model of spectra is fed frame by frame. Remove block_samples.")
+        return Framing(**given)
+
+    def _channels_taken(self) -> int:
+        shape = onnx_runner.sizes(self._sound.shape)
+        return shape[1] if len(shape) == 3 and not self.frame_samples else 1
 
     def _call(self, function: str, *arguments: object) -> np.ndarray:
         return self.host.call(
@@ -97,19 +131,24 @@ class OnnxModel(UsersCode):
             ) from error
 
     def _run(self, samples: Samples) -> np.ndarray:
+        if framing := self._framing():
+            return framing.run(samples[0], onnx_runner.sizes(self._sound.shape), self._outputs)[None]
         count = samples.shape[1]
         length = self.block_samples or count
         shape = (1, len(samples), length)[-len(self._sound.shape) :]
         padded = np.pad(samples, ((0, 0), (0, -count % length)))
         blocks = padded.reshape(len(samples), -1, length).swapaxes(0, 1).reshape(-1, *shape)
-        try:
-            outputs = self._call("run", blocks)
-        except RaisedError as error:
-            raise EarbenchError(
-                f"{self.model.name} failed on sound of shape {shape}: {error.text}"
-            ) from error
+        outputs = self._outputs(blocks)
         self._check_block(outputs[0], length)
         return np.hstack(list(outputs.reshape(len(outputs), -1, outputs.shape[-1])))[:, :count]
+
+    def _outputs(self, inputs: np.ndarray) -> np.ndarray:
+        try:
+            return self._call("run", inputs)
+        except RaisedError as error:
+            raise EarbenchError(
+                f"{self.model.name} failed on input of shape {inputs.shape[1:]}: {error.text}"
+            ) from error
 
     def _check_block(self, block: np.ndarray, length: int) -> None:
         # A whole signal may come back a little short, as from a transform without padding.
@@ -125,20 +164,20 @@ class OnnxModel(UsersCode):
             )
 
 
-def _channels_taken(shape: list[Any]) -> int:
-    return onnx_runner.sizes(shape)[1] if len(shape) == 3 else 1
-
-
-def _check_contract(inputs: list[_Port], outputs: list[_Port], block_samples: int | None) -> None:
+def _check_ports(inputs: list[_Port], outputs: list[_Port]) -> None:
     if not inputs or len(outputs) < len(inputs):
         raise EarbenchError(
             f"it has {counted(len(inputs), 'input')} and {counted(len(outputs), 'output')}. The first of each must "
-            "be sound, and every further input a state, with its next value as the output in the same place."
+            "be sound or a spectrum, and every further input a state, with its next value as the output in the "
+            "same place."
         )
     for port in [*inputs, outputs[0]]:
         if port.type not in onnx_runner.TYPES:
             raise EarbenchError(f"'{port.name}' is a {port.type}. Export it as floating-point numbers.")
-    name, shape = inputs[0].name, inputs[0].shape
+
+
+def _check_takes_sound(port: _Port, block_samples: int | None) -> None:
+    name, shape = port.name, port.shape
     if not 1 <= len(shape) <= 3 or (len(shape) > 1 and onnx_runner.sizes(shape)[0] != 1):
         raise EarbenchError(
             f"its input '{name}' has the shape {shape}. It must take sound, as (samples), (1, samples) or "
@@ -148,5 +187,5 @@ def _check_contract(inputs: list[_Port], outputs: list[_Port], block_samples: in
     if isinstance(shape[-1], int) and shape[-1] != block_samples:
         raise EarbenchError(
             f"its input '{name}' has the shape {shape}. If the last axis holds samples, set block_samples = "
-            f"{shape[-1]}. If it holds a spectrum or features: {_OTHERWISE}"
+            f"{shape[-1]}. {_OTHERWISE}"
         )
