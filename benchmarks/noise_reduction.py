@@ -10,6 +10,7 @@ import argparse
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -36,6 +37,15 @@ COMPARED = [
 CLEAN_RECORDINGS = 10
 
 
+def mixtures(corpus: Path, per_noise: int) -> list[SceneRecipe]:
+    speech = find_recordings(corpus / "speech/test")
+    noises = [RecordedNoise(recording) for recording in find_recordings(corpus / "noise/test")]
+    count = per_noise * len(noises)
+    # Spread evenly over the recordings, which are in order of talker.
+    pairs = [(speech[n * len(speech) // count], noises[n % len(noises)]) for n in range(count)]
+    return [SceneRecipe(recording, noise, 0.0, 65.0, 16000, 1.0, 1) for recording, noise in pairs]
+
+
 def condition_of(name: str, settings: dict[str, int], weights: Path | None) -> Condition:
     label = ", ".join([f"`{name}`", *(f"`{key} = {value}`" for key, value in settings.items())])
     own = {"weights": weights} if name.startswith("dnn") else {}
@@ -58,13 +68,14 @@ def main() -> int:
     parser.add_argument("--corpus", type=Path, default=Path("../shared/corpus"))
     parser.add_argument("--weights", type=Path)
     options = parser.parse_args()
-    speech = find_recordings(options.corpus / "speech/test")
-    noises = [RecordedNoise(recording) for recording in find_recordings(options.corpus / "noise/test")]
-    count = options.per_noise * len(noises)
-    # Spread evenly over the recordings, which are in order of talker.
-    pairs = [(speech[n * len(speech) // count], noises[n % len(noises)]) for n in range(count)]
-    pairs += [(speech[n * len(speech) // CLEAN_RECORDINGS], None) for n in range(CLEAN_RECORDINGS)]
-    recipes = [SceneRecipe(recording, noise, 0.0, 65.0, 16000, 1.0, 1) for recording, noise in pairs]
+    recipes, speech = (
+        mixtures(options.corpus, options.per_noise),
+        find_recordings(options.corpus / "speech/test"),
+    )
+    recipes += [
+        replace(recipes[0], speech=speech[n * len(speech) // CLEAN_RECORDINGS], noise=None)
+        for n in range(CLEAN_RECORDINGS)
+    ]
     conditions = [condition_of(name, settings, options.weights) for name, settings in COMPARED]
     with tempfile.TemporaryDirectory() as folder:
         scores = score_scenes(
