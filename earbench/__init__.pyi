@@ -34,6 +34,7 @@ from .study.listeners.simulation import simulate as simulate
 from .study.listeners.status import status as status
 from .study.listeners.withdrawal import withdraw as withdraw
 from .study.manikin.recording import manikin as manikin
+from .study.manikin.sweeping import sweep as sweep
 from .study.power.estimation import power as power
 from .study.recordings.attaching import attach as attach
 from .study.remote.serving import serve as serve

@@ -63,6 +63,7 @@ for command in (
     process.process,
     measure.measure,
     manikin.manikin,
+    manikin.sweep,
     train.train,
     train.train_aid,
     scoring.score,

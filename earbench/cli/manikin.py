@@ -1,4 +1,4 @@
-"""The command that measures real devices on a manikin."""
+"""The commands that play and record: real devices on a manikin, and impulse responses."""
 
 from pathlib import Path
 from typing import Annotated
@@ -56,3 +56,25 @@ def manikin(
     typer.echo(f"Wrote {table_file(Study(study))}. The table is {state}; `earbench report` shows it.")
     if len(failed):
         raise typer.Exit(EXIT_ROWS_FAILED)
+
+
+def sweep(
+    study: StudyPath,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .sofa file.")],
+    rig: Annotated[str | None, typer.Option(metavar="NAME", help="The calibrated loudspeakers.")] = None,
+    input_device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A sound input on the rig's clock; by default the rig's."),
+    ] = None,
+    input_channels: Annotated[
+        str | None,
+        typer.Option(metavar="1-32", help="The microphones' inputs; by default the rig's, or 1,2."),
+    ] = None,
+    level_db_spl: Annotated[float, typer.Option(help="The sweeps' level at the centre.")] = 70.0,
+    sweep_s: Annotated[float, typer.Option(help="The length of each sweep.")] = 2.0,
+    response_s: Annotated[float, typer.Option(help="How much of each response is kept.")] = 0.25,
+) -> None:
+    """Measure impulse responses from the loudspeakers to an array or to hearing aids, and write SOFA."""
+    options = dict(locals(), input_channels=sockets("input_channels", input_channels))
+    earbench.sweep(**options, say=lambda line: tell(line, as_result=True))
+    typer.echo(f"Wrote {out}.")

@@ -18,6 +18,7 @@ from earbench.stimuli.pipeline import Condition
 from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.settings import OneOrMore, Settings
 from earbench.stimuli.signal import Signal
+from earbench.stimuli.spatial.directions import Direction
 from earbench.stimuli.spatial.layout import Layout
 
 
@@ -204,7 +205,7 @@ class Staging:
     rate_hz: int | None = None
     rate_is_stated: bool = False
     layout: Layout | None = None
-    loudspeakers_deg: tuple[float, ...] | None = None
+    loudspeakers_deg: tuple[Direction, ...] | None = None
     cache: Path | None = None
     resolve: Callable[[str], Path] = Path
     noise: Callable[[str], NoiseSource | None] = lambda name: None

@@ -97,7 +97,7 @@ class Recorder:
         except sounddevice.PortAudioError as error:
             raise EarbenchError(
                 f"'{self._output.name}' cannot play at {rate_hz} Hz while '{self.input_name}' records "
-                f"({error.args[0]}). Check listening.rate_hz and `input_device`, or use `export_to`."
+                f"({error.args[0]}). Check listening.rate_hz and `input_device`."
             ) from error
         return Signal(tape.recorded.T, rate_hz)
 

@@ -1,69 +1,78 @@
 """Loudspeaker feeds, and the way from them to the receivers on a head."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from earbench.stimuli.signal import Samples, Signal
+from earbench.stimuli.spatial.directions import Direction, angles_deg, wrapped
+from earbench.stimuli.spatial.filters import Filters
 from earbench.stimuli.spatial.heads import Head, lead_samples
-
-_SHORTEST_BLOCK = 1024
-_BLOCKS_AT_ONCE = 16  # keeps memory flat, and the work in the CPU's cache
+from earbench.stimuli.spatial.reproduction import Reproduction
 
 
-def feed_name(azimuth_deg: float) -> str:
-    return f"{round(azimuth_deg % 360, 2) % 360:g}deg"
+def feed_name(direction: Direction) -> str:
+    azimuth_deg, elevation_deg = angles_deg(direction)
+    return f"{wrapped(azimuth_deg):g}deg" + (f"{elevation_deg:+g}deg" if elevation_deg else "")
+
+
+@dataclass(frozen=True)
+class FieldSound:
+    """An array's channels. They are filtered straight to where they are wanted, which spares the steps between."""
+
+    channels: np.ndarray
+    reproduction: Reproduction
 
 
 @dataclass
 class Feeds:
-    """By azimuth, the pressure that a loudspeaker makes at the centre with the head absent, before `gain_db`."""
+    """By direction, the pressure that a loudspeaker makes at the centre with the head absent, before `gain_db`.
+
+    The loudspeakers also play the recorded `fields`.
+    """
 
     sample_count: int
     rate_hz: int
     gain_db: float = 0.0
-    rows: dict[float, Samples] = field(default_factory=dict)
+    rows: dict[Direction, Samples] = field(default_factory=dict)
+    fields: list[FieldSound] = field(default_factory=list)
 
-    def add(self, azimuth_deg: float, samples: Samples) -> None:
-        self.rows[azimuth_deg] = self.rows[azimuth_deg] + samples if azimuth_deg in self.rows else samples
+    def add(self, direction: Direction, samples: Samples) -> None:
+        self.rows[direction] = self.rows[direction] + samples if direction in self.rows else samples
+
+    def add_all(self, other: "Feeds") -> None:
+        gain = 10 ** ((other.gain_db - self.gain_db) / 20)
+        for direction, row in other.rows.items():
+            self.add(direction, row * gain)
+        self.fields += [replace(sound, channels=sound.channels * gain) for sound in other.fields]
 
     def at_centre(self) -> Signal:
+        """A field counts with the pressure that was recorded, which is what a head is made to hear."""
         total = np.zeros(self.sample_count)
         for row in self.rows.values():
             total += row
+        for sound in self.fields:
+            total += sound.reproduction.to_centre(self.rate_hz).apply(sound.channels)[0]
         return Signal(total, self.rate_hz).amplified(self.gain_db)
 
-    def at_loudspeakers(self, azimuths_deg: Sequence[float]) -> Signal:
+    def at_loudspeakers(self, directions: Sequence[Direction]) -> Signal:
         """A channel for each loudspeaker, the silent ones too."""
-        rows = [self.rows.get(azimuth, np.zeros(self.sample_count)) for azimuth in azimuths_deg]
-        return Signal(rows, self.rate_hz, tuple(map(feed_name, azimuths_deg))).amplified(self.gain_db)
+        rows = np.array(
+            [self.rows.get(each, np.zeros(self.sample_count)) for each in directions], dtype=float
+        )
+        for sound in self.fields:
+            played = sound.reproduction.to_loudspeakers(self.rate_hz).apply(sound.channels)
+            for direction, row in zip(sound.reproduction.loudspeakers, played, strict=True):
+                rows[directions.index(direction)] += row
+        return Signal(rows, self.rate_hz, tuple(map(feed_name, directions))).amplified(self.gain_db)
 
     def at_head(self, head: Head) -> Signal:
         """What the head's receivers pick up, in time with the centre."""
-        if not self.rows:
-            return Signal(np.zeros((len(head.receivers), self.sample_count)), self.rate_hz, head.receivers)
-        responses = head.impulse_responses(list(self.rows), self.rate_hz) * 10 ** (self.gain_db / 20)
-        tail = responses.shape[2] - 1
-        size = next_fast_len(max(_SHORTEST_BLOCK, 4 * tail), real=True)
-        step = size - tail
-        # Single precision is twice as fast, and its errors lie 130 dB down.
-        transfer = np.ascontiguousarray(rfft(responses, size).T, np.complex64)
-        blocks = -(-self.sample_count // step)
-        output = np.zeros((len(head.receivers), blocks + 1, step), np.float32)
-        # Overlap-add, with the sum over loudspeakers taken before the way back from the spectrum.
-        for first in range(0, blocks, _BLOCKS_AT_ONCE):
-            last = min(first + _BLOCKS_AT_ONCE, blocks)
-            part = np.zeros((len(self.rows), (last - first) * step), np.float32)
-            for padded, row in zip(part, self.rows.values(), strict=True):
-                padded[: self.sample_count - first * step] = row[first * step : last * step]
-            spectra = rfft(part.reshape(len(part), -1, step), size)
-            heard = irfft(
-                (transfer @ np.ascontiguousarray(spectra.transpose(2, 0, 1))).transpose(1, 2, 0), size
-            )
-            output[:, first:last] += heard[..., :step]
-            output[:, first + 1 : last + 1, :tail] += heard[..., step:]
-        lead = lead_samples(self.rate_hz)
-        samples = output.reshape(len(output), -1)[:, lead : lead + self.sample_count]
+        gain, samples = 10 ** (self.gain_db / 20), np.zeros((len(head.receivers), self.sample_count))
+        if self.rows:
+            responses = head.impulse_responses(list(self.rows), self.rate_hz) * gain
+            samples = Filters(responses, lead_samples(self.rate_hz)).apply(list(self.rows.values()))
+        for sound in self.fields:
+            samples = samples + gain * sound.reproduction.to_head(head, self.rate_hz).apply(sound.channels)
         return Signal(samples, self.rate_hz, head.receivers)

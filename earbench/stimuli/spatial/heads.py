@@ -1,6 +1,6 @@
-"""What a head does to sound from the horizontal plane, and the built-in head: a rigid sphere."""
+"""What a head does to sound from each direction, and the built-in head: a rigid sphere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
@@ -11,6 +11,7 @@ from scipy.signal.windows import tukey
 from scipy.special import eval_legendre, spherical_jn, spherical_yn
 
 from earbench.stimuli.signal import Samples
+from earbench.stimuli.spatial.directions import Direction, unit_vectors
 from earbench.stimuli.spatial.receivers import RECEIVERS
 
 SOUND_M_PER_S = 343.0
@@ -42,8 +43,8 @@ class Head(Protocol):
         """The nearest direction that it has."""
         ...
 
-    def impulse_responses(self, azimuths_deg: Sequence[float], rate_hz: int) -> Samples:
-        """Of shape (azimuths, receivers, taps), against the centre with the head absent."""
+    def impulse_responses(self, directions: Sequence[Direction], rate_hz: int) -> Samples:
+        """Of shape (directions, receivers, taps), against the centre with the head absent."""
         ...
 
     def describe(self) -> str: ...
@@ -65,8 +66,8 @@ class Sphere:
     def nearest_deg(self, azimuth_deg: float) -> float:
         return azimuth_deg
 
-    def impulse_responses(self, azimuths_deg: Sequence[float], rate_hz: int) -> Samples:
-        cosines = _unit_vectors(np.asarray(azimuths_deg, dtype=float), 0) @ self._places().T
+    def impulse_responses(self, directions: Sequence[Direction], rate_hz: int) -> Samples:
+        cosines = unit_vectors(directions) @ self.places().T
         modes = _modal_responses(rate_hz)
         return eval_legendre(np.arange(len(modes)), np.clip(cosines, -1, 1)[..., None]) @ modes
 
@@ -76,31 +77,43 @@ class Sphere:
     def fingerprint(self) -> str:
         return f"sphere {self.spacing_mm:g}"
 
-    def _places(self) -> Samples:
+    def places(self) -> Samples:
         """The receivers' directions from the centre."""
         circle_m = RADIUS_M * np.cos(np.radians(_MICROPHONE_ELEVATION_DEG))
         half_deg = np.degrees(np.arcsin(self.spacing_mm / 2000 / circle_m))
         pair_deg = _EAR_AZIMUTH_DEG + np.array([-half_deg, half_deg])
-        microphones = _unit_vectors(np.r_[pair_deg, -pair_deg], _MICROPHONE_ELEVATION_DEG)
-        return np.vstack([microphones, _unit_vectors(np.array([1, -1]) * _EAR_AZIMUTH_DEG, 0)])
+        microphones = [(azimuth, _MICROPHONE_ELEVATION_DEG) for azimuth in np.r_[pair_deg, -pair_deg]]
+        return unit_vectors([*microphones, _EAR_AZIMUTH_DEG, -_EAR_AZIMUTH_DEG])
 
 
-def _unit_vectors(azimuths_deg: Samples, elevation_deg: float) -> Samples:
-    azimuths, elevation = np.radians(azimuths_deg), np.radians(elevation_deg)
-    up = np.full(len(azimuths), np.sin(elevation))
-    return np.c_[np.cos(azimuths) * np.cos(elevation), np.sin(azimuths) * np.cos(elevation), up]
+def rigid_sphere_modes(frequencies_hz: Samples, radius_m: float, least_orders: int = 0) -> np.ndarray:
+    """The terms of Rayleigh's series (Duda and Martens 1998), as (orders, frequencies)."""
+    size = 2 * np.pi * np.maximum(frequencies_hz, 1e-3) * radius_m / SOUND_M_PER_S
+    needed = size + 6 * np.cbrt(size) + 6  # Higher orders add nothing, and overflow.
+    orders = np.arange(max(int(needed.max()), least_orders))[:, None]
+    safe = np.minimum(orders, needed.astype(int))
+    hankel_slope = spherical_jn(safe, size, derivative=True) - 1j * spherical_yn(safe, size, derivative=True)
+    return np.where(orders <= needed, (2 * orders + 1) * 1j ** (orders - 1) / (size**2 * hankel_slope), 0)
+
+
+def on_rigid_sphere(radius_m: float, places: Samples, sources: Samples) -> Callable[[Samples], np.ndarray]:
+    """From frequencies to the pressure that plane waves of 1 Pa make on it, as (frequencies, places, sources)."""
+    cosines = np.clip(places @ sources.T, -1, 1)
+    patterns: list[Samples] = []
+
+    def responses(frequencies_hz: Samples) -> np.ndarray:
+        modes = rigid_sphere_modes(frequencies_hz, radius_m)
+        patterns.extend(eval_legendre(order, cosines) for order in range(len(patterns), len(modes)))
+        return np.tensordot(modes.T, patterns[: len(modes)], 1)
+
+    return responses
 
 
 @lru_cache(maxsize=8)
 def _modal_responses(rate_hz: int) -> Samples:
-    """The impulse response of each term of Rayleigh's series (Duda and Martens 1998), as (orders, taps)."""
+    """The impulse response of each of the head's modes, as (orders, taps)."""
     lead = lead_samples(rate_hz)
     length = 8 * lead
-    size = 2 * np.pi * rfftfreq(length, 1 / rate_hz)[1:] * RADIUS_M / SOUND_M_PER_S
-    needed = size + 6 * np.cbrt(size) + 6  # Higher orders add nothing, and overflow.
-    orders = np.arange(int(needed[-1]))[:, None]
-    safe = np.minimum(orders, needed.astype(int))
-    hankel_slope = spherical_jn(safe, size, derivative=True) - 1j * spherical_yn(safe, size, derivative=True)
-    terms = np.where(orders <= needed, (2 * orders + 1) * 1j ** (orders - 1) / (size**2 * hankel_slope), 0)
-    responses = irfft(np.c_[orders == 0, terms], length)
+    terms = rigid_sphere_modes(rfftfreq(length, 1 / rate_hz)[1:], RADIUS_M)
+    responses = irfft(np.c_[np.arange(len(terms)) == 0, terms], length)
     return np.roll(responses, lead, axis=1)[:, : 2 * lead] * tukey(2 * lead, 0.5, sym=False)

@@ -7,6 +7,7 @@ import numpy as np
 from earbench.errors import EarbenchError, listing
 from earbench.stimuli.noises import NoiseSource, seamless_loop
 from earbench.stimuli.signal import Signal, pascals_at
+from earbench.stimuli.spatial.directions import Direction
 from earbench.stimuli.spatial.feeds import feed_name
 from earbench.stimuli.spatial.layout import Layout
 
@@ -19,8 +20,8 @@ def is_for_loudspeakers(signal: Signal) -> bool:
     return signal.channels[0].endswith("deg")
 
 
-def at_outputs(feeds: Signal, outputs_deg: Sequence[float] | None) -> Signal:
-    """Put the feeds in the order of a rig's outputs, given by their azimuths; the others stay silent."""
+def at_outputs(feeds: Signal, outputs_deg: Sequence[Direction] | None) -> Signal:
+    """Put the feeds in the order of a rig's outputs, given by their directions; the others stay silent."""
     if outputs_deg is None:
         return feeds
     names = tuple(map(feed_name, outputs_deg))
@@ -42,9 +43,9 @@ def running_noise(
     """Feeds whose loop has the stated level at the centre, all loudspeakers together."""
     start, stop = (time_s * rate_hz for time_s in LOOP_S)
     joint = round(_JOINT_S * rate_hz)
-    feeds = layout.noise_feeds(noise, stop - start + joint, rate_hz, random, None).at_loudspeakers(
-        layout.loudspeakers_deg
-    )
+    drawn = layout.noise_feeds(noise, stop - start + joint, rate_hz, random, None)
+    feeds = drawn.at_loudspeakers(layout.loudspeakers_deg)
     loop = seamless_loop(feeds, joint)
-    loop *= pascals_at(level_db_spl) / np.sqrt(np.mean(loop.sum(axis=0) ** 2))
+    centre = seamless_loop(drawn.at_centre(), joint) if drawn.fields else loop.sum(axis=0)
+    loop *= pascals_at(level_db_spl) / np.sqrt(np.mean(centre**2))
     return feeds.with_pascals(np.pad(loop, [(0, 0), (start, start)], mode="wrap"))

@@ -4,53 +4,40 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from scipy.fft import irfft, rfft, rfftfreq
+from scipy.fft import rfft, rfftfreq
 
-from earbench.errors import EarbenchError, MissingExtraError, listing, suggest
+from earbench.errors import EarbenchError, listing, suggest
 from earbench.files import digest_of
-from earbench.stimuli.signal import Samples, Signal
+from earbench.stimuli.signal import Samples
+from earbench.stimuli.spatial.directions import Direction
 from earbench.stimuli.spatial.heads import lead_samples
 from earbench.stimuli.spatial.receivers import FRONT, MICROPHONES, OPEN_EARS, RECEIVERS
+from earbench.stimuli.spatial.sofa_file import SAME_DEG, SofaFile, resampled
 
-MOST_BYTES = 2 * 10**9
-_SAME_DEG = 0.5
+TRANSPARENT_HZ = (250, 500)
+"""Where a head hardly changes the level, and a loudspeaker still plays."""
 _MOST_OFF_HORIZON_DEG = 2.0
-_RATES_HZ = (8000, 768_000)
-_LONGEST_DELAY_S = 1.0
-_UNWRITTEN = 1e36  # netCDF marks missing numbers with 9.97e36
-_AHEAD, _UP = np.eye(3)[[0, 2]]
-_PADDING_S = 0.01
-_TRANSPARENT_HZ = (250, 500)  # where a head hardly changes the level, and a loudspeaker still plays
+_FEWEST_ON_HORIZON = 4
 _SHADOW_DB = 1.0
 _ORDER_HZ = (300, 2000)
 
 
 @dataclass(frozen=True)
 class MeasuredHead:
-    """`rows` are the file's receivers, from 0, that serve as `receivers`. `stamp` changes with the file."""
+    """`rows` are the file's receivers, from 0, that serve as `receivers`."""
 
-    path: Path
-    stamp: tuple[int, int]
+    file: SofaFile
     receivers: tuple[str, ...]
     rows: tuple[int, ...]
 
     @classmethod
     def at(cls, path: Path, receivers: Mapping[str, int] | None = None) -> "MeasuredHead":
         """`receivers` gives their numbers in the file, from 1. A file with two needs none: they are the ears."""
-        if not path.is_file():
-            raise EarbenchError(f"there is no file {path}. Check the path.")
-        status = path.stat()
-        if status.st_size > MOST_BYTES:
-            raise EarbenchError(
-                f"{path} is larger than {MOST_BYTES // 10**9} GB. Keep only its horizontal plane."
-            )
-        stamp = status.st_mtime_ns, status.st_size
-        plane = _horizontal_plane(path, stamp)
+        plane = _horizontal_plane(file := SofaFile.at(path))
         rows = _named_rows(plane, receivers) if receivers else _ear_rows(plane)
-        return cls(path, stamp, tuple(rows), tuple(rows.values()))
+        return cls(file, tuple(rows), tuple(rows.values()))
 
     @property
     def horizon_deg(self) -> tuple[float, ...]:
@@ -64,31 +51,47 @@ class MeasuredHead:
         rows = []
         for azimuth_deg in azimuths_deg:
             away_deg = self._plane.degrees_from(azimuth_deg)
-            if away_deg.min() > _SAME_DEG:
+            if away_deg.min() > SAME_DEG:
                 nearest = " and ".join(
                     f"{near:g}°" for near in self._plane.azimuths_deg[np.argsort(away_deg)[:2]]
                 )
                 raise EarbenchError(
-                    f"{self.path.name} has no response from {azimuth_deg:g}°; the nearest are {nearest}. "
+                    f"{self.file.path.name} has no response from {azimuth_deg:g}°; the nearest are {nearest}. "
                     "Use directions, and a size of ring, that were measured."
                 )
             rows.append(int(np.argmin(away_deg)))
         return rows
 
-    def impulse_responses(self, azimuths_deg: Sequence[float], rate_hz: int) -> Samples:
-        return _against_centre(self, rate_hz)[self.rows_of(azimuths_deg)]
+    def check_directions(self, directions: Sequence[Direction]) -> None:
+        """Refuse what is missing before any scene is built."""
+        self.rows_of([each for each in directions if not isinstance(each, tuple)])
+        if raised := [each for each in directions if isinstance(each, tuple)]:
+            self.file.read().rows_of(raised)
+            if len(self.horizon_deg) < _FEWEST_ON_HORIZON:
+                raise EarbenchError(
+                    f"{self.file.path.name} needs at least {_FEWEST_ON_HORIZON} directions at ear height, by which "
+                    "its receivers are checked and beamformers designed. Measure it with a ring as well."
+                )
+
+    def impulse_responses(self, directions: Sequence[Direction], rate_hz: int) -> Samples:
+        raised = tuple(each for each in directions if isinstance(each, tuple))
+        rows = [
+            len(self.horizon_deg) + raised.index(each) if isinstance(each, tuple) else self.rows_of([each])[0]
+            for each in directions
+        ]
+        return _against_centre(self, raised, rate_hz)[rows]
 
     def describe(self) -> str:
         elevation_deg = self._plane.elevation_deg
         off_horizon = f", at an elevation of {elevation_deg:g}°" if elevation_deg else ""
-        return f"the measured head {self.path.name}{off_horizon}"
+        return f"the measured head {self.file.path.name}{off_horizon}"
 
     def fingerprint(self) -> str:
-        return f"{digest_of(self.path)} {self.receivers} {self.rows}"
+        return f"{digest_of(self.file.path)} {self.receivers} {self.rows}"
 
     @property
     def _plane(self) -> "_Plane":
-        return _horizontal_plane(self.path, self.stamp)
+        return _horizontal_plane(self.file)
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ class _Plane:
     responses: Samples
     rate_hz: int
     elevation_deg: float
+    earliest_delay: float
 
     def degrees_from(self, azimuth_deg: float) -> Samples:
         return np.abs((self.azimuths_deg - azimuth_deg + 180) % 360 - 180)
@@ -161,73 +165,23 @@ def _named_rows(plane: _Plane, numbers: Mapping[str, int]) -> dict[str, int]:
 
 
 @lru_cache(maxsize=4)
-def _horizontal_plane(path: Path, stamp: tuple[int, int]) -> _Plane:
-    """A SOFA file is an HDF5 file, and the fields that are read here are the same in every version."""
-    try:
-        import h5py
-    except ImportError as error:
-        raise MissingExtraError("Reading a SOFA file", "sofa") from error
-    try:
-        # Python opens it, since the library's own way fails on some folders' names and on shares without locks.
-        with path.open("rb") as stream, h5py.File(stream) as sofa:
-            return _plane_in(sofa, path.name)
-    except (OSError, ValueError, KeyError, IndexError, TypeError) as error:
-        raise EarbenchError(f"{path} cannot be read as SOFA ({error}). Give a .sofa file.") from error
-
-
-def _plane_in(sofa: Any, name: str) -> _Plane:
-    if _text(sofa.attrs["DataType"]) != "fir" or sofa["Data.IR"].ndim != 3:
-        raise EarbenchError(
-            f"{name} holds no impulse responses by direction and receiver. "
-            "Save it in the convention SimpleFreeFieldHRIR or GeneralFIR."
-        )
-    measurements, receivers, taps = sofa["Data.IR"].shape
-    ahead, left, above = (np.broadcast_to(part, measurements) for part in _as_seen_by_the_head(sofa, name))
-    distances = np.linalg.norm([ahead, left, above], axis=0)
-    elevations_deg = np.where(distances > 0, np.degrees(np.arctan2(above, np.hypot(ahead, left))), np.inf)
-    elevation_deg = _nearest_to_horizon(elevations_deg, name)
-    level = np.flatnonzero(np.abs(elevations_deg - elevation_deg) < _SAME_DEG)
-    farthest_first = level[np.argsort(-distances[level], kind="stable")]
-    azimuths_deg = np.degrees(np.arctan2(left, ahead))[farthest_first]
-    azimuths_deg, firsts = np.unique(np.round(azimuths_deg % 360, 2) % 360, return_index=True)
-    rows, stated_hz = farthest_first[firsts], float(np.ravel(sofa["Data.SamplingRate"])[0])
-    if not _RATES_HZ[0] <= stated_hz <= _RATES_HZ[1]:
-        raise EarbenchError(f"{name} gives its sampling rate as {stated_hz:g} Hz. Correct Data.SamplingRate.")
-    rate_hz, responses = round(stated_hz), np.asarray(sofa["Data.IR"])[rows].astype(float)
-    if not ((np.abs(responses) < _UNWRITTEN).all() and responses.any()):
-        raise EarbenchError(f"{name} holds NaN, infinity or nothing but silence. Use another file.")
-    delays = np.broadcast_to(np.asarray(sofa["Data.Delay"], dtype=float), (measurements, receivers))[rows]
-    if not (np.isfinite(delays).all() and np.ptp(delays) <= _LONGEST_DELAY_S * rate_hz):
-        raise EarbenchError(f"{name} has delays that are NaN, or over a second apart. Correct Data.Delay.")
-    delays = delays - delays.min() + round(_PADDING_S * rate_hz)
-    length = taps + int(delays.max()) + round(_PADDING_S * rate_hz)
-    responses = irfft(
-        rfft(responses, length) * np.exp(-2j * np.pi * delays[..., None] * rfftfreq(length)), length
+def _horizontal_plane(file: SofaFile) -> _Plane:
+    found = file.read()
+    elevation_deg = _nearest_to_horizon(found.elevations_deg, found.name)
+    level = np.flatnonzero(np.abs(found.elevations_deg - elevation_deg) < SAME_DEG)
+    farthest_first = level[np.argsort(-found.distances[level], kind="stable")]
+    azimuths_deg, firsts = np.unique(
+        np.round(found.azimuths_deg[farthest_first] % 360, 2) % 360, return_index=True
     )
-    return _Plane(name, azimuths_deg, responses, rate_hz, elevation_deg)
-
-
-def _as_seen_by_the_head(sofa: Any, name: str) -> list[Samples]:
-    """How far each source lies ahead of the head, to its left and above it."""
-    source = _cartesian(sofa["SourcePosition"], sofa["SourcePosition"].attrs["Type"]) - _cartesian(
-        sofa["ListenerPosition"]
+    rows = farthest_first[firsts]
+    return _Plane(
+        found.name,
+        azimuths_deg,
+        found.responses(rows),
+        found.rate_hz,
+        elevation_deg,
+        found.delays[rows].min(),
     )
-    view = _direction(sofa, "ListenerView", _AHEAD)
-    left = np.cross(_direction(sofa, "ListenerUp", _UP), view)
-    if not (np.linalg.norm(left, axis=1) > np.sin(np.radians(_SAME_DEG))).all():
-        raise EarbenchError(
-            f"In {name}, ListenerUp does not point away from ListenerView. Correct one of them."
-        )
-    left /= np.linalg.norm(left, axis=1, keepdims=True)
-    return [np.sum(source * axis, axis=1) for axis in (view, left, np.cross(view, left))]
-
-
-def _direction(sofa: Any, field: str, default: Samples) -> Samples:
-    """Writers leave the default in place, in Cartesian numbers, even where they call the type spherical."""
-    if field not in sofa or (np.asarray(sofa[field]) == default).all() or not np.any(sofa[field]):
-        return default[None]
-    rows = _cartesian(sofa[field], sofa.get("ListenerView", sofa).attrs.get("Type", "cartesian"))
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(float).tiny)
 
 
 def _nearest_to_horizon(elevations_deg: Samples, name: str) -> float:
@@ -237,30 +191,24 @@ def _nearest_to_horizon(elevations_deg: Samples, name: str) -> float:
         raise EarbenchError(
             f"{name} has no direction within {_MOST_OFF_HORIZON_DEG:g}° of the horizontal plane. Use another file."
         )
-    return nearest_deg if abs(nearest_deg) >= _SAME_DEG else 0.0
-
-
-def _cartesian(positions: Any, kind: Any = "cartesian") -> Samples:
-    rows = np.asarray(positions, dtype=float).reshape(-1, 3)
-    if _text(positions.attrs.get("Type", kind)) == "cartesian":
-        return rows
-    azimuth, elevation = np.radians(rows[:, :2]).T
-    unit = np.c_[np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)]
-    return rows[:, 2:] * unit
-
-
-def _text(attribute: Any) -> str:
-    return str(np.ravel(attribute).astype(str)[0]).strip().casefold()
+    return nearest_deg if abs(nearest_deg) >= SAME_DEG else 0.0
 
 
 @lru_cache(maxsize=8)
-def _against_centre(head: MeasuredHead, rate_hz: int) -> Samples:
-    """A file's own gain and delay are arbitrary. One gain and one delay for all responses take them out."""
+def _against_centre(head: MeasuredHead, raised: tuple[Direction, ...], rate_hz: int) -> Samples:
+    """The horizontal plane, and then the `raised` directions.
+
+    A file's own gain and delay are arbitrary. One gain and one delay for all responses take them out.
+    """
     plane = head._plane
     responses = plane.responses[:, list(head.rows)]
     heard = [head.receivers.index(name) for name in (FRONT if FRONT[0] in head.receivers else OPEN_EARS)]
-    gain = np.mean(np.abs(rfft(responses[:, heard])[..., plane.bins_in(_TRANSPARENT_HZ)]) ** 2) ** -0.5
-    converted = Signal(responses.reshape(-1, responses.shape[2]), plane.rate_hz).resampled(rate_hz)
-    taps = converted.pascals.reshape(*responses.shape[:2], -1) * gain * plane.rate_hz / rate_hz
+    gain = np.mean(np.abs(rfft(responses[:, heard])[..., plane.bins_in(TRANSPARENT_HZ)]) ** 2) ** -0.5
+    if raised:
+        found = head.file.read()
+        parts = responses, found.responses(found.rows_of(raised), plane.earliest_delay)[:, list(head.rows)]
+        length = max(part.shape[2] for part in parts)
+        responses = np.vstack([np.pad(part, [(0, 0), (0, 0), (0, length - part.shape[2])]) for part in parts])
+    taps = resampled(responses, plane.rate_hz, rate_hz) * gain * plane.rate_hz / rate_hz
     arrival = np.argmax(np.sum(taps[np.argmin(plane.degrees_from(0)), heard] ** 2, axis=0))
     return taps[..., arrival - lead_samples(rate_hz) :]

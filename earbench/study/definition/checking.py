@@ -31,6 +31,7 @@ from earbench.study.listeners.protocol import protocol_of
 from earbench.study.listeners.simulation import stand_in_panel
 from earbench.study.recordings.heard_trials import LABELS
 from earbench.study.remote.programme import refuse_what_needs_a_booth
+from earbench.study.reporting.methods import field_paragraphs
 from earbench.wording import counted
 
 _PUPIL_SETTLES_S = 2
@@ -98,6 +99,7 @@ def check(study: str | Path, *, preregistration: str | Path | None = None) -> li
             f"Note: in the item '{scene.name}', {listing(scene.unrelated)} has nothing in common with "
             f"{next(iter(scene.files.files))}. Check that the files belong together."
         )
+    lines += field_paragraphs(opened)
     tests = listening_tests(opened)
     if "remote" in opened.file.model_fields_set:
         refuse_what_needs_a_booth(opened, tests)

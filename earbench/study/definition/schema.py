@@ -4,7 +4,7 @@ import re
 from itertools import product
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from earbench.errors import listing, suggest
 from earbench.evaluation.metrics.registry import MetricEntry
@@ -17,11 +17,16 @@ from earbench.physiology.choices import PhysiologySection
 from earbench.stimuli.processors.user import EXCHANGE_FULL_SCALE_DB_SPL
 from earbench.stimuli.scene import QUIET
 from earbench.stimuli.settings import Distinct, OneOrMore, Settings, distinct
+from earbench.stimuli.spatial.directions import GivenDirection, listed_sphere
 from earbench.stimuli.spatial.heads import DEFAULT_SPACING_MM
+from earbench.stimuli.spatial.layout import Layout
+from earbench.stimuli.spatial.measured_room import MeasuredRoom
+from earbench.stimuli.spatial.reproduction import FEWEST_LOUDSPEAKERS
 from earbench.stimuli.spatial.room import Reverberation
 from earbench.stimuli.users_code.host import DEFAULT_TIMEOUT_S
 from earbench.study.definition.analysis_plan import AnalysisSection
 from earbench.study.definition.remote_section import RemoteSection
+from earbench.study.definition.sound_fields import FieldSection, RoomSection
 
 BUILT_IN = "builtin"
 FINISHED_METRICS = ("stoi", "estoi", "si_sdr")
@@ -76,10 +81,12 @@ class FinishedSection(Settings):
 class LayoutSection(Settings):
     talker_deg: Azimuth = 0.0
     ring: int = Field(0, ge=0, le=360)
+    sphere: Annotated[tuple[GivenDirection, ...], BeforeValidator(listed_sphere)] = Field((), max_length=360)
     noise_deg: OneOrMore[Azimuth] = Field((), max_length=360)
     competing_deg: OneOrMore[Azimuth] = Field((), max_length=64)
     competing_db: SnrDb = 0.0
     reverberation: Reverberation | None = None
+    room: RoomSection | None = None
     head: str | None = None
     receivers: dict[str, int] = Field(default_factory=dict)
     spacing_mm: float = Field(DEFAULT_SPACING_MM, ge=4, le=40)
@@ -90,10 +97,23 @@ class LayoutSection(Settings):
             ("receivers", not self.head, "without a head"),
             ("spacing_mm", self.head, "on a measured head"),
             ("competing_db", not self.competing_deg, "without competing_deg"),
+            ("reverberation", self.room, "in a measured room"),
         ):
             if is_idle and key in self.model_fields_set:
                 raise ValueError(f"{key} has no effect {reason}. Remove it.")
         return self
+
+    def placed(self) -> Layout:
+        """The layout without its files, which need not exist yet."""
+        return Layout(
+            talker_deg=self.talker_deg,
+            ring=self.ring,
+            sphere=self.sphere,
+            noise_deg=self.noise_deg,
+            competing_deg=self.competing_deg,
+            competing_db=self.competing_db,
+            reverberation=MeasuredRoom(()) if self.room else self.reverberation,
+        )
 
 
 class StepSection(Settings):
@@ -177,7 +197,7 @@ class ListeningSection(Settings):
     ceiling_db_spl: float = Field(DEFAULT_CEILING_DB_SPL, ge=30, le=HIGHEST_CEILING_DB_SPL)
     order: OrderRule = "williams"
     simulated_audiograms: OneOrMore[str] = Field(("normal",), min_length=1)
-    loudspeakers_deg: tuple[float, ...] | None = Field(None, min_length=1)
+    loudspeakers_deg: tuple[GivenDirection, ...] | None = Field(None, min_length=1)
     language: str = "en"
     consent: str | None = Field(None, min_length=1, max_length=20_000)
     texts: dict[str, str] = Field(default_factory=dict)
@@ -201,6 +221,7 @@ class StudyFile(Settings):
     material: MaterialSection = MaterialSection()
     scenes: ScenesSection = ScenesSection()
     layout: LayoutSection | None = None
+    fields: dict[str, FieldSection] = Field(default_factory=dict)
     finished: FinishedSection | None = None
     factors: dict[str, Annotated[tuple[Level, ...], Field(min_length=2), AfterValidator(distinct)]] = Field(
         default_factory=dict
@@ -234,7 +255,9 @@ class StudyFile(Settings):
                     f'conditions.{name}: with [finished], say which files it starts from: files = "PATH", or '
                     'chain = [{ files = "PATH" }, { processor = "NAME" }].'
                 )
-        if self.finished and (idle := sorted(self.model_fields_set & {"material", "scenes", "layout"})):
+        if self.finished and (
+            idle := sorted(self.model_fields_set & {"material", "scenes", "layout", "fields"})
+        ):
             raise ValueError(f"{idle[0]}: it has no effect on finished audio, which is not mixed. Remove it.")
         return self
 
@@ -245,11 +268,25 @@ class StudyFile(Settings):
                 raise ValueError(
                     f"conditions.{wide[0]}: microphones has no effect without a [layout]. Add one."
                 )
-        elif not (self.layout.ring or self.layout.noise_deg) and self.material.noise != (QUIET,):
+        elif not (
+            self.layout.ring or self.layout.sphere or self.layout.noise_deg
+        ) and self.material.noise != (QUIET,):
             raise ValueError(
-                "layout: say where the noise comes from, with ring or noise_deg. For competing talkers alone, "
+                "layout: say where the noise comes from, with ring, sphere or noise_deg. For competing talkers alone, "
                 'give noise_deg, and noise = "talker" in [material].'
             )
+        return self
+
+    @model_validator(mode="after")
+    def _fields_can_be_played(self) -> Self:
+        for name in self.fields:
+            if name not in self.material.noise:
+                raise ValueError(f'fields.{name}: it is not played. Add "{name}" to noise in [material].')
+            if self.layout is None or len(self.layout.placed().surround_deg) < FEWEST_LOUDSPEAKERS:
+                raise ValueError(
+                    f"fields.{name}: a sound field needs at least {FEWEST_LOUDSPEAKERS} loudspeakers around the "
+                    "head, real or simulated. Give [layout] a ring or a sphere, such as sphere = 49."
+                )
         return self
 
     @model_validator(mode="after")
@@ -258,6 +295,7 @@ class StudyFile(Settings):
             ("conditions", RESERVED_CONDITIONS),
             ("tests", _RESERVED_TESTS),
             ("factors", _RESERVED_FACTORS),
+            ("fields", (QUIET, "speech_shaped", "babble", "talker", "matched")),
             ("groups", ()),
             ("questions", ()),
         ):

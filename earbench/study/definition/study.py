@@ -28,6 +28,7 @@ from earbench.stimuli.scene import QUIET, Scene, SceneRecipe
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.spatial.heads import Head, Sphere
 from earbench.stimuli.spatial.layout import Layout
+from earbench.stimuli.spatial.recorded_field import RecordedField
 from earbench.stimuli.spatial.sofa import MeasuredHead
 from earbench.study.definition.finished_audio import FinishedAudio
 from earbench.study.definition.schema import BUILT_IN, StepSection
@@ -120,8 +121,12 @@ class Study:
             "talker": self._talker,
         }
         sources: list[NoiseSource | None] = []
+        recorded = {name: self._field_noises(name) for name in self.file.fields}
         with self.at("material", "noise"):
             for entry in self.file.material.noise:
+                if entry in recorded:
+                    sources += recorded[entry]
+                    continue
                 path = self.resolve(entry)
                 if entry in made and path.is_dir():
                     raise EarbenchError(
@@ -129,7 +134,7 @@ class Study:
                     )
                 if entry not in made and not path.exists():
                     raise EarbenchError(
-                        f"{path} does not exist, and is no made noise. {suggest(entry, made)}"
+                        f"{path} does not exist, and is no made noise. {suggest(entry, [*made, *recorded])}"
                     )
                 sources += [made[entry]] if entry in made else map(RecordedNoise, find_recordings(path))
             names = [source.name if source else QUIET for source in sources]
@@ -139,29 +144,27 @@ class Study:
                 raise EarbenchError(f"two noises are called {listing(twice)}. Rename one of the files.")
         return dict(zip(names, sources, strict=True))
 
+    def _field_noises(self, name: str) -> list[RecordedField]:
+        assert self.file.layout is not None
+        with self.at("fields", name):
+            return self.file.fields[name].noises(name, self.resolve, self.file.layout.placed().surround_deg)
+
     @cached_property
     def layout(self) -> Layout | None:
         """Where the sources stand; None if the scenes are not spatial."""
         section = self.file.layout
         if section is None:
             return None
+        layout = replace(section.placed(), competing=self._talker if section.competing_deg else None)
         with self.at("layout", "head"):
             head: Head = Sphere(section.spacing_mm)
             if section.head:
                 head = MeasuredHead.at(self.resolve(section.head), section.receivers)
-            layout = Layout(
-                talker_deg=section.talker_deg,
-                ring=section.ring,
-                noise_deg=section.noise_deg,
-                competing_deg=section.competing_deg,
-                competing_db=section.competing_db,
-                competing=self._talker if section.competing_deg else None,
-                reverberation=section.reverberation,
-                head=head,
-            )
-            if isinstance(head, MeasuredHead):
-                head.rows_of(layout.loudspeakers_deg)  # refuses a missing direction before any scene is built
-        return layout
+                head.check_directions(layout.loudspeakers_deg)
+        if section.room:
+            with self.at("layout", "room"):
+                layout = replace(layout, reverberation=section.room.room(self.resolve))
+        return replace(layout, head=head)
 
     @property
     def _talker(self) -> Babble:

@@ -23,6 +23,7 @@ from earbench.stimuli.processors.user import ProcessedFolder
 from earbench.stimuli.scene import QUIET, SHORTEST_LEAD_IN_S
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.spatial.layout import Layout
+from earbench.stimuli.spatial.recorded_field import RecordedField
 from earbench.study.definition.study import Study
 
 Protocol = dict[str, Any]
@@ -130,6 +131,8 @@ def _layout(study: Study, layout: Layout) -> str:
 
 def _noise(study: Study, name: str) -> str:
     noise = study.noises[name]
+    if isinstance(noise, RecordedField):
+        return f"{_hash_of([noise.recording.path])} {noise.reproduction.fingerprint()}"
     if isinstance(noise, RecordedNoise):
         return _hash_of([noise.recording.path])
     return f"{getattr(noise, 'talkers', '')} {_hash_of(recording.path for recording in study.all_speech)}"

@@ -17,6 +17,7 @@ from earbench.listening.playback.gate import Gate
 from earbench.progress import with_progress
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, find_audio, read_audio
 from earbench.stimuli.signal import Signal, pascals_at
+from earbench.stimuli.spatial.directions import in_degrees
 from earbench.study.definition.study import Study
 from earbench.study.manikin.played_takes import file_name
 from earbench.study.manikin.slots import Slot
@@ -27,7 +28,7 @@ _CALIBRATION_S = 5
 _INSTRUCTIONS = """\
 Takes for a manikin: {title}
 
-1. Wire the files' channels to the loudspeakers (0 is ahead, 90 is left):
+1. Wire the files' channels to the loudspeakers (0 is ahead, 90 is left; a pair is azimuth and elevation):
 {channels}
 2. Play calibration.wav, with a sound level meter at the centre and the manikin away. Each loudspeaker
    sounds for {calibration_s} s in turn. Set each to read {calibration_db_spl:g} dB SPL.
@@ -65,7 +66,7 @@ def export_takes(study: Study, slots: Sequence[Slot], out: Path, full_scale_db_s
     folders = {file_name(slot.condition): slot.device for slot in slots}
     instructions = _INSTRUCTIONS.format(
         title=study.file.title,
-        channels="\n".join(f"     channel {n}: {deg:g} degrees" for n, deg in enumerate(outputs_deg, 1)),
+        channels="\n".join(f"     channel {n}: {in_degrees(deg)}" for n, deg in enumerate(outputs_deg, 1)),
         calibration_s=_CALIBRATION_S,
         calibration_db_spl=level_db_spl,
         full_scale_db_spl=full_scale_db_spl,

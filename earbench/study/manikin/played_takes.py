@@ -15,8 +15,11 @@ from earbench.stimuli.material import Recording
 from earbench.stimuli.noises import RecordedNoise
 from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.signal import Signal
+from earbench.stimuli.spatial.directions import Direction
 from earbench.stimuli.spatial.feeds import feed_name
 from earbench.stimuli.spatial.loudspeakers import at_outputs
+from earbench.stimuli.spatial.measured_room import MeasuredRoom
+from earbench.stimuli.spatial.recorded_field import RecordedField
 from earbench.study.definition.study import Study
 
 UNAIDED = "unaided"
@@ -32,7 +35,7 @@ class PlayedTakes(SceneRecipe):
 
     recordings: tuple[Recording, ...]
     series: Series
-    outputs_deg: tuple[float, ...]
+    outputs_deg: tuple[Direction, ...]
 
     @property
     def title(self) -> str:
@@ -134,4 +137,8 @@ def _tag(study: Study, recipe: SceneRecipe, speech: list[str]) -> str:
         if is_recorded and not layout.competing_deg
         else [(r.name, r.stamp[1]) for r in study.all_speech],
     ]
+    if isinstance(recipe.noise, RecordedField):
+        facts.append(recipe.noise.reproduction.fingerprint())
+    if recipe.layout and isinstance(recipe.layout.reverberation, MeasuredRoom):
+        facts.append(recipe.layout.reverberation.fingerprint())
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:8]

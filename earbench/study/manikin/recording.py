@@ -23,6 +23,8 @@ from earbench.study.manikin.slots import COLUMNS, Slot, manikin_table, slots_of
 from earbench.tables import write_table
 from earbench.wording import counted
 
+_OTHER_PLAYER = " To use another player and recorder, add `export_to='FOLDER'`."
+
 
 def manikin(
     study: str | Path,
@@ -96,7 +98,9 @@ def manikin(
                         slots, chosen, Path(import_from), input_channels, again, keep
                     )
                 elif wanted := [slot for slot in chosen if again or not slot.file.exists()]:
-                    _record(wanted, _levels(opened, rig), input_device, input_channels, operator)
+                    _record(
+                        wanted, rig_levels(opened, rig, _OTHER_PLAYER), input_device, input_channels, operator
+                    )
             finally:
                 write_table(table := manikin_table(slots), table_file(opened))
     except Timeout:
@@ -111,11 +115,10 @@ def table_file(study: Study) -> Path:
     return study.workspace / "manikin.csv"
 
 
-def _levels(study: Study, rig: str | None) -> LevelPolicy:
+def rig_levels(study: Study, rig: str | None, other_way: str = "") -> LevelPolicy:
     if rig is None and rigs.current_calibration(rigs.DEFAULT_RIG) is None:
         raise EarbenchError(
-            "Playing the takes needs a calibrated ring. Name one with `rig`, or run `earbench calibrate`. "
-            "To use another player and recorder, add `export_to='FOLDER'`."
+            f"Playing needs a calibrated ring. Name one with `rig`, or run `earbench calibrate`.{other_way}"
         )
     listening = study.file.listening
     return level_policy(

@@ -1,6 +1,6 @@
 """The report's account of what was done."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,6 +15,9 @@ from earbench.listening.test_types.headphones import ATTEMPTS, TRIALS
 from earbench.listening.test_types.registry import TEST_TYPES
 from earbench.stimuli.pipeline import render
 from earbench.stimuli.scene import QUIET
+from earbench.stimuli.spatial.measured_room import MeasuredRoom
+from earbench.stimuli.spatial.recorded_field import RecordedField
+from earbench.stimuli.spatial.reproduction import Reproduction
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
 from earbench.study.listeners.verdicts import REMOTE, Verdicts, checks_table, has_remote
@@ -66,7 +69,28 @@ def layout_paragraphs(study: Study) -> list[str]:
     head = f"; heard by {study.layout.head.describe()}" if is_computed else ""
     return [
         f"The layout was: {study.layout.describe()}{head}. "
-        "Levels and SNRs are those at its centre, with the head absent."
+        "Levels and SNRs are those at its centre, with the head absent.",
+        *field_paragraphs(study),
+    ]
+
+
+def field_paragraphs(study: Study) -> list[str]:
+    """How each recorded field was played, and how far that is true to the recording."""
+    if (layout := study.layout) is None:
+        return []
+    names: dict[Reproduction, list[str]] = defaultdict(list)
+    for noise in study.noises.values():
+        if isinstance(noise, RecordedField):
+            names[noise.reproduction].append(noise.name)
+    subjects = [(each, f"The sound field in {listing(noises, most=20)}") for each, noises in names.items()]
+    room = layout.reverberation
+    if isinstance(room, MeasuredRoom) and (
+        each := room.reproduction(layout.talker_deg, layout.room_deg, study.rate_hz)
+    ):
+        subjects.append((each, "The room’s reverberation"))
+    is_computed = not all(section.device for section in study.file.conditions.values())
+    return [
+        f"{subject} was {each.describe(layout.head if is_computed else None)}" for each, subject in subjects
     ]
 
 

@@ -115,6 +115,7 @@ def _notes(
 def _refuse_among_sources(study: Study, folder: Path) -> None:
     file = study.file
     places = [file.material.speech, *file.material.noise, file.finished.reference if file.finished else None]
+    places += [field.file for field in file.fields.values()]
     places += [step.files or step.folder for c in file.conditions.values() for step in c.chain or [c]]
     for place in filter(None, places):
         if study.resolve(place).is_dir() and folder.resolve().is_relative_to(study.resolve(place).resolve()):

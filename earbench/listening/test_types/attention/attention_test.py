@@ -40,6 +40,7 @@ from earbench.stimuli.processors.user import ProcessedFolder
 from earbench.stimuli.scene import QUIET
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Samples, Signal
+from earbench.stimuli.spatial.directions import Direction
 from earbench.stimuli.spatial.loudspeakers import at_outputs
 from earbench.wording import counted
 
@@ -366,7 +367,7 @@ class Attention(TestType):
         return self.staging.rate_hz or min(each.recording.own_rate_hz for each in self.passages.values())
 
     @cached_property
-    def _loudspeakers_deg(self) -> tuple[float, ...]:
+    def _loudspeakers_deg(self) -> tuple[Direction, ...]:
         """The layout's, so that other tests can share the rig, and then the talkers'."""
         own = [replace(self.layout, talker_deg=each).loudspeakers_deg for each in self.settings.talkers_deg]
         others = () if self.staging.loudspeakers_deg else self.layout.loudspeakers_deg

@@ -13,6 +13,7 @@ from earbench.stimuli.noises import NoiseSource
 from earbench.stimuli.scene import Scene
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Samples, Signal, pascals_at
+from earbench.stimuli.spatial.directions import Direction
 from earbench.stimuli.spatial.feeds import Feeds
 from earbench.stimuli.spatial.layout import Layout
 
@@ -44,8 +45,8 @@ class TwoTalkers:
         head = self.layout.head
         return replace(self._scene(lambda feeds: feeds.at_head(head)), head=head)
 
-    def at_loudspeakers(self, azimuths_deg: tuple[float, ...]) -> Scene:
-        return self._scene(lambda feeds: feeds.at_loudspeakers(azimuths_deg))
+    def at_loudspeakers(self, directions: tuple[Direction, ...]) -> Scene:
+        return self._scene(lambda feeds: feeds.at_loudspeakers(directions))
 
     def streams(self) -> dict[str, Samples]:
         """The unprocessed waveforms at the centre, from the start of what is heard."""
@@ -102,9 +103,9 @@ class TwoTalkers:
     def _scene(self, signal_of: Callable[[Feeds], Signal]) -> Scene:
         """To a processor, the talker to be ignored is part of the noise."""
         target, masker, noise = self._feeds
-        others = Feeds(noise.sample_count, self.rate_hz, rows=dict(masker.rows))
-        for azimuth_deg, row in noise.rows.items():
-            others.add(azimuth_deg, row * 10 ** (noise.gain_db / 20))
+        others = Feeds(noise.sample_count, self.rate_hz)
+        others.add_all(masker)
+        others.add_all(noise)
         start, margin = (round(time_s * self.rate_hz) for time_s in (self.lead_in_s, MARGIN_S))
         stop = round((self.lead_in_s + self.babble_s + self.speech_s) * self.rate_hz)
         name = f"{self.target.name}__{self.masker.name.replace('/', '-')}"
