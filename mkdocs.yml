@@ -67,6 +67,7 @@ nav:
           - how-to/remote.md
           - how-to/real-devices.md
           - how-to/manikin.md
+          - how-to/sweeps.md
           - how-to/eeg-and-pupil.md
       - Statistics:
           - how-to/power.md
@@ -86,6 +87,7 @@ nav:
       - Sound:
           - reference/processing.md
           - reference/spatial.md
+          - reference/sound-fields.md
           - reference/dnn.md
           - reference/fitting.md
           - reference/nerve-aid.md

@@ -63,7 +63,7 @@ def test_one_refusal_names_the_argument_in_python_and_the_flag_on_the_command_li
     assert "Give --full-scale-db-spl:" in str(CliRunner().invoke(app, arguments).exception)
 
 
-@pytest.mark.parametrize("name", ["analyze", "run", "train", "manikin", "power"])
+@pytest.mark.parametrize("name", ["analyze", "run", "train", "manikin", "sweep", "power"])
 def test_a_command_that_hands_on_its_options_by_name_has_only_its_functions(name):
     options = {option.name for option in typer.main.get_command(app).commands[name].params}
     assert options - {"out"} <= set(inspect.signature(getattr(earbench, name)).parameters)

@@ -75,6 +75,7 @@ def sweep(
     response_s: Annotated[float, typer.Option(help="How much of each response is kept.")] = 0.25,
 ) -> None:
     """Measure impulse responses from the loudspeakers to an array or to hearing aids, and write SOFA."""
-    options = dict(locals(), input_channels=sockets("input_channels", input_channels))
+    options = dict(locals())
+    options.update(input_channels=sockets("input_channels", input_channels))
     earbench.sweep(**options, say=lambda line: tell(line, as_result=True))
     typer.echo(f"Wrote {out}.")

@@ -10,7 +10,6 @@ from scipy.signal import fftconvolve
 
 import earbench
 from earbench.errors import EarbenchError
-from earbench.stimuli.signal import db_spl_of
 from earbench.stimuli.spatial.directions import ring_deg, unit_vectors
 from earbench.stimuli.spatial.filters import Filters
 from earbench.stimuli.spatial.heads import Sphere, lead_samples
@@ -186,9 +185,10 @@ def test_a_measured_room_is_its_response_at_the_centre_and_diffuse_at_the_head(s
     dry = replace(recipe, layout=replace(recipe.layout, reverberation=None)).feeds().speech.pascals[0]
     feeds, expected = recipe.feeds().speech.pascals, fftconvolve(dry, RESPONSE[300:])[: len(dry)]
     np.testing.assert_allclose(feeds.sum(axis=0), expected * dry.std() / expected.std(), atol=1e-5)
-    assert np.ptp([db_spl_of(row.std()) for row in feeds[1:]]) < 6
+    assert np.ptp([band_db(row, 1500, 6000) for row in feeds[1:]]) < 6
     left, right = recipe.build().speech.pascals[4:]
-    assert error_db(left, right, 1500, 6000) > -3
+    # The reverberation is 11 % of the energy, and six of its eight loudspeakers differ between the ears.
+    assert error_db(left, right, 1500, 6000) == pytest.approx(10 * np.log10(2 * 0.11 * 6 / 8), abs=1.5)
 
 
 def test_a_room_measured_with_an_array_keeps_its_reflections_directions(study):
@@ -196,9 +196,10 @@ def test_a_room_measured_with_an_array_keeps_its_reflections_directions(study):
     taps[0, 100], taps[1, 500] = 1, 0.5
     study.write("hall.wav", ambix(0.0, taps[0], 3) + ambix(90.0, taps[1], 3))
     opened = study(more='talker_deg = 45\nroom = { responses = "hall.wav", format = "ambix" }')
-    levels_db = [band_db(row, 300, 1000) for row in opened.scenes()[0].feeds().speech.pascals]
+    feeds = opened.scenes()[0].feeds().speech.pascals
+    levels_db = [band_db(row, 300, 1000) for row in feeds]
     assert np.argsort(levels_db)[::-1][:2].tolist() == [1, 3]
-    assert levels_db[1] - levels_db[3] == pytest.approx(6, abs=3)
+    assert levels_db[1] - band_db(np.delete(feeds, 1, 0).sum(0), 300, 1000) == pytest.approx(6, abs=1.5)
     assert "The room’s reverberation was recorded with Ambisonics of order 3" in layout_paragraphs(opened)[-1]
 
 

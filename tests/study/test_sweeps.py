@@ -40,7 +40,7 @@ def test_a_sweep_of_2_s_at_30_db_snr_gives_the_response_with_its_gain_and_delays
     # In the middle of the window through which the error is seen.
     found, true = (np.pad(each, [(0, 0), (0, 0), (8000, 4000)]) for each in (measured.responses, true))
     assert error_db(found, true, 100, 7500) < -33
-    assert measured.snr_db.mean() == pytest.approx(-error_db(found, true, 100, 8000), abs=6)
+    assert measured.snr_db.mean() == pytest.approx(-error_db(found, true, 100, 7500), abs=4)
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ from earbench.stimuli.spatial.sofa_file import SofaFile, first_arrival
 
 LONGEST_S = 20
 _DIRECT_S = 0.0025  # on each side of the first arrival
-_TURN_S = 0.004  # for which one loudspeaker has the response
-_FADE_S = 0.001
+_TURN_S = 0.002  # for which one loudspeaker has the response
+_FADE_S = 0.0005
 _LEAST_PEAK_DB = 20  # above the response's last quarter
 
 

@@ -81,7 +81,8 @@ class Reproduction:
 
     def errors_db(self, frequencies_hz: Samples) -> tuple[Samples, Samples]:
         """The waveform's error at the spherical head's microphones, for sound from ear height and from all around."""
-        horizon, all_round = [], []
+        horizon: list[float] = []
+        all_round: list[float] = []
         for _, _, true, heard in _simulated(self, frequencies_hz):
             error, power = (np.sum(np.abs(part) ** 2, axis=1) for part in (heard - true, true))
             for errors, chosen in ((horizon, slice(len(_HORIZON))), (all_round, slice(len(_HORIZON), None))):

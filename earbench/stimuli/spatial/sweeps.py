@@ -75,7 +75,7 @@ class Sweeps:
         latest, taps, after = (round(s * self.rate_hz) for s in (_MOST_LATENCY_S, self.response_s, _NOISE_S))
         origin = first_arrival(self._deconvolved(recording, 0, self.period + latest)[:, :latest])
         origin -= round(_BEFORE_S * self.rate_hz)
-        starts = origin + self.period * np.arange(len(self.loudspeakers) + 1)
+        starts = range(origin, origin + self.sample_count, self.period)
         found = np.array(
             [self._deconvolved(recording, at, self.period)[:, : taps + after].copy() for at in starts]
         )

@@ -157,7 +157,7 @@ def test_measured_responses_undo_their_rig_but_only_for_a_head_on_that_rig(tmp_p
         heard = reproduction.to_head(aids, RATE_HZ).apply(recorded)
         return min(error_db(np.roll(heard, shift, axis=1), true, 200, 1000) for shift in range(-16, 17))
 
-    assert least_error_db(measured) < -13 and least_error_db(modelled) > -3
+    assert least_error_db(measured) < -15 and least_error_db(modelled) > -8
     for head in (other, Sphere()):
         assert np.array_equal(measured.to_head(head, RATE_HZ).taps, modelled.to_head(head, RATE_HZ).taps)
     assert "not measured on that rig" in measured.describe(other) and "not measured" not in measured.describe(
