@@ -15,9 +15,13 @@ Seed = Annotated[int, typer.Option(help="Decides the first weights and the clips
 
 
 def train(
-    speech: Speech,
-    noise: Annotated[Path, typer.Option(help="A folder of noise recordings.")],
     out: Out,
+    speech: Annotated[Path | None, typer.Option(help="A folder of clean speech, of several talkers.")] = None,
+    noise: Annotated[Path | None, typer.Option(help="A folder of noise recordings.")] = None,
+    study: Annotated[
+        Path | None,
+        typer.Option(help="Instead of both: a study's speech and noises, as its aids pick them up."),
+    ] = None,
     steps: Annotated[int, typer.Option(help="Each step learns from 16 clips of 3 s.")] = 8000,
     max_minutes: MaxMinutes = None,
     seed: Seed = 0,

@@ -116,6 +116,11 @@ def test_the_real_recordings_are_scored_and_the_report_gives_their_limit(study, 
         (("cafe.wav", "long.wav"), "has 2 channels, but AmbiX has 4, 9"),
         (("cafe.wav", "hall.wav"), "must last from 0.5 s"),
         (("cafe.wav", "dead.wav", '"ambix"', '"em32"'), "channel 7 lies more than 10 dB"),
+        (('"ambix"', '"ambix"\nresponses = "rig.sofa"'), "rig.sofa has 2 receivers, but cafe.wav has 9"),
+        (
+            ('"ambix"', '"ambix"\nresponses = "rig.sofa"', "ring = 8", "ring = 5"),
+            "from 72°; the nearest is 90°",
+        ),
         (('"cafe",', '"babble",'), "it is not played"),
         (("ring = 8", "ring = 3"), "at least 4 loudspeakers"),
         (("ring = 8", "sphere = [[0, 120]]"), "layout.sphere: .* is no direction"),
@@ -131,7 +136,8 @@ def test_the_real_recordings_are_scored_and_the_report_gives_their_limit(study, 
         ),
     ],
 )
-def test_mistakes_are_refused_with_their_cause(study, changes, cause):
+def test_mistakes_are_refused_with_their_cause(study, tmp_path, changes, cause):
+    write_sofa(tmp_path / "rig.sofa", ring_deg(8), np.ones((8, 2, 4)), RATE_HZ, "", "")
     study.write("long.wav", NOISE[[0, 0]])
     study.write("dead.wav", NOISE[:, :8000] * (np.arange(32) != 6)[:, None])
     with pytest.raises(EarbenchError, match=cause):

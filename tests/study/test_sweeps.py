@@ -50,9 +50,9 @@ def test_a_sweep_of_2_s_at_30_db_snr_gives_the_response_with_its_gain_and_delays
         (lambda: recorded() * [[1], [1], [0]], "Input 7 is silent"),
         (
             lambda: recorded(room=ROOM * [[[1]], [[0]]]),
-            r"from \[90°, 30°\] at input 5, 6, 7 lies less than 10 dB",
+            r"from \[90°, 30°\] lie less than 10 dB",
         ),
-        (lambda: recorded(room=ROOM * [[1], [0], [1]]), "at input 6 lies less"),
+        (lambda: recorded(room=ROOM * [[1], [0], [1]]), "at input 6 lie less"),
         (lambda: soxr.resample(recorded().T, 1, 1.00002).T, "one clock"),
     ],
 )
@@ -86,8 +86,6 @@ def test_the_command_measures_a_sound_card_and_obeys_the_ceiling(tmp_path, sound
     with pytest.raises(EarbenchError, match="pass the ceiling of 80"):
         earbench.sweep(tmp_path, out, level_db_spl=81, **options)
     assert not sound_card.recording().any() and not out.exists()
-    # Each input hears one loudspeaker alone, which no microphone would.
-    monkeypatch.setattr("earbench.stimuli.spatial.sweeps.LEAST_SNR_DB", -1000)
     table = earbench.sweep(tmp_path, out, **options)
     assert table["snr_db"][[0, 3]].min() > 60 and table["elevation_deg"].tolist() == [0, 0, 30, 30]
     taps = SofaFile.at(out).read().taps[[0, 1], [0, 1]]

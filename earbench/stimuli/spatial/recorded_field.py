@@ -1,5 +1,6 @@
 """A noise that is a recorded sound field. Such files are large, so only the stretch that is needed is read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -35,6 +36,12 @@ class RecordedField(RecordedNoise):
             loop = seamless_loop(Signal(_stretch(self.recording, 0, whole, rate_hz), rate_hz))
             samples = np.take(loop, random.integers(loop.shape[1]) + np.arange(count), axis=1, mode="wrap")
         return samples / _long_term_rms(self, rate_hz)
+
+    def blocks(self, rate_hz: int) -> Iterator[np.ndarray]:
+        """All of the recording, piece by piece, at its own level."""
+        whole, block = _sample_count(self.recording, rate_hz), _BLOCK_S * rate_hz
+        for start in range(0, whole, block):
+            yield _stretch(self.recording, start, min(block, whole - start), rate_hz)
 
 
 def channel_count_of(recording: Recording) -> int:
@@ -115,10 +122,8 @@ def _stretch(recording: Recording, start: int, count: int, rate_hz: int) -> np.n
 
 @lru_cache(maxsize=256)
 def _long_term_rms(field: RecordedField, rate_hz: int) -> float:
-    whole, block, energy = _sample_count(field.recording, rate_hz), _BLOCK_S * rate_hz, 0.0
-    for start in range(0, whole, block):
-        channels = _stretch(field.recording, start, min(block, whole - start), rate_hz)
-        energy += np.sum(field.reproduction.to_centre(rate_hz).apply(channels).astype(float) ** 2)
+    to_centre = field.reproduction.to_centre(rate_hz)
+    energy = sum(np.sum(to_centre.apply(block).astype(float) ** 2) for block in field.blocks(rate_hz))
     if not energy:
         raise EarbenchError(f"{field.recording.path} is silent. Replace or remove the file.")
-    return float(np.sqrt(energy / whole))
+    return float(np.sqrt(energy / _sample_count(field.recording, rate_hz)))

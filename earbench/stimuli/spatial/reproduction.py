@@ -8,7 +8,6 @@ import numpy as np
 from scipy.fft import irfft, rfft, rfftfreq
 from scipy.signal.windows import tukey
 
-from earbench.errors import EarbenchError
 from earbench.files import digest_of
 from earbench.stimuli.signal import Samples
 from earbench.stimuli.spatial.directions import Direction, ring_deg, sphere_deg, unit_vectors
@@ -207,11 +206,6 @@ def _measured(reproduction: Reproduction, rate_hz: int) -> tuple[Filters, float]
     array, file = reproduction.array, reproduction.measured
     assert file is not None
     taps = file.responses(reproduction.loudspeakers, rate_hz)
-    if taps.shape[1] != array.channel_count:
-        raise EarbenchError(
-            f"{file.path.name} has {taps.shape[1]} receivers, but the recording has {array.channel_count} "
-            "channels. Measure the responses with the array that made the recording."
-        )
     frequencies_hz, lead = _frequencies_hz(_MEASURED_S, rate_hz), lead_samples(rate_hz)
     length = len(frequencies_hz) - 1  # half the filters', which leaves them room
     start = min(map(first_arrival, taps)) - lead

@@ -99,14 +99,16 @@ class Sweeps:
         return Measured(responses[:-1], snr_db, change_db)
 
     def _refuse_noise(self, snr_db: Samples, inputs: Sequence[int]) -> None:
-        if not (is_poor := snr_db < LEAST_SNR_DB).any():
-            return
-        rows, columns = np.nonzero(is_poor)
-        raise EarbenchError(
-            f"The response from {listing(in_degrees(self.loudspeakers[row]) for row in np.unique(rows))} at input "
-            f"{listing(inputs[column] for column in np.unique(columns))} lies less than {LEAST_SNR_DB:g} dB above the "
-            "noise. Check the wiring. Then raise `level_db_spl` or `sweep_s`, or in a reverberant room `response_s`."
-        )
+        """A single response may well be weak: a directional microphone has its nulls."""
+        is_poor = snr_db < LEAST_SNR_DB
+        loudspeakers = [in_degrees(self.loudspeakers[row]) for row in np.flatnonzero(is_poor.all(axis=1))]
+        deaf = np.asarray(inputs)[is_poor.all(axis=0)].tolist()
+        if loudspeakers or deaf:
+            which = f"from {listing(loudspeakers)}" if loudspeakers else f"at input {listing(deaf)}"
+            raise EarbenchError(
+                f"The responses {which} lie less than {LEAST_SNR_DB:g} dB above the noise. Check the wiring. Then "
+                "raise `level_db_spl` or `sweep_s`, or in a reverberant room `response_s`."
+            )
 
     @property
     def _highest_hz(self) -> float:

@@ -64,14 +64,26 @@ class FieldSection(_ArraySection):
         path, kind, noises = resolve(self.file), self.kind(resolve), []
         assert kind is not None
         measured = SofaFile.at(resolve(self.responses)) if self.responses else None
+        receivers = measured and _receiver_count(measured, loudspeakers)
         for found in find_recordings(path):
             recording = Recording.at(found.path, f"{name}/{found.name}" if path.is_dir() else name)
             array = array_of(kind, channel_count_of(recording), str(recording.path))
+            if receivers and receivers != array.channel_count:
+                raise EarbenchError(
+                    f"{self.responses} has {receivers} receivers, but {recording.path.name} has "
+                    f"{array.channel_count} channels. Measure the responses with the array that made the recording."
+                )
             if not self.trust_format:
                 check_format(recording, array)
             reproduction = Reproduction(array, loudspeakers, self.regularisation, self.turn_deg, measured)
             noises.append(RecordedField(recording, reproduction))
         return noises
+
+
+def _receiver_count(file: SofaFile, loudspeakers: tuple[Direction, ...]) -> int:
+    """Refuses a file that lacks one of the loudspeakers."""
+    found = file.read()
+    return found.taps[found.rows_of(loudspeakers)].shape[1]
 
 
 class RoomSection(_ArraySection):

@@ -93,12 +93,12 @@ def sweep(
         f"{recorder.input_name}. In full scale per Pa at the centre. The distances were not measured."
     )
     write_sofa(out, directions, measured.responses, levels.rate_hz, levels.rig or "", comment)
-    lowest_db = measured.snr_db.min()
+    best_db = measured.snr_db.max(axis=1)
     say(
-        f"The responses lie {lowest_db:.0f} to {measured.snr_db.max():.0f} dB above the noise. The first one, "
-        f"repeated at the end, differed by {measured.change_db:.0f} dB."
+        f"At their best input, the loudspeakers lie {best_db.min():.0f} to {best_db.max():.0f} dB above the noise. "
+        f"The first one, repeated at the end, differed by {measured.change_db:.0f} dB."
     )
-    if lowest_db < _GOOD_SNR_DB:
+    if best_db.min() < _GOOD_SNR_DB:
         say(
             f"For {_GOOD_SNR_DB} dB, raise `level_db_spl` or `sweep_s`, or in a reverberant room `response_s`."
         )
