@@ -185,7 +185,7 @@ def walk_rig(
 def list_rigs() -> str:
     """Describe this computer's sound devices, each once, and its stored rigs."""
     outputs = list_devices("output")
-    advice = "  None leaves the samples untouched. Connect an interface, or name one of these with --device."
+    advice = "  None leaves the samples untouched. Connect an interface, or name one of these as the device."
     parts = {
         "Sound outputs:": described(outputs)
         + [advice] * (bool(outputs) and all(each.may_mix for each in outputs)),
