@@ -55,22 +55,25 @@ def jumps(onsets_s: np.ndarray, markers_s: np.ndarray, step_s: float) -> np.ndar
     return np.flatnonzero(np.abs(errors_s - drift * intervals_s) > allowed_s) + 1
 
 
-def chance_of(pairs: Pairs, onsets_s: np.ndarray, markers_s: np.ndarray, step_s: float) -> float:
+def chance_of(
+    pairs: Pairs, onsets_s: np.ndarray, markers_s: np.ndarray, step_s: float, like_s: np.ndarray
+) -> float:
     """How likely unrelated markers are to repeat these intervals so closely, from one given start.
 
-    Each interval's chance is read from how often the markers have one like it elsewhere, so that evenly spaced
-    markers prove nothing. The chances are joined by Fisher's method, in which a missing marker counts as 1.
+    Each interval's chance is read from how often the times `like_s`, which include these markers or onsets, have one
+    like it elsewhere, so that evenly spaced markers prove nothing. The chances are joined by Fisher's method, in
+    which a missing marker counts as 1.
     """
     surprise = 0.0
     for (onset, marker), (next_onset, next_marker) in pairwise(pairs[:200]):
         interval_s = onsets_s[next_onset] - onsets_s[onset]
         error_s = max(abs(markers_s[next_marker] - markers_s[marker] - interval_s), 0.001 + step_s / 2)
-        due_s, widths_s = markers_s + interval_s, np.maximum([error_s, *_SCALES_S], error_s)[:, None] + 1e-9
-        counts = (
-            np.searchsorted(markers_s, due_s + widths_s) - np.searchsorted(markers_s, due_s - widths_s)
-        ).sum(1)
+        due_s, widths_s = like_s + interval_s, np.maximum([error_s, *_SCALES_S], error_s)[:, None] + 1e-9
+        counts = (np.searchsorted(like_s, due_s + widths_s) - np.searchsorted(like_s, due_s - widths_s)).sum(
+            1
+        )
         counts[:-1] -= 1  # Not the pair itself, except at the widest, so that no chance is 0.
-        surprise -= np.log(min((counts * error_s / widths_s[:, 0]).max() / len(markers_s), 1))
+        surprise -= np.log(min((counts * error_s / widths_s[:, 0]).max() / len(like_s), 1))
     return float(special.gammaincc(pairs[:200][-1, 0] - pairs[0, 0], surprise))
 
 

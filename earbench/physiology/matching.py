@@ -107,7 +107,7 @@ def match(recording: Recording, sittings: Sequence[Onsets], marker: str | None =
         if runs := _by_intervals(family, sittings):
             found.append(Match(family.name, _trusted(_joined(runs), family.time_s, recording), family.rank))
     if not found:
-        raise NoMatch(_why_not(recording, families, marker))
+        raise NoMatch(_why_not(recording, families, sittings, marker))
     most = max(each.count for each in found)
     rank = min(each.rank for each in found if each.count >= 0.9 * most)
     rivals = sorted((each for each in found if each.rank == rank), key=lambda each: -each.count)
@@ -172,10 +172,14 @@ def _by_intervals(family: _Family, sittings: Sequence[Onsets]) -> list[Run]:
     markers_s, step_s = family.time_s, family.step_s
     starts = len(markers_s) * sum(len(sitting.time_s) for sitting in sittings)
     found = [
-        (starts * chance_of(pairs, sitting.time_s, markers_s, step_s), sitting, pairs)
+        (starts * chance_of(pairs, sitting.time_s, markers_s, step_s, markers_s), sitting, pairs)
         for sitting in sittings
         for pairs in chains(sitting.time_s, markers_s, step_s)
     ]
+    complete = [place for place, (*_, pairs) in enumerate(found) if len(pairs) == len(markers_s)]
+    if len(complete) == 1:
+        chance, sitting, pairs = found[complete[0]]
+        found[complete[0]] = min(chance, _chance_of_all(pairs, sitting, family, sittings)), sitting, pairs
     found.sort(key=lambda each: (each[0], -len(each[2])))
     for limit in (_LIKELY, _CERTAIN):
         chosen = _without_overlaps([each[1:] for each in found if each[0] < limit], family)
@@ -192,6 +196,14 @@ def _by_intervals(family: _Family, sittings: Sequence[Onsets]) -> list[Run]:
     return [
         Run(sitting, sitting.time_s[pairs[:, 0]], markers_s[pairs[:, 1]], step_s) for sitting, pairs in chosen
     ]
+
+
+def _chance_of_all(pairs: Pairs, sitting: Onsets, family: _Family, sittings: Sequence[Onsets]) -> float:
+    """For a run that has every marker. It can lie in fewer places, and the sounds show better what is usual."""
+    places = sum(max(len(each.time_s) - len(pairs) + 1, 0) for each in sittings)
+    apart_s = 2 * max(each.time_s[-1] for each in sittings) + 1
+    every_s = np.concatenate([each.time_s + number * apart_s for number, each in enumerate(sittings)])
+    return places * chance_of(pairs, sitting.time_s, family.time_s, family.step_s, every_s)
 
 
 def _without_overlaps(found: Sequence[tuple[Onsets, Pairs]], family: _Family) -> list[tuple[Onsets, Pairs]]:
@@ -259,7 +271,9 @@ def _lag_s(one: Match, other: Match) -> float:
     return float(np.median(lags_s)) if lags_s else 0.0
 
 
-def _why_not(recording: Recording, families: Sequence[_Family], marker: str | None) -> str:
+def _why_not(
+    recording: Recording, families: Sequence[_Family], sittings: Sequence[Onsets], marker: str | None
+) -> str:
     labels = dict.fromkeys(label for markers in recording.markers for label in markers.labels.tolist())
     if not labels:
         return (
@@ -272,11 +286,16 @@ def _why_not(recording: Recording, families: Sequence[_Family], marker: str | No
         return "It has fewer than three markers of a kind, which are too few to tell which sounds they belong to."
     largest = max(families, key=lambda family: len(family.time_s))
     intervals_s = np.diff(largest.time_s)
-    cause = (
-        "are so evenly spaced that they would fit in several places"
-        if np.median(np.abs(intervals_s - np.median(intervals_s))) < 0.02 + largest.step_s
-        else "do not have the intervals of the stored sounds"
-    )
+    fits = (pairs for each in sittings for pairs in chains(each.time_s, largest.time_s, largest.step_s))
+    if np.median(np.abs(intervals_s - np.median(intervals_s))) < 0.02 + largest.step_s:
+        cause = "are so evenly spaced that they would fit in several places"
+    elif any(len(pairs) >= _LIKELY_SHARE * len(largest.time_s) for pairs in fits):
+        return (
+            f"The {len(largest.time_s)} markers {largest.name} fit some sounds, but are too few to rule out chance. "
+            "Give a longer recording, or narrow the search by naming its `listener`."
+        )
+    else:
+        cause = "do not have the intervals of the stored sounds"
     return (
         f"Its markers, such as the {len(largest.time_s)} of {largest.name}, {cause}. Check that it is this listener's "
         "recording, that the trigger line was plugged in, and that the file states its true rate."

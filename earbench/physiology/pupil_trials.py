@@ -68,15 +68,25 @@ def pupil_dilation(
         raise EarbenchError(
             f"`size_mm` has the shape {sizes.shape}. Give (samples,), or (samples, 2) for two eyes."
         )
-    if not (0 < end_ms - start_ms <= 3.6e6 and 0 < baseline_s <= 3600):
+    if not (100 <= end_ms - start_ms <= 3.6e6 and 0.01 <= baseline_s <= 3600):
         raise EarbenchError(
-            "`end_ms` must lie up to an hour after `start_ms`, and `baseline_s` must be positive."
+            "`end_ms` must lie from 100 ms to an hour after `start_ms`, both in milliseconds, and `baseline_s` must "
+            "be from 0.01 to 3,600 seconds."
         )
-    duration_s = (end_ms - start_ms) / 1000
+    if not ((times_s < 0).any() and (times_s > 0).any()):
+        raise EarbenchError(
+            f"`time_ms` needs samples before and after `start_ms`, which is {start_ms:g}. Give both in milliseconds, "
+            "on one clock."
+        )
+    return _dilation(times_s, sizes, (end_ms - start_ms) / 1000, baseline_s)
+
+
+def _dilation(times_s: np.ndarray, sizes: np.ndarray, duration_s: float, baseline_s: float) -> Dilation:
+    """Times count from the start of the speech. There may be none, if a recording has a gap."""
     around = (times_s >= -baseline_s - MARGIN_S) & (times_s <= duration_s + MARGIN_S)
     steps = np.arange(-round(baseline_s / _STEP_S), round(duration_s / _STEP_S) + 1)
     grid_s, is_before = steps * _STEP_S, steps < 0
-    eyes = [_eye(times_s[around], each, grid_s) for each in sizes.reshape(len(sizes), -1)[around].T]
+    eyes = [_eye(times_s[around], each, grid_s) for each in np.c_[sizes][around].T]
     size, is_lost = _both([trace for trace, _ in eyes]), ~np.any([is_seen for _, is_seen in eyes], axis=0)
     known = np.isfinite(size)
     baseline = float(np.median(size[known & is_before])) if (known & is_before).any() else np.nan
@@ -105,19 +115,35 @@ class PupilStretch:
     is_in_mm: bool
 
 
-def pupil_stretch(
-    recording: Recording, start_s: float, end_s: float, baseline_s: float, unit: PupilUnit | None
-) -> PupilStretch:
-    first, stop = np.searchsorted(recording.time_s, [start_s - baseline_s - MARGIN_S, end_s + MARGIN_S])
+def with_unit(recording: Recording, unit: PupilUnit | None) -> Recording:
+    """`unit` is the study's. An area changes twice as much as its diameter, so which it is must be known."""
     if len(recording.channels) > 2:
         raise EarbenchError(
             f"Any of {', '.join(recording.channels)} may be the pupil's size. Name one for each eye as channels in "
             "[physiology.pupil]."
         )
-    sizes, unit = recording.read(recording.channels, first, stop), unit or recording.unit
-    diameters = np.sqrt(sizes.clip(0)) if unit == "area" else sizes
+    if unit and recording.unit and (unit == "area") != (recording.unit == "area"):
+        raise EarbenchError(
+            f"It says that its sizes are {'diameters' if unit == 'area' else 'areas'}, but [physiology.pupil] has "
+            f'unit = "{unit}". Remove that key, or correct the names in the file.'
+        )
+    if not (unit or recording.unit):
+        sizes = recording.read(recording.channels, 0, len(recording.time_s))
+        if len(seen := sizes[sizes > 0]) and not RANGE_MM[0] < np.median(seen) < RANGE_MM[1]:
+            raise EarbenchError(
+                f"Its sizes of about {np.median(seen):.4g} are no millimetres, and it does not say whether they are "
+                'areas or diameters. Set unit = "area" or "diameter" in [physiology.pupil].'
+            )
+    return replace(recording, unit=unit or recording.unit or "mm")
+
+
+def pupil_stretch(recording: Recording, start_s: float, end_s: float, baseline_s: float) -> PupilStretch:
+    """Of a recording `with_unit`."""
+    first, stop = np.searchsorted(recording.time_s, [start_s - baseline_s - MARGIN_S, end_s + MARGIN_S])
+    sizes = recording.read(recording.channels, first, stop)
+    diameters = np.sqrt(sizes.clip(0)) if recording.unit == "area" else sizes
     return PupilStretch(
-        recording.time_s[first:stop] - start_s, diameters, end_s - start_s, unit in ("mm", None)
+        recording.time_s[first:stop] - start_s, diameters, end_s - start_s, recording.unit == "mm"
     )
 
 
@@ -131,15 +157,7 @@ def dilations(stretches: Sequence[PupilStretch], baseline_s: float) -> tuple[lis
         sizes_mm = stretch.diameters * scale
         # An eye that is shut or mistracked throughout is lost, and no sign of a wrong unit.
         sizes_mm = np.where((sizes_mm < RANGE_MM[0]) | (sizes_mm > RANGE_MM[1]), 0, sizes_mm)
-        found.append(
-            pupil_dilation(
-                time_ms=1000 * stretch.time_s,
-                size_mm=sizes_mm,
-                start_ms=0,
-                end_ms=1000 * stretch.duration_s,
-                baseline_s=baseline_s,
-            )
-        )
+        found.append(_dilation(stretch.time_s, sizes_mm, stretch.duration_s, baseline_s))
     if is_in_mm:
         return found, usual
     sizes = ("baseline", "mean", "peak", "trace")

@@ -154,6 +154,19 @@ def test_a_condition_that_everyone_fails_or_passes_alike_shows_no_difference():
     assert analyze(lists({"off": 30, "on": 30})).tables["contrasts"]["p"][0] > 0.9
 
 
+def test_listeners_who_happen_to_tie_still_leave_the_binomial_error():
+    def tables(off, on):
+        rows = {"listener": [*"ABC"] * 2, "condition": ["off"] * 3 + ["on"] * 3, "correct": off + on}
+        return analyze(pd.DataFrame(rows).assign(total=4)).tables
+
+    assert tables([4, 2, 4], [3, 3, 3])["means"]["se"][1] == pytest.approx(
+        100 * np.sqrt(0.75 * 0.25 / 12), rel=0.05
+    )
+    for off, on in (([2, 2, 2], [3, 3, 3]), ([1, 2, 3], [1, 2, 3])):
+        [pair] = tables(off, on)["contrasts"].itertuples()
+        assert pair.p > 0.2 and pair.ci_low < -20 and pair.ci_high > 20
+
+
 def test_longer_lists_at_the_ceiling_are_no_benefit():
     short, long = (lists({name: 3.5}, words, 300, sd=0) for name, words in (("a", 5), ("b", 200)))
     assert abs(analyze(pd.concat([short, long], ignore_index=True)).tables["contrasts"]["estimate"][0]) < 1.5

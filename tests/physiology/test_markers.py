@@ -79,6 +79,22 @@ def test_a_strangers_recording_is_refused(seed):
         match(recording_with(sitting(random).time_s), [sitting(random, f"L{n}") for n in range(10)])
 
 
+def test_a_short_recording_from_a_slow_tracker_is_placed_unless_it_may_be_chance():
+    random = np.random.default_rng(1)
+    sittings = [Onsets(f"L{n}", 1, np.cumsum(random.uniform(17.5, 20.5, 9))) for n in range(20)]
+
+    def part(own, count):
+        return recording_with(np.ceil(60 * (3.1 + own.time_s[2 : 2 + count])) / 60, 1 / 60)
+
+    for own in sittings:
+        [run] = match(part(own, 5), sittings).runs
+        assert run.of is own and run.onsets_s.tolist() == own.time_s[2:7].tolist()
+        with pytest.raises(NoMatch):
+            match(part(own, 5), [each for each in sittings if each is not own])
+    with pytest.raises(NoMatch, match="too few to rule out chance"):
+        match(part(sittings[0], 3), sittings)
+
+
 def test_evenly_spaced_markers_with_one_missing_are_refused():
     with pytest.raises(EarbenchError, match=r"evenly spaced|two ways"):
         match(recording_with(np.arange(1, 30) * 10.0), [Onsets("L01", 1, np.arange(30) * 10.0)])

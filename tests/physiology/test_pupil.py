@@ -64,6 +64,21 @@ def test_a_known_dilation_survives_a_blink_and_the_loss_of_one_eye():
     ).problem(20)
 
 
+@pytest.mark.parametrize(("start_ms", "end_ms"), [(2, 7), (9000, 12_000), (0, 5000)])
+def test_a_stretch_in_seconds_or_beside_the_samples_is_refused(start_ms, end_ms):
+    with pytest.raises(EarbenchError, match="in milliseconds"):
+        physiology.pupil_dilation(
+            time_ms=np.arange(0, 8000, 4), size_mm=np.full(2000, 4), start_ms=start_ms, end_ms=end_ms
+        )
+
+
+@pytest.mark.parametrize("column", ["Time (ms)", "timestamp"])
+def test_times_that_a_spreadsheet_rounded_are_named_as_the_cause(tmp_path, column):
+    (file := tmp_path / "a.csv").write_text(f"{column},Pupil,Trigger\n" + "1.70E+12,4.1,0\n" * 99)
+    with pytest.raises(EarbenchError, match="have been rounded"):
+        list(open_recordings(file, "pupil", PupilChoices()))
+
+
 @pytest.mark.parametrize(
     ("time_ms", "size", "words"),
     [

@@ -20,6 +20,7 @@ from earbench.physiology.formats.opening import open_recordings
 from earbench.physiology.simulated import write_bdf
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
+from earbench.study.listeners.each_listener import for_each_listener
 from earbench.study.recordings.heard_trials import delay_s
 from earbench.study.recordings.reported import recorded_in
 from earbench.study.reporting.codebook import UNEXPLAINED
@@ -259,6 +260,54 @@ def test_each_trackers_file_gives_the_planted_dilation(study, truth, tmp_path, k
     assert "over 20%" in found["problem"].iloc[-1] and np.isnan(found["mean"].iloc[-1])
 
 
+def as_table(file, truth, column, size_of, gap_s=(0, 0)):
+    """Each trial widens a pupil of 4 mm by a half sine of 0.4 mm, which is 10 %."""
+    time_s = np.arange(*truth.span_s, 0.01)
+    time_s = time_s[(time_s <= gap_s[0]) | (time_s >= gap_s[1])]
+    size_mm = 4 + 0.4 * np.sin(np.pi * ((time_s[:, None] - truth.onsets_s - 3) / 6).clip(0, 1)).sum(axis=1)
+    size_mm += np.random.default_rng(1).normal(0, 0.001, len(time_s))
+    rows = {"time_s": time_s, column: size_of(size_mm), "Trigger": line(truth, time_s)}
+    pd.DataFrame(rows).to_csv(file, index=False, encoding="utf-8")
+    return file
+
+
+def test_a_trial_without_any_rows_is_lost_and_the_others_count(study, truth):
+    file = as_table(study / "a.csv", truth, "Pupil (mm)", np.asarray, truth.onsets_s[[3, 5]] - 0.5)
+    earbench.attach(study, pupil=file, simulated=True)
+    assert table(study, "follow/pupil_trials")["peak"].tolist() == pytest.approx(
+        [0.4, 0.4, np.nan, np.nan, 0.4, 0.4, 0.4, 0.4], abs=0.005, nan_ok=True
+    )
+
+
+def test_areas_are_never_taken_for_diameters(study, truth):
+    def peaks(column):
+        file = as_table(study / "a.csv", truth, column, lambda size_mm: 100 * size_mm**2)
+        earbench.attach(study, pupil=file, simulated=True)
+        found = table(study, "follow/pupil_trials")
+        return (found["peak"] / found["baseline"]).tolist()
+
+    for column in ("Pupil left", "Pupil size (px)"):
+        with pytest.raises(earbench.EarbenchError, match="whether they are areas or diameters"):
+            peaks(column)
+    assert peaks("Pupil (px²)") == pytest.approx([0.1] * 8, abs=0.002)
+    edit(study, '\n[physiology.pupil]\nunit = "area"')
+    assert peaks("Pupil left") == pytest.approx([0.1] * 8, abs=0.002)
+    with pytest.raises(earbench.EarbenchError, match="says that its sizes are diameters"):
+        peaks("Pupil diameter")
+
+
+def test_a_listeners_two_measures_are_one_job_and_so_cannot_lock_each_other_out(study, monkeypatch):
+    listeners = []
+
+    def noting(opened, work, jobs, description):
+        listeners.extend(job[1] for job in jobs)
+        return for_each_listener(opened, work, jobs, description)
+
+    monkeypatch.setattr("earbench.study.recordings.attaching.for_each_listener", noting)
+    lines = earbench.attach(study, simulated=True)
+    assert listeners == ["sim001", "sim002"] and sum("trials count" in each for each in lines) == 4
+
+
 def test_the_report_finds_the_simulated_effects_and_withdrawal_reaches_all(simulated, tmp_path, capsys):
     study = shutil.copytree(simulated, tmp_path / "study")
     page = earbench.report(study, simulated=True)
@@ -301,6 +350,19 @@ def test_values_from_other_settings_are_left_out(study):
     opened, members = Study(study), Panel(study / "data", "simulated").members()
     found = recorded_in(opened, listening_tests(opened)[0].core, members, Plan())
     assert [each.name for each in found.results] == ["follow_pupil"] and "attach again" in found.notices[0]
+
+
+def test_the_export_never_mixes_values_from_different_settings(study, capsys):
+    edit(study, "\n[physiology.pupil]\nbaseline_s = 2")
+    earbench.attach(study, listener="sim002", simulated=True)
+    results = earbench.results(study, simulated=True)
+    for name in ("pupil_trials", "pupil_traces"):
+        assert set(results[f"follow/{name}"]["listener"]) == {"sim002"}
+    assert set(results["follow/eeg_trials"]["listener"]) == {"sim001", "sim002"}
+    assert "pupil of sim001" in results["left_out"]["problem"].item()
+    assert "attach again" in capsys.readouterr().err
+    (file := study / "study.toml").write_text(file.read_text().replace("tests.follow", "tests.other"))
+    assert set(earbench.results(study, simulated=True)["follow/pupil_trials"]["listener"]) == {"sim002"}
 
 
 def test_a_matrix_test_can_have_pupillometry(tmp_path):

@@ -13,7 +13,7 @@ from earbench.analysis.sections.outcome import outcome_sections
 from earbench.wording import counted
 
 FIGURE_KEY = (
-    "Grey dots and lines are each listener’s means over trials. Black dots are their means, ± 1 standard error "
+    "Small dots and thin lines are each listener’s means over trials. Large marks are their means, ± 1 standard error "
     "between listeners."
 )
 _UNEVEN_PERCENT = 15

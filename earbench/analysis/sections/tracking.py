@@ -69,7 +69,7 @@ class TrackingResults(TestResults):
         drawing, marks = listener_lines_plot(panels, "Tracking (r)")
         caption = (
             f"How well each envelope was rebuilt from the EEG, as in Figure 13 of Andersen et al. (2021). {FIGURE_KEY} "
-            f"By chance, up to 5% of a listener’s means would lie above the dotted line. {marks}"
+            f"By chance, a listener’s mean in one condition lies above the dotted line in up to 5% of cases. {marks}"
         )
         finding, decoded = _decoding(trials[trials["problem"] == ""], study)
         blocks: list[Table | Figure] = [
@@ -131,7 +131,11 @@ def _chance_table(tracking: pd.DataFrame) -> Table:
             "Listeners above it": [f"{row.above} of {row.n}" for row in data.itertuples()],
         }
     )
-    note = "Over all conditions. By chance, about 5% of listeners would have a mean above their own limit."
+    note = (
+        "By chance, up to 5% of listeners would have a mean above their own limit. These means are over all "
+        "conditions. With more trials they stray less, so the limit is lower than the figure’s dotted line, which "
+        "is for one condition."
+    )
     return Table("chance", data, "Tracking against chance", shown, 2, note=note)
 
 

@@ -52,7 +52,7 @@ class ProportionModel:
         For each of those, the share that is right, and how it changes with the log odds.
     further
         Its cross-products are the coefficients' covariance that the listeners' residuals cannot show: that from
-        the items, and from cells in which every answer is the same.
+        the items, and from cells in which every listener has the same score.
     """
 
     cells: Cells
@@ -66,9 +66,8 @@ class ProportionModel:
     def estimate(self, weights: np.ndarray) -> np.ndarray:
         """Rows of estimate, standard error and df, on the log odds."""
         estimate, kept = self.mixed.fitted(weights), weights[:, self.mixed.kept]
-        _, model_se, model_df = self.mixed.fit.estimate(kept)
-        se = np.linalg.norm(self._spread(weights), axis=0)
-        se = np.select([np.isnan(estimate), se < 1e-4 * model_se], [np.nan, 0], se)
+        *_, model_df = self.mixed.fit.estimate(kept)
+        se = np.where(np.isnan(estimate), np.nan, np.linalg.norm(self._spread(weights), axis=0))
         df = self.errors.df(kept, model_df)
         return np.column_stack([estimate, se, np.minimum(df, model_df) if self.cells.design.items else df])
 
@@ -151,8 +150,12 @@ class ProportionModel:
         return kept @ self.mixed.fit.covariance @ kept.T
 
     def _spread(self, weights: np.ndarray) -> np.ndarray:
+        """Counts can tie by chance. Where the listeners then show no error at all, the model's own stands in."""
         kept = weights[:, self.mixed.kept]
-        return np.vstack([self.errors.spread(kept), self.further @ kept.T])
+        shown = np.vstack([self.errors.spread(kept), self.further @ kept.T])
+        expected = (kept @ self.errors.root).T
+        is_tied = np.linalg.norm(shown, axis=0) < 1e-4 * np.linalg.norm(expected, axis=0)
+        return np.vstack([shown, expected * is_tied]) if is_tied.any() else shown
 
 
 def fit_proportions(frame: pd.DataFrame, cells: Cells) -> ProportionModel:
@@ -193,7 +196,7 @@ def fit_proportions(frame: pd.DataFrame, cells: Cells) -> ProportionModel:
 def _subjects(
     cells: Cells, mixed: MixedModel, fit: BinomialFit, grid: np.ndarray, n_own_terms: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each subject, whitened: the fixed effects, the residuals, and the chance in their eased cells."""
+    """For each subject, whitened: the fixed effects, the residuals, and the chance in their eased or tied cells."""
     design, rows = cells.design, mixed.rows
     shape = cells.values.shape
     axes = {design.subject: cells.subjects} | {name: cells.levels[name] for name in design.within}
@@ -214,6 +217,8 @@ def _subjects(
         shared += math.prod(
             (np.equal.outer(positions[n], positions[n]) for n in effect.group[1:]), start=variance
         )
+    by_group = pd.DataFrame(cells.values.reshape(shape[0], -1)).round(9).groupby(cells.group_numbers)
+    is_tied = ((by_group.nunique() == 1) & (by_group.count() > 1)).to_numpy()
     for number, group in enumerate(cells.group_numbers):
         given = np.flatnonzero(weights[number])
         noise = 1 / weights[number, given]
@@ -221,7 +226,7 @@ def _subjects(
         yield (
             whitener @ grid[group * n_cells + given],
             whitener @ (scores[number, given] * noise),
-            (whitener * np.sqrt(noise))[:, eased[number, given] > 0],
+            (whitener * np.sqrt(noise))[:, (eased[number, given] > 0) | is_tied[group, given]],
         )
 
 

@@ -22,6 +22,7 @@ _NO_PUPIL = re.compile(
     r"pos|cent|time|valid|confid|conf$|ellipse|angle|norm|sensor|(^|[^a-z])[xyz]($|[^a-z])"
 )
 _EYE = re.compile(r"left|right|^[lr]_?p|_[lr]$|[01]$|[01]_")
+_AREA = re.compile(r"area|(mm|px|pixels?)(²|\^?2)|sq(uare)?[._]*(mm|px|pixel)")
 _MILLIMETRES = re.compile(r"(^|[^a-z])mm($|[^a-z2²^])|3d")
 
 
@@ -68,7 +69,10 @@ def named(names: Sequence[str], wanted: Sequence[str], source: object) -> list[s
 
 
 def pupil_unit(channel: str) -> PupilUnit | None:
+    """A bare diameter is called mm, which holds only if its sizes are a pupil's. Pixels alone may be either kind."""
     name = folded(channel)
-    if "area" in name:
+    if _AREA.search(name):
         return "area"
-    return "mm" if _MILLIMETRES.search(name) else "diameter" if re.search("px|pixel", name) else None
+    if "diam" in name:
+        return "diameter" if re.search("px|pixel", name) else "mm"
+    return "mm" if _MILLIMETRES.search(name) else None

@@ -21,6 +21,7 @@ from earbench.physiology.formats.channels import (
 from earbench.physiology.formats.trigger_line import line_markers
 from earbench.physiology.recording import Markers, NothingToRead, Recording, stamped, steadied
 from earbench.tables import folded, numbers, optional_column, read_long_table, share_of_numbers
+from earbench.wording import counted
 
 _TIME = re.compile(
     r"(recording_|pupil_|device_|system_|eyetracker_)?(time_?stamps?|times?|t|ms|seconds?)(_?[\[(]?(?P<unit>\w+)[\])]?)?"
@@ -31,6 +32,7 @@ _QUALITY = re.compile(r"valid|confidence")
 _LABEL = ("name", "label", "event", "marker", "trigger", "message", "value", "code", "type")
 _LEAST_CONFIDENCE = 0.8
 _RESTART_S = 1.0
+_LONGEST_BURST_S = 1.0
 
 
 def read_sample_table(
@@ -53,6 +55,7 @@ def read_sample_table(
     if len(table) < 2:
         raise NothingToRead(f"{file} has no samples.")
     times = numbers(table, time).to_numpy()
+    _refuse_rounded(times, time, file)
     unit_s = _unit_s(time) or _fitting_unit_s(times, file)
     of_events = [markers for each in beside for markers in _events(each, unit_s)]
     data = data_channels(names, modality, choices, file) if modality else []
@@ -90,6 +93,18 @@ def _time_column(names: list[str], choices: FileChoices, file: Path) -> str:
 
 def _unit_s(column: str) -> float | None:
     return _SECONDS.get(re.findall(r"[^\W_]+", column.casefold())[-1])
+
+
+def _refuse_rounded(times: np.ndarray, column: str, file: Path) -> None:
+    """Stamps that come in bursts repeat too, but only for a moment."""
+    steps = np.diff(times)
+    step = np.median(steps[steps > 0]) if (steps > 0).any() else np.inf
+    if np.mean(steps == 0) > 0.9 and step * (_unit_s(column) or _SECONDS["us"]) >= _LONGEST_BURST_S:
+        raise EarbenchError(
+            f"{file} has only {counted(len(np.unique(times)), 'distinct time')} in the {len(times):,} rows of "
+            f"'{column}'. They have been rounded, as a spreadsheet does when it saves 1.70E+12. Give the "
+            "recorder's own export."
+        )
 
 
 def _fitting_unit_s(times: np.ndarray, file: Path) -> float:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,9 +15,10 @@ from earbench.errors import EarbenchError, MissingExtraError, PartlyDoneError, l
 from earbench.listening.events import Happening
 from earbench.listening.session.panel import Member, Panel, Pool, pool_for
 from earbench.listening.test_types.interludes import WithInterludes
-from earbench.physiology.choices import FileChoices, Modality
+from earbench.physiology.choices import FileChoices, Modality, PupilChoices
 from earbench.physiology.formats.opening import open_recordings, recording_files
 from earbench.physiology.matching import NoMatch, Onsets, Run, match
+from earbench.physiology.pupil_trials import with_unit
 from earbench.physiology.recording import NothingToRead, Recording
 from earbench.progress import with_progress
 from earbench.study.definition.study import Study
@@ -85,7 +86,7 @@ def attach(
     given: dict[Modality, str | Path | None] = {"eeg": eeg, "pupil": pupil}
     bad_channels = [bad_channels] if isinstance(bad_channels, str) else bad_channels
     with using_listeners(opened):
-        members, jobs = _members(panel, listener), []
+        members, wanted = _members(panel, listener), defaultdict[str, dict[Modality, list[Path]]](dict)
         for modality, path in given.items():
             own = Account()
             if path:
@@ -98,26 +99,28 @@ def attach(
                 }
             else:
                 continue
-            jobs += [
-                (panel.pool, name, modality, own_files, bad_channels) for name, own_files in files.items()
-            ]
+            for name, own_files in files.items():
+                wanted[name][modality] = own_files
             account.add(own)
         if (
             bad_channels is not None
-            and len({job[1] for job in jobs if job[2] == "eeg"}) != 1
+            and sum("eeg" in each for each in wanted.values()) != 1
             and not account.refusals
         ):
             raise EarbenchError(
                 "`bad_channels` is for one listener's EEG. Give their file as `eeg`, or `listener`."
             )
-        if not (jobs or any(given.values())):
+        if not (wanted or any(given.values())):
             raise EarbenchError(
                 "Nothing has been attached yet. Give a recording or a folder as `eeg` or `pupil`."
             )
-        accounts = for_each_listener(opened, _attach_files, jobs, "Recordings")
-    for own in accounts:
+        # One job for each listener: two at once would lock each other out.
+        jobs = [(panel.pool, name, wanted[name], bad_channels) for name in sorted(wanted)]
+        done = for_each_listener(opened, _attach_files, jobs, "Recordings")
+    accounts = [pair for each in done for pair in each.items()]
+    for _, own in accounts:
         account.add(own)
-    served = {job[2] for job, own in zip(jobs, accounts, strict=True) if own.lines}
+    served = {modality for modality, own in accounts if own.lines}
     if account.refusals or any(path and modality not in served for modality, path in given.items()):
         refusals = "\n".join(dict.fromkeys(account.refusals or account.passed_over))
         if account.lines:
@@ -201,20 +204,20 @@ def _attach_files(
     tests: Sequence[WithInterludes],
     pool: Pool,
     listener: str,
-    modality: Modality,
-    files: Sequence[Path],
+    files: Mapping[Modality, Sequence[Path]],
     bad_channels: Sequence[str] | None,
-) -> Account:
-    panel, account = Panel(study.data, pool), Account()
-    try:
-        with panel.alone_with(listener):
-            [member] = _members(panel, listener)
-            return attach_to(
-                member, panel, measurings_of(study, tests, member), modality, files, bad_channels
-            )
-    except EarbenchError as error:
-        account.note(error, f"Listener {listener}")
-    return Account(refusals=account.refusals + account.passed_over)
+) -> dict[Modality, Account]:
+    panel, accounts = Panel(study.data, pool), {}
+    for modality, own in files.items():
+        try:
+            with panel.alone_with(listener):
+                [member] = _members(panel, listener)
+                measurings = measurings_of(study, tests, member)
+                accounts[modality] = attach_to(member, panel, measurings, modality, own, bad_channels)
+        except EarbenchError as error:
+            (failed := Account()).note(error, f"Listener {listener}")
+            accounts[modality] = Account(refusals=failed.refusals + failed.passed_over)
+    return accounts
 
 
 def _members(panel: Panel, listener: str | None) -> list[Member]:
@@ -286,6 +289,8 @@ def _matched(study: Study, modality: Modality, file: Path, sittings: Sequence[On
     for recording in open_recordings(file, modality, choices):
         try:
             found = match(recording, sittings, None if choices.marker is None else str(choices.marker))
+            if isinstance(choices, PupilChoices):
+                recording = with_unit(recording, choices.unit)
             sources.append(Source(recording, found))
         except NoMatch as error:
             errors.append(error)

@@ -71,7 +71,7 @@ def delay_s(study: Study, modality: Modality, condition: str) -> float:
 
 def settings_of(study: Study, modality: Modality, test: str) -> dict[str, Any]:
     """All in the study file that decides a test's values. Values from different settings are never pooled."""
-    names = study.file.tests[test].conditions or study.file.conditions
+    names = (study.file.tests[test].conditions or study.file.conditions) if test in study.file.tests else ()
     delays_ms = {
         name: round(1000 * delay_s(study, modality, name), 3)
         for name in names

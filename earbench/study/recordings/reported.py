@@ -11,8 +11,8 @@ from earbench.listening.test_types.base import Tables, TestType
 from earbench.physiology.choices import WINDOWS, Modality
 from earbench.study.definition.study import Study
 from earbench.study.recordings.attached import attached_to
-from earbench.study.recordings.heard_trials import LABELS, delay_s, heard_trials, settings_of
-from earbench.study.recordings.tables import recorded_tables
+from earbench.study.recordings.heard_trials import LABELS, delay_s, heard_trials
+from earbench.study.recordings.tables import recorded_tables, stale_notice
 
 
 @dataclass
@@ -30,25 +30,18 @@ def recorded_in(study: Study, test: TestType, members: Sequence[Member], plan: P
         stored = {m.listener.id: attached_to(m, modality, test.name) for m in members}
         if not (any(stored.values()) or study.is_recorded(modality, test)):
             continue
-        settings = settings_of(study, modality, test.name)
-        stale = [name for name, values in stored.items() if values and values["settings"] != settings]
         lacking = [
             m.listener.id
             for m in members
             if not stored[m.listener.id] and heard_trials(m, test.name, type(test))
         ]
-        if stale:
-            found.notices.append(
-                f"The {label} of {listing(stale)} in test “{test.name}” is left out, as it was attached with other "
-                "settings than the study file now has. Run earbench attach again."
-            )
+        if notice := stale_notice(study, members, test.name, modality):
+            found.notices.append(notice)
         if lacking:
             found.notices.append(
                 f"No {label} recording of test “{test.name}” is attached for {listing(lacking)}."
             )
-        tables = recorded_tables(
-            [m for m in members if m.listener.id not in stale], test.name, type(test), [modality]
-        )
+        tables = recorded_tables(study, members, test.name, type(test), [modality])
         if f"{modality}_trials" in tables:
             name = f"{test.name}_{modality}"
             retests = tuple(tuple(f"{each}_{modality}" for each in names) for names in plan.retests)

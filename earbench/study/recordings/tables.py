@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from earbench.errors import listing
 from earbench.listening.session.panel import Member
 from earbench.listening.test_types.base import Tables, TestType
 from earbench.physiology.choices import STREAMS, TRACE_STEP_S, WINDOWS, Modality
+from earbench.study.definition.study import Study
 from earbench.study.recordings.attached import attached_to
-from earbench.study.recordings.heard_trials import LABELS, heard_trials
+from earbench.study.recordings.heard_trials import LABELS, heard_trials, settings_of
 
 TABLE_NAMES = ("recordings", "eeg_trials", "eeg_tracking", "eeg_responses", "pupil_trials", "pupil_traces")
 _NO_RECORDING = "no recording holds it"
@@ -21,12 +23,34 @@ _OF_RECORDING = ("marker", "markers", "drift_ppm", "largest_error_ms")
 _Rows = Iterator[tuple[str, dict[str, Any]]]
 
 
+def stale_notice(study: Study, members: Sequence[Member], test: str, modality: Modality) -> str:
+    """Whose values `recorded_tables` leaves out, if anyone's."""
+    stale = [
+        m.listener.id
+        for m in members
+        if (values := attached_to(m, modality, test)) and not _is_current(values, study, modality, test)
+    ]
+    return (
+        f"The {LABELS[modality]} of {listing(stale)} in test “{test}” is left out, as it was attached with other "
+        "settings than the study file now has. Run earbench attach again."
+        if stale
+        else ""
+    )
+
+
 def recorded_tables(
-    members: Sequence[Member], test: str, test_type: type[TestType], modalities: Iterable[Modality] = LABELS
+    study: Study,
+    members: Sequence[Member],
+    test: str,
+    test_type: type[TestType],
+    modalities: Iterable[Modality] = LABELS,
 ) -> Tables:
-    """Of those listeners to whom a recording is attached. A trial that was voided since has no row."""
+    """Of recordings that were attached with the study's present settings. A trial that was voided since has no row."""
     own = [
-        (m, kind, values) for kind in modalities for m in members if (values := attached_to(m, kind, test))
+        (m, kind, values)
+        for kind in modalities
+        for m in members
+        if (values := attached_to(m, kind, test)) and _is_current(values, study, kind, test)
     ]
     is_in_mm = all(values["usual_mm"] for _, modality, values in own if modality == "pupil")
     parts = defaultdict(list)
@@ -49,6 +73,14 @@ def recorded_tables(
         for name, columns in [*_recordings(values, modality), *rows]:
             parts[name].append({"listener": member.listener.id, **columns})
     return {name: _joined(rows) for name, rows in parts.items()}
+
+
+def _is_current(values: dict[str, Any], study: Study, modality: Modality, test: str) -> bool:
+    # Of a test that it no longer has, the study file does not say which devices took part.
+    stored = {
+        key: own for key, own in values["settings"].items() if key != "delays_ms" or test in study.file.tests
+    }
+    return stored == settings_of(study, modality, test)
 
 
 def _joined(rows: list[dict[str, Any]]) -> pd.DataFrame:

@@ -109,7 +109,7 @@ class Measuring:
             start_s, end_s = run.placed(
                 np.array(trial.span_s) + delay_s(self.study, "pupil", trial.condition)
             )
-            own = pupil_stretch(recording, start_s, end_s, choices.baseline_s, choices.unit)
+            own = pupil_stretch(recording, start_s, end_s, choices.baseline_s)
             # By the sound's clock, so that a recorder's drift does not add or drop a last step.
             stretches[trial.stored.id] = replace(
                 own, duration_s=float(np.ptp(np.array(trial.span_s)).round(3))

@@ -16,7 +16,8 @@ from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
 from earbench.study.listeners.in_use import using_listeners
 from earbench.study.listeners.verdicts import checks_table, verdicts_on, with_verdicts
-from earbench.study.recordings.tables import recorded_tables
+from earbench.study.recordings.heard_trials import LABELS
+from earbench.study.recordings.tables import recorded_tables, stale_notice
 from earbench.study.reporting.codebook import codebook
 from earbench.study.reporting.deposit import (
     README,
@@ -62,7 +63,8 @@ def results(study: str | Path, *, simulated: bool = False, pilot: bool = False) 
     """Return every stored result, named like the export's files without `.csv`: `"events"`, `"quality/ratings"`.
 
     `"codebook"` explains each column. Tables without rows are left out. Tests that the study file no longer has
-    are there too, and so are those whose type is not installed. Files that cannot be read are named in `"left_out"`.
+    are there too, and so are those whose type is not installed. `"left_out"` names the files that cannot be read,
+    and the EEG and pupil values that were attached with other settings than the study file now has.
 
     Parameters
     ----------
@@ -106,13 +108,13 @@ def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list
             [{"listener": m.listener.id, **visit} for m in members for visit in m.visits]
         ),
         "notes": pd.DataFrame({"listener": m.listener.id, **note} for m in members for note in m.notes),
-        "left_out": pd.DataFrame({"file": one.file.name, "problem": one.cause} for one in unreadable),
         "events": events_table(members),
         "amendments": pd.DataFrame(
             {"time": entry["time"], "reason": entry["reason"], "changes": "; ".join(entry["changes"])}
             for entry in amendments_of(opened)
         ),
     }
+    left_out = [{"file": one.file.name, "problem": one.cause} for one in unreadable]
     types: dict[str, type[TestType]] = {}
     for test, type_name in dict.fromkeys((stored.test, stored.type) for m in members for stored in m.trials):
         if test == HEADPHONE_CHECK:
@@ -129,8 +131,13 @@ def _tables(opened: Study, panel: Panel, members: list[Member], unreadable: list
                 f"The cause: {problem_of(error)}"
             )
             own = tables_of_test(members, test, type_name, TestType.tables)
-        own |= recorded_tables(members, test, types.get(type_name, TestType))
+        own |= recorded_tables(opened, members, test, types.get(type_name, TestType))
+        for modality in LABELS:
+            if notice := stale_notice(opened, members, test, modality):
+                say(notice)
+                left_out.append({"file": _file_for(f"{test}/{modality}_trials"), "problem": notice})
         tables |= {f"{test}/{name}": table for name, table in own.items() if len(table)}
+    tables["left_out"] = pd.DataFrame(left_out)
     tables["voided"] = voided_table(members, types)
     tables["versions"] = versions_table(members)
     verdicts = verdicts_on(opened, members)

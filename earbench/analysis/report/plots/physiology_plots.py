@@ -47,7 +47,12 @@ def listener_lines_plot(panels: list[Panel], value_label: str) -> tuple[Figure, 
     for axes, panel in zip(panel_axes(figure, shape, len(panels)), panels, strict=True):
         means = panel.means.reindex(columns=levels)
         axes.plot(x, means.T.to_numpy(), "o-", color=_GREY, lw=0.5, ms=2.6, mew=0)
-        axes.errorbar(x, means.mean(), means.sem(), fmt="o", color=INK, ms=5, lw=1.1, capsize=3.5, zorder=4)
+        for place, (level, own) in enumerate(means.items()):
+            bar = axes.errorbar(
+                place, own.mean(), own.sem(), fmt="o", color=INK, ms=5, lw=1.1, capsize=3.5, zorder=4
+            )
+            for artist in bar.get_children():
+                artist.set_label(of_level("condition", str(level)))
         if panel.chance is not None:
             axes.axhline(panel.chance, color=MUTED, lw=0.7, ls=(0, (2, 2)))
         axes.set_xticks(x, [labels[level] for level in levels], **turn)
