@@ -20,6 +20,7 @@ CASES = [  # listeners, trials in each condition, spread, share of trials lost, 
     (17, 20, (0, 0.2, 0.5), 0.2, 0),
     (12, 20, (0, 0, 0), 0, 0),
     (31, 20, (0.3, 0.3, 0.3), 0, 0.4),
+    (3, 4, (1, 1, 1), 0, 0),
 ]
 
 
@@ -58,7 +59,7 @@ def fits_of(case, model, runs):
 
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 1000
-    *without_effect, planted = CASES
+    without_effect, [planted] = [case for case in CASES if not case[-1]], [case for case in CASES if case[-1]]
     for case in without_effect:
         print(case, "default:", share_found(fits_of(case, "full", runs)), flush=True)
     print(CASES[1], "andersen2021:", share_found(fits_of(CASES[1], "andersen2021", runs // 4)))

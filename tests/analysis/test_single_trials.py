@@ -61,6 +61,15 @@ def test_a_planted_effect_is_told_from_fatigue_and_from_passages():
     assert pair.ci_low < -0.5 < pair.ci_high and pair.ci_high - pair.ci_low < 0.1
 
 
+def test_three_listeners_who_agree_by_luck_keep_the_error_of_their_trials():
+    """Their means are made equal. Two means of 36 trials then still differ with an error of SD × √(2 / 36)."""
+    table = trials(np.random.default_rng(4), listeners=3).assign(position=1)
+    cells = table.groupby(["listener", "condition"])["value"]
+    table["value"] += np.random.default_rng(5).normal(0, 0.01, len(table)) - cells.transform("mean")
+    [pair] = analysed(table).contrasts.itertuples()
+    assert (pair.se, pair.df) == pytest.approx((table["value"].std() * np.sqrt(2 / 36), 2), rel=0.05)
+
+
 def test_too_few_listeners_get_means_and_no_test():
     found = analysed(trials(np.random.default_rng(1), listeners=1))
     assert found.anova.empty and len(found.means) == 2 and "only one listener" in found.cautions[0]

@@ -23,6 +23,7 @@ POSITION, PASSAGE = "position", "item"
 """The columns with a trial's place among its listener's, and with the speech that it played."""
 TIME_TERMS = ("time_on_task", "time_on_task_squared")
 _LEAST_HEARINGS = 2
+_LEAST_DF_FOR_OWN_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ class TrialModel(IncompleteModel):
         tests = super().tests()
         explained = tests["reported_F"] * tests["reported_df1"]
         return tests.assign(pes=explained / (explained + tests["reported_df2"]))
+
+    def _spread(self, weights: np.ndarray) -> np.ndarray:
+        """Time on task can fit away what two or three listeners differ in. The model's error is then the least."""
+        spread, cells = super()._spread(weights), self.cells
+        if len(cells.subjects) - len(set(cells.group_numbers)) >= _LEAST_DF_FOR_OWN_ERRORS:
+            return spread
+        se, model_se = np.linalg.norm(spread, axis=0), self.mixed.estimate(weights)[:, 1]
+        return spread * np.fmax(model_se / np.where(se > 0, se, np.nan), 1)
 
 
 @dataclass(frozen=True)

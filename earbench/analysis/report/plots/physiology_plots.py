@@ -53,6 +53,8 @@ def listener_lines_plot(panels: list[Panel], value_label: str) -> tuple[Figure, 
             )
             for artist in bar.get_children():
                 artist.set_label(of_level("condition", str(level)))
+            for cap in bar.lines[1]:
+                cap.set_markeredgecolor("auto")
         if panel.chance is not None:
             axes.axhline(panel.chance, color=MUTED, lw=0.7, ls=(0, (2, 2)))
         axes.set_xticks(x, [labels[level] for level in levels], **turn)
