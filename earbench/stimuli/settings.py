@@ -1,5 +1,6 @@
 """The base of everything that a user configures: frozen, finite, and strict about spelling."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -49,7 +50,11 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
+    def _is_a_table_of_known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping | cls):
+            required = [key for key, field in cls.model_fields.items() if field.is_required()]
+            example = ", ".join(f"{key} = …" for key in required or list(cls.model_fields)[:1])
+            raise ValueError(f"it should be a table, such as {{ {example} }}, but is {given!r}.")
         unknown = [key for key in given if key not in cls.model_fields] if isinstance(given, dict) else []
         if unknown:
             raise PydanticCustomError(
@@ -71,6 +76,10 @@ def explain(error: ValidationError) -> list[tuple[tuple[str | int, ...], str]]:
             keys = (*keys, finding["ctx"]["key"])
         elif finding["type"] == "missing":
             message = "this key is required. Add it."
+        elif finding["type"] == "dict_type":
+            message = f"it should be a table, as in {{ NAME = … }}, but is {finding['input']!r}."
+        elif finding["type"] in ("tuple_type", "list_type"):
+            message = f"it should be a list, in [ ], but is {finding['input']!r}."
         elif finding["type"] != "value_error":
             message = f"{message.replace('Input should', 'it should')}, but is {finding['input']!r}."
         findings.append((keys, message))

@@ -14,14 +14,14 @@ from earbench.stimuli.spatial.directions import ring_deg, unit_vectors
 from earbench.stimuli.spatial.filters import Filters
 from earbench.stimuli.spatial.heads import Sphere, lead_samples
 from earbench.stimuli.spatial.loudspeakers import running_noise
-from earbench.stimuli.spatial.microphone_arrays import EM32, ambix_gains
+from earbench.stimuli.spatial.microphone_arrays import EM32, Ambisonics, ambix_gains
 from earbench.stimuli.spatial.sofa_file import write_sofa
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
 from earbench.study.listeners.protocol import differences, protocol_of
 from earbench.study.manikin.played_takes import takes_of
 from earbench.study.reporting.methods import layout_paragraphs
-from tests.stimuli.spatial.rooms import RATE_HZ, at_head, band_db, error_db, waves
+from tests.stimuli.spatial.rooms import RATE_HZ, at_head, band_db, error_db, rig_responses, waves
 
 NOISE = np.random.default_rng(4).normal(0, 0.03, (1, 3 * RATE_HZ))
 STUDY = """
@@ -104,6 +104,8 @@ def test_the_real_recordings_are_scored_and_the_report_gives_their_limit(study, 
     # The rule of thumb is 620 Hz for each order.
     assert "order 3 (AmbiX)" in theatre and "up to 1800 Hz" in theatre and "up to 660 Hz" in birds
     assert theatre in earbench.check(tmp_path)
+    top = earbench.report(tmp_path).read_text(encoding="utf-8").partition("</header>")[0]
+    assert "hold only up to 660 to 1800 Hz for sound from ear height" in top
 
 
 @pytest.mark.parametrize(
@@ -122,6 +124,12 @@ def test_the_real_recordings_are_scored_and_the_report_gives_their_limit(study, 
             "from 72°; the nearest is 90°",
         ),
         (('"cafe",', '"babble",'), "it is not played"),
+        (('"ambix"', '"ambix"\nresponses = "none.sofa"'), "no file .*none.sofa.* `earbench sweep`"),
+        (("ring = 8", 'ring = 8\nroom.responses = "none.wav"'), "no file .*none.wav.* `earbench sweep`"),
+        (("ring = 8", 'ring = 8\nroom = "hall.wav"'), "layout.room: .* table, such as { responses = … }"),
+        (("omni.processor =", "omni ="), "conditions.omni: .* table, such as { processor = … }"),
+        (("conditions.omni.processor =", "conditions ="), "conditions: it should be a table"),
+        (("omni.processor =", "omni.chain ="), "omni.chain: it should be a list"),
         (("ring = 8", "ring = 3"), "at least 4 loudspeakers"),
         (("ring = 8", "sphere = [[0, 120]]"), "layout.sphere: .* is no direction"),
         (("ring = 8", "sphere = [[0, 30], [360, 30]]"), "stands twice"),
@@ -142,6 +150,70 @@ def test_mistakes_are_refused_with_their_cause(study, tmp_path, changes, cause):
     study.write("dead.wav", NOISE[:, :8000] * (np.arange(32) != 6)[:, None])
     with pytest.raises(EarbenchError, match=cause):
         study(*changes).scenes()[0].build()
+
+
+@pytest.mark.parametrize("given", ["ambix", "n3d", "fuma"])
+def test_a_room_in_another_format_than_it_is_said_to_be_is_refused(study, given):
+    taps = np.zeros((2, 4000))
+    taps[0, 100], taps[1, 900] = 1, 0.7
+    study.write("hall.wav", Ambisonics(given, 4).responses(unit_vectors([0.0, 90.0]))(np.zeros(1))[0] @ taps)
+    room, wrong = (
+        'room = {{ responses = "hall.wav", format = "{}"{} }}',
+        "fuma" if given == "ambix" else "ambix",
+    )
+    study(more=room.format(given, "")).scenes()[0].build()
+    study(more=room.format(wrong, ", trust_format = true")).scenes()[0].build()
+    with pytest.raises(EarbenchError, match=f'hall.wav does not look like .* would fit .*"{given}"'):
+        study(more=room.format(wrong, "")).scenes()[0].build()
+
+
+def test_a_room_whose_reflections_cancel_the_first_order_is_accepted(study):
+    taps = np.zeros((3, 4000))
+    taps[0, 100], taps[1:, 400] = 1, 0.9  # Midway between two walls, the whole has its first order 6 dB down.
+    study.write("hall.wav", ambix_gains(1, unit_vectors([0.0, 90.0, -90.0])) @ taps)
+    study(more='room = { responses = "hall.wav", format = "ambix" }').scenes()[0].build()
+
+
+@pytest.mark.parametrize(("name", "array"), [("ambix", Ambisonics("ambix", 9)), ("em32", EM32)])
+def test_a_poor_rig_is_accepted_and_a_loopback_is_not(study, tmp_path, name, array):
+    study.write("cafe.wav", waves(array.responses, [90.0], NOISE[:, :8000]))
+    ring, measured = ring_deg(8), ('"ambix"', f'"{name}"\nresponses = "rig.sofa"')
+    write_sofa(tmp_path / "rig.sofa", ring, rig_responses(array.responses, ring), RATE_HZ, "", "")
+    assert study(*measured).noises
+    loopback = np.eye(8, array.channel_count)[..., None] * RESPONSE[:600]
+    write_sofa(tmp_path / "rig.sofa", ring, loopback, RATE_HZ, "", "")
+    with pytest.raises(EarbenchError, match=r"rig.sofa cannot be this array's responses: .* at 0°"):
+        study(*measured).scenes()
+
+
+def test_a_rig_measured_in_another_format_than_the_field_is_refused(study, tmp_path):
+    responses = rig_responses(Ambisonics("fuma", 9).responses, ring_deg(8))
+    write_sofa(tmp_path / "rig.sofa", ring_deg(8), responses, RATE_HZ, "", "")
+    with pytest.raises(EarbenchError, match=r"rig.sofa does not look like AmbiX"):
+        study('"ambix"', '"ambix"\nresponses = "rig.sofa"').scenes()
+
+
+def test_check_says_what_becomes_of_the_channels_of_a_plain_noise(study, tmp_path):
+    study('[fields.cafe]\nfile = "cafe.wav"\nformat = "ambix"\n', "", '"cafe",', '"cafe.wav",')
+    [note] = [line for line in earbench.check(tmp_path) if line.startswith("Note")]
+    assert "9 channels in cafe.wav, only the strongest" in note and "[fields]" in note
+
+
+def test_noise_deg_needs_a_noise_that_is_no_field(study, tmp_path):
+    study(more="noise_deg = 180")
+    with pytest.raises(EarbenchError, match=r"layout.noise_deg: it has no effect"):
+        earbench.check(tmp_path)
+    study('"cafe",', '["cafe", "speech_shaped"],', more="noise_deg = 180")
+    assert not [line for line in earbench.check(tmp_path) if line.startswith("Note")]
+
+
+def test_an_edited_response_is_named_and_a_renamed_one_is_no_change(study):
+    first = protocol_of(study(more='room.responses = "hall.wav"'), [])
+    study.write("aula.wav", RESPONSE)
+    assert not list(differences(first, protocol_of(study(more='room.responses = "aula.wav"'), [])))
+    study.write("hall.wav", RESPONSE[:3000])
+    edited = protocol_of(study(more='room.responses = "hall.wav"'), [])
+    assert list(differences(first, edited)) == ["the file hall.wav changed", "layout changed"]
 
 
 def test_a_raw_array_recording_and_a_folder_of_them_are_noises(study, tmp_path):

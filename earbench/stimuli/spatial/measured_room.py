@@ -14,6 +14,7 @@ from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Samples
 from earbench.stimuli.spatial.directions import Direction, in_degrees
 from earbench.stimuli.spatial.feeds import Feeds, FieldSound
+from earbench.stimuli.spatial.format_check import check_response
 from earbench.stimuli.spatial.microphone_arrays import Capsules, array_of
 from earbench.stimuli.spatial.reproduction import Reproduction
 from earbench.stimuli.spatial.sofa_file import SofaFile, first_arrival
@@ -34,6 +35,7 @@ class MeasuredRoom:
 
     responses: Recording | tuple[tuple[float, Recording], ...] | SofaFile
     kind: str | Capsules | None = None
+    trust_format: bool = False
 
     def add_source(
         self, feeds: Feeds, dry: Samples, azimuth_deg: float, loudspeakers: tuple[Direction, ...]
@@ -113,6 +115,8 @@ def _parts(
         raise EarbenchError(
             f"{name} does not begin with a peak and decay. Give an impulse response, and not a recorded sweep."
         )
+    if reproduction and not room.trust_format:
+        check_response(channels, rate_hz, reproduction.array, name)
     fade, after = round(_FADE_S * rate_hz), np.arange(len(pressure))
     is_direct = uniform_filter1d((after < 2 * lead).astype(float), fade)
     rest = channels * (1 - is_direct)

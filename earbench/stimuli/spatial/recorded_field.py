@@ -8,19 +8,18 @@ import numpy as np
 import soxr
 from scipy.signal import welch
 
-from earbench.errors import EarbenchError, listing
+from earbench.errors import EarbenchError
 from earbench.stimuli.audio_files import open_audio
 from earbench.stimuli.material import Recording
 from earbench.stimuli.noises import RecordedNoise, seamless_loop
 from earbench.stimuli.signal import Signal
-from earbench.stimuli.spatial.microphone_arrays import AMBISONIC_FORMATS, Ambisonics, Array
+from earbench.stimuli.spatial.format_check import check_spectra
+from earbench.stimuli.spatial.microphone_arrays import Array
 from earbench.stimuli.spatial.reproduction import Reproduction
 
 DURATION_RANGE_S = (0.5, 1800)
 _BLOCK_S = 20
 _CHECKED_S, _CHECKED_PARTS = 2, 8
-_ORDERS_HZ, _MOST_ORDERS_APART_DB = (200, 2000), 2.0
-_CAPSULES_HZ, _MOST_CAPSULES_APART_DB = (100, 500), 10.0
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,6 @@ def channel_count_of(recording: Recording) -> int:
 
 @lru_cache(maxsize=256)
 def check_format(recording: Recording, array: Array) -> None:
-    """A file does not say what its channels are, but their powers tell most mistakes."""
     rate_hz = recording.own_rate_hz
     whole = _sample_count(recording, rate_hz)
     count = min(_CHECKED_S * rate_hz, whole)
@@ -66,37 +64,7 @@ def check_format(recording: Recording, array: Array) -> None:
         welch(_stretch(recording, start, count, rate_hz), rate_hz, nperseg=rate_hz // 25, noverlap=0)
         for start in starts
     ]
-    low_hz, high_hz = _ORDERS_HZ if isinstance(array, Ambisonics) else _CAPSULES_HZ
-    powers = sum(power[:, (low_hz <= hz) & (hz <= high_hz)].sum(axis=1) for hz, power in spectra) + 1e-30
-    if np.max(powers) <= 1e-30:
-        return
-    remedy = "If the file and its format are right, add trust_format = true."
-    if not isinstance(array, Ambisonics):
-        apart_db = 10 * np.log10(powers / np.median(powers))
-        if odd := (np.flatnonzero(np.abs(apart_db) > _MOST_CAPSULES_APART_DB) + 1).tolist():
-            raise EarbenchError(
-                f"{recording.path} does not look like capsules on a sphere: channel {listing(odd)} lies more than "
-                f"{_MOST_CAPSULES_APART_DB:g} dB from the others at low frequencies. Check for a dead capsule. {remedy}"
-            )
-        return
-
-    def first_order_db(name: str) -> float:
-        """Over the pressure. Each plane wave gives 0 dB."""
-        as_ambix = np.asarray(powers)[:4] / Ambisonics(name, 4).gains ** 2
-        return float(10 * np.log10(as_ambix[1:].sum() / as_ambix[0]))
-
-    if abs(found_db := first_order_db(array.format)) > _MOST_ORDERS_APART_DB:
-        likely = min(AMBISONIC_FORMATS, key=lambda name: abs(first_order_db(name)))
-        guess = (
-            f'It would fit format = "{likely}". '
-            if abs(first_order_db(likely)) <= _MOST_ORDERS_APART_DB
-            else ""
-        )
-        raise EarbenchError(
-            f"{recording.path} does not look like {AMBISONIC_FORMATS[array.format]}: its first order lies "
-            f"{found_db:+.1f} dB from its pressure, where 0 dB is expected. {guess}Raw capsules (A-format) need their "
-            f"maker's converter first. {remedy}"
-        )
+    check_spectra(spectra, array, str(recording.path))
 
 
 def _sample_count(recording: Recording, rate_hz: int) -> int:

@@ -37,7 +37,9 @@ class SofaFile:
     @classmethod
     def at(cls, path: Path) -> "SofaFile":
         if not path.is_file():
-            raise EarbenchError(f"there is no file {path}. Check the path.")
+            raise EarbenchError(
+                f"there is no file {path}. Check the path, or measure it with `earbench sweep`."
+            )
         status = path.stat()
         if status.st_size > MOST_BYTES:
             raise EarbenchError(

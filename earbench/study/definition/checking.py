@@ -1,6 +1,7 @@
 """Finds what would go wrong, before anyone is booked."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,11 +16,15 @@ from earbench.listening.session.panel import Member, Panel
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.listening.trials import History, Procedure
 from earbench.progress import with_progress
+from earbench.stimuli.audio_files import open_audio
 from earbench.stimuli.finished import FinishedScene, own_file
+from earbench.stimuli.noises import RecordedNoise
 from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.gain_table import GainTable
 from earbench.stimuli.scene import SceneRecipe
 from earbench.stimuli.signal import Signal
+from earbench.stimuli.spatial.microphone_arrays import CAPSULE_COUNTS
+from earbench.stimuli.spatial.recorded_field import RecordedField
 from earbench.study.definition.listening_tests import listening_tests, repeated_speech
 from earbench.study.definition.planning import plan_of
 from earbench.study.definition.study import Study
@@ -99,7 +104,7 @@ def check(study: str | Path, *, preregistration: str | Path | None = None) -> li
             f"Note: in the item '{scene.name}', {listing(scene.unrelated)} has nothing in common with "
             f"{next(iter(scene.files.files))}. Check that the files belong together."
         )
-    lines += field_paragraphs(opened)
+    lines += [*field_paragraphs(opened), *_channel_lines(opened)]
     tests = listening_tests(opened)
     if "remote" in opened.file.model_fields_set:
         refuse_what_needs_a_booth(opened, tests)
@@ -136,6 +141,26 @@ def _material_line(study: Study, recipes: Sequence[SceneRecipe]) -> str:
         f"{'synthetic ' if study.speech_is_synthetic else ''}speech at {study.rate_hz} Hz; "
         f"noise: {listing(study.noises)}; {counted(len(recipes), 'scene')}."
     )
+
+
+def _channel_lines(study: Study) -> Iterator[str]:
+    """What becomes of a plain noise's channels, since it may be a field whose `[fields]` was forgotten."""
+    names: dict[int, list[str]] = defaultdict(list)
+    for noise in study.noises.values():
+        if isinstance(noise, RecordedNoise) and not isinstance(noise, RecordedField):
+            with open_audio(noise.recording.path) as audio:
+                names[audio.channels].append(noise.recording.path.name)
+    fate = (
+        "only the strongest is used, and it comes from the layout's directions for noise, not from the recorded ones"
+        if study.layout
+        else "each becomes a channel of the scene, and none has a direction"
+    )
+    for count, files in names.items():
+        advice = (
+            " If it is a recorded sound field, name it under [fields]." if count in CAPSULE_COUNTS else ""
+        )
+        if advice or (study.layout and count > 1):
+            yield f"Note: of the {count} channels in {listing(files)}, {fate}.{advice}"
 
 
 def _recording_lines(study: Study, tests: Sequence[WithInterludes]) -> Iterator[str]:

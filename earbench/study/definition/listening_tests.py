@@ -14,7 +14,8 @@ from earbench.listening.test_types.registry import type_named
 from earbench.listening.test_types.scene_tests import SceneTestSettings
 from earbench.listening.trials import Staging, TestSettings
 from earbench.stimuli.pipeline import Condition
-from earbench.stimuli.scene import SceneRecipe
+from earbench.stimuli.scene import QUIET, SceneRecipe
+from earbench.stimuli.spatial.recorded_field import RecordedField
 from earbench.study.definition.study import Study, first
 from earbench.wording import counted
 
@@ -41,6 +42,7 @@ def listening_tests(study: Study, *, required: bool = False) -> list[WithInterlu
             tests.append(WithInterludes(core, questions))
             _refuse_use_before_learning(tests)
             _refuse_misplaced_devices(study, tests)
+    _refuse_idle_noise_deg(study, tests)
     return tests
 
 
@@ -70,6 +72,19 @@ def repeated_speech(tests: Sequence[WithInterludes]) -> Iterator[str]:
 def is_aided(tests: Sequence[WithInterludes]) -> bool:
     """Whether a listener gets gain for their hearing loss."""
     return any(fitting_of(condition) for test in tests for condition in test.staging.conditions)
+
+
+def _refuse_idle_noise_deg(study: Study, tests: Sequence[WithInterludes]) -> None:
+    """Only the tests can tell, since one may bring a noise of its own."""
+    if not (study.file.fields and study.file.layout and study.file.layout.noise_deg):
+        return
+    names = {*study.noises, *(name for test in tests for name in test.core.noise_names())} - {QUIET}
+    if all(isinstance(study.noises.get(name), RecordedField) for name in names):
+        with study.at("layout", "noise_deg"):
+            raise EarbenchError(
+                "it has no effect on a sound field, which brings its own directions. Remove it, or turn the field "
+                "with turn_deg."
+            )
 
 
 def _refuse_use_before_learning(tests: Sequence[WithInterludes]) -> None:

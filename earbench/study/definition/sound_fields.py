@@ -10,6 +10,7 @@ from earbench.errors import EarbenchError
 from earbench.stimuli.material import Recording, find_recordings
 from earbench.stimuli.settings import Settings
 from earbench.stimuli.spatial.directions import Direction, wrapped
+from earbench.stimuli.spatial.format_check import check_rig
 from earbench.stimuli.spatial.measured_room import MeasuredRoom
 from earbench.stimuli.spatial.microphone_arrays import EM32, Capsules, array_of
 from earbench.stimuli.spatial.recorded_field import RecordedField, channel_count_of, check_format
@@ -27,6 +28,7 @@ class _ArraySection(Settings):
     format: Format | None = None
     capsules: str | None = Field(None, min_length=1)
     radius_mm: float | None = Field(None, ge=5, le=200)
+    trust_format: bool = False
 
     @model_validator(mode="after")
     def _capsules_have_their_places(self) -> Self:
@@ -37,6 +39,8 @@ class _ArraySection(Settings):
             )
         if self.format != "capsules" and given:
             raise ValueError(f'{given[0]} has an effect only with format = "capsules". Remove it.')
+        if self.trust_format and not self.format:
+            raise ValueError("trust_format has no effect without a format. Remove it.")
         return self
 
     def kind(self, resolve: Resolve) -> str | Capsules | None:
@@ -51,7 +55,6 @@ class FieldSection(_ArraySection):
     turn_deg: float = Field(0.0, ge=-360, le=360)
     responses: str | None = Field(None, min_length=1)
     regularisation: float = Field(DEFAULT_REGULARISATION, ge=1e-6, le=0.1)
-    trust_format: bool = False
 
     @model_validator(mode="after")
     def _a_measured_array_stands_still(self) -> Self:
@@ -75,6 +78,8 @@ class FieldSection(_ArraySection):
                 )
             if not self.trust_format:
                 check_format(recording, array)
+                if measured:
+                    check_rig(measured, loudspeakers, array)
             reproduction = Reproduction(array, loudspeakers, self.regularisation, self.turn_deg, measured)
             noises.append(RecordedField(recording, reproduction))
         return noises
@@ -107,13 +112,19 @@ class RoomSection(_ArraySection):
     def room(self, resolve: Resolve) -> MeasuredRoom:
         def recording(file: str) -> Recording:
             if not (path := resolve(file)).is_file():
-                raise EarbenchError(f"there is no file {path}. Check the path.")
+                raise EarbenchError(
+                    f"there is no file {path}. Check the path, or measure the room with `earbench sweep`."
+                )
             return Recording.at(path)
 
         given, kind = self.responses, self.kind(resolve)
         if isinstance(given, dict):
             return MeasuredRoom(
-                tuple((azimuth, recording(given[azimuth])) for azimuth in sorted(given)), kind
+                tuple((azimuth, recording(given[azimuth])) for azimuth in sorted(given)),
+                kind,
+                self.trust_format,
             )
         is_sofa = given.casefold().endswith(".sofa")
-        return MeasuredRoom(SofaFile.at(resolve(given)) if is_sofa else recording(given), kind)
+        return MeasuredRoom(
+            SofaFile.at(resolve(given)) if is_sofa else recording(given), kind, self.trust_format
+        )

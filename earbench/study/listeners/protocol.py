@@ -23,12 +23,15 @@ from earbench.stimuli.processors.user import ProcessedFolder
 from earbench.stimuli.scene import QUIET, SHORTEST_LEAD_IN_S
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.spatial.layout import Layout
+from earbench.stimuli.spatial.measured_room import MeasuredRoom
 from earbench.stimuli.spatial.recorded_field import RecordedField
+from earbench.stimuli.spatial.sofa import MeasuredHead
 from earbench.study.definition.study import Study
 
 Protocol = dict[str, Any]
 
 _OUTPUT, _LOADS, _PROCESSING, _DEFAULTS = "output", "loads", "processing", "defaults"
+_LAYOUT_FILES = "layout files"
 _PROJECTIONS = 8
 _SAME_OUTPUT = 1e-3  # Another booth's processor rounds differently; an audible change is far larger.
 
@@ -41,6 +44,7 @@ def protocol_of(study: Study, tests: Sequence[WithInterludes]) -> Protocol:
         "listening": study.file.listening.model_dump(exclude={"simulated_audiograms"}, exclude_defaults=True),
         "scenes": {"lead_in_s": study.file.scenes.lead_in_s},
         "layout": study.layout and _layout(study, study.layout),
+        _LAYOUT_FILES: _layout_files(study),
         "material": {"rate_hz": study.file.material.rate_hz},
         "order of tests": [test.name for test in tests],
         "conditions": {name: _condition(study, condition) for name, condition in conditions.items()},
@@ -62,14 +66,24 @@ def own_gains(condition: Condition, listener: Listener) -> list[str]:
     return [table.fingerprint().rpartition(" ")[2] for table in tables]
 
 
-def differences(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
-    """Say what changed from one protocol to another."""
+def differences(old: Protocol, new: Protocol) -> Iterator[str]:
+    """Say what changed from one protocol to another. Files' names only explain a change, and are none."""
+    old, new = dict(old), dict(new)
+    before, after = old.pop(_LAYOUT_FILES, {}), new.pop(_LAYOUT_FILES, {})
+    if changes := list(_differences(old, new, ())):
+        yield from (
+            f"the file {name} changed" for name in after if before.get(name, after[name]) != after[name]
+        )
+        yield from changes
+
+
+def _differences(old: Any, new: Any, keys: tuple[str, ...]) -> Iterator[str]:
     place = ".".join(keys)
     if isinstance(old, dict) and isinstance(new, dict):
         if len(keys) == 2 and keys[0] == "conditions":
             old, new = _comparable(old, new)
         for key in dict.fromkeys([*old, *new]):
-            yield from differences(old.get(key), new.get(key), (*keys, key))
+            yield from _differences(old.get(key), new.get(key), (*keys, key))
     elif keys[-1:] == (_OUTPUT,) and isinstance(old, list) and isinstance(new, list):
         if np.linalg.norm(np.subtract(old, new)) > _SAME_OUTPUT * np.linalg.norm(old):
             yield f"{place} changed"
@@ -127,6 +141,22 @@ def _test(study: Study, test: WithInterludes) -> dict[str, Any]:
 def _layout(study: Study, layout: Layout) -> str:
     talkers = _hash_of(recording.path for recording in study.all_speech) if layout.competing else ""
     return f"{layout.fingerprint()} {talkers}"
+
+
+def _layout_files(study: Study) -> dict[str, str]:
+    """The hashes of the measured head, room and rig, by their place in the study's folder."""
+    if (layout := study.layout) is None:
+        return {}
+    paths = [layout.head.file.path] if isinstance(layout.head, MeasuredHead) else []
+    if isinstance(layout.reverberation, MeasuredRoom):
+        paths += [file.path for file in layout.reverberation.files]
+    paths += [study.resolve(field.responses) for field in study.file.fields.values() if field.responses]
+    return {
+        path.relative_to(study.folder).as_posix()
+        if path.is_relative_to(study.folder)
+        else path.name: digest_of(path)
+        for path in paths
+    }
 
 
 def _noise(study: Study, name: str) -> str:

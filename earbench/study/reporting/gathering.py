@@ -157,7 +157,11 @@ def report(
         audiograms=_audiograms(opened, members, objective) if members else None,
         listener_label=_LABELS[panel.pool],
         speech_label="Synthetic speech" if opened.speech_is_synthetic else None,
-        notices=(*said, *(_inversion_notices(opened, objective.scores) if objective else [])),
+        notices=(
+            *said,
+            *methods.field_notices(opened),
+            *(_inversion_notices(opened, objective.scores) if objective else []),
+        ),
         methods=[
             *([methods.material_paragraph(opened)] if uses_scenes else []),
             *methods.layout_paragraphs(opened),

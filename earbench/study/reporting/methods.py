@@ -76,22 +76,42 @@ def layout_paragraphs(study: Study) -> list[str]:
 
 def field_paragraphs(study: Study) -> list[str]:
     """How each recorded field was played, and how far that is true to the recording."""
+    is_computed = not all(section.device for section in study.file.conditions.values())
+    head = study.layout.head if study.layout and is_computed else None
+    return [f"{subject} was {each.describe(head)}" for each, subject in _reproductions(study)]
+
+
+def field_notices(study: Study) -> list[str]:
+    """The fields' limits, for the top of a report. Each field's own is in the methods."""
+    if not (reproductions := _reproductions(study)):
+        return []
+    limits_hz = [each.holds_up_to_hz() for each, _ in reproductions]
+    horizon, all_round = (
+        " to ".join(f"{hz:g}" for hz in sorted({min(each), max(each)}))
+        for each in zip(*limits_hz, strict=True)
+    )
+    subject = f"{reproductions[0][1]} holds" if len(reproductions) == 1 else "The recorded sound fields hold"
+    return [
+        f"{subject} only up to {horizon} Hz for sound from ear height, and {all_round} Hz for sound from all "
+        "around. Above that, a benefit that rests on direction, such as a beamformer’s, is only an estimate."
+    ]
+
+
+def _reproductions(study: Study) -> list[tuple[Reproduction, str]]:
+    """Each, with the words for what it plays."""
     if (layout := study.layout) is None:
         return []
     names: dict[Reproduction, list[str]] = defaultdict(list)
     for noise in study.noises.values():
         if isinstance(noise, RecordedField):
-            names[noise.reproduction].append(noise.name)
+            names[noise.reproduction].append(f"“{noise.name}”")
     subjects = [(each, f"The sound field in {listing(noises, most=20)}") for each, noises in names.items()]
     room = layout.reverberation
     if isinstance(room, MeasuredRoom) and (
         each := room.reproduction(layout.talker_deg, layout.room_deg, study.rate_hz)
     ):
         subjects.append((each, "The room’s reverberation"))
-    is_computed = not all(section.device for section in study.file.conditions.values())
-    return [
-        f"{subject} was {each.describe(layout.head if is_computed else None)}" for each, subject in subjects
-    ]
+    return subjects
 
 
 def label_of(study: Study, name: str) -> str:
