@@ -89,6 +89,7 @@ nav:
           - reference/spatial.md
           - reference/sound-fields.md
           - reference/dnn.md
+          - reference/automatics.md
           - reference/fitting.md
           - reference/nerve-aid.md
       - Scores:

@@ -57,11 +57,11 @@ def response_db(processor: Processor, azimuth_deg: float, band_hz: tuple[int, in
     return gain_db(output(processor, pair), pair)
 
 
-def sii_snr_db(processor: Processor, scenes: list[Scene]) -> float:
+def sii_snr_db(chain: tuple[Processor, ...], scenes: list[Scene]) -> float:
     """By phase inversion; the mean over scenes and ears."""
     values = []
     for scene in scenes:
-        takes = (render(take, Condition("", (processor,))).signal for take in (scene, scene.inverted()))
+        takes = (render(take, Condition("", chain)).signal for take in (scene, scene.inverted()))
         ears = zip(*(split_channels(take.excerpt(*scene.scored)) for take in takes), strict=True)
         values += [separate(plus=plus, minus=minus).sii_snr_db for plus, minus in ears]
     return float(np.mean(values))
@@ -69,7 +69,7 @@ def sii_snr_db(processor: Processor, scenes: list[Scene]) -> float:
 
 def print_patterns(scenes: list[Scene]) -> bool:
     """Return whether all agree with theory."""
-    unaided_db, agree = sii_snr_db(Unaided(), scenes), True
+    unaided_db, agree = sii_snr_db((Unaided(),), scenes), True
     cosines, weights = np.polynomial.legendre.leggauss(8)
     print("| Beamformer | Ahead | At its null | Directivity index | In theory | Benefit in the ring |")
     print("|---|---|---|---|---|---|")
@@ -85,7 +85,7 @@ def print_patterns(scenes: list[Scene]) -> bool:
         agree &= max(abs(ahead_db), abs(index_db - theory_db)) < TOLERANCE_DB
         agree &= null_db is None or null_db < SHALLOWEST_NULL_DB
         null = "" if null_db is None else f"{null_db:.0f} ({NULLS_DEG[pattern]:.0f}°)"
-        benefit_db = sii_snr_db(beam, scenes) - unaided_db
+        benefit_db = sii_snr_db((beam,), scenes) - unaided_db
         print(
             f"| {pattern} | {ahead_db:z.1f} | {null} | {index_db:z.2f} | {theory_db:.2f} | {benefit_db:.1f} |"
         )
@@ -95,7 +95,7 @@ def print_patterns(scenes: list[Scene]) -> bool:
         plus, minus = (output(Mvdr(), gains * (target + sign * noise)) for sign in (1, -1))
         ahead_db, null_db = gain_db((plus + minus) / 2, target), gain_db((plus - minus) / 2, noise)
         agree &= abs(ahead_db) < TOLERANCE_DB and null_db < SHALLOWEST_NULL_DB
-        benefit_db = sii_snr_db(Mvdr(), [mismatched(scene, mismatch_db) for scene in scenes]) - unaided_db
+        benefit_db = sii_snr_db((Mvdr(),), [mismatched(scene, mismatch_db) for scene in scenes]) - unaided_db
         name = f"mvdr, rear at {mismatch_db:+} dB" if mismatch_db else "mvdr"
         print(f"| {name} | {ahead_db:z.1f} | {null_db:.0f} (120°) | | | {benefit_db:.1f} |")
     return agree

@@ -188,6 +188,17 @@ class Measurements:
 
 
 @dataclass(frozen=True)
+class TimeCourse:
+    """One scene over time: the tables `parts`, `levels`, `decisions` and `by_part` of docs/reference/automatics.md."""
+
+    item: str
+    parts: pd.DataFrame
+    levels: pd.DataFrame
+    decisions: pd.DataFrame
+    by_part: pd.DataFrame
+
+
+@dataclass(frozen=True)
 class ManikinResults:
     """Real devices on a manikin: the table of docs/how-to/manikin.md, its name for open ears, and what was played."""
 
@@ -243,6 +254,7 @@ class StudyResults:
     manikin: ManikinResults | None = None
     checks: pd.DataFrame | None = None
     venues: pd.DataFrame | None = None
+    time_course: TimeCourse | None = None
 
     def with_plan_of(self, test: TestResults) -> "StudyResults":
         return replace(self, plan=self.plan.of(test.name))

@@ -18,6 +18,7 @@ from earbench.analysis.sections.manikin import manikin_section
 from earbench.analysis.sections.measurements import measurements_section
 from earbench.analysis.sections.objective import objective_sections
 from earbench.analysis.sections.outcome import outcome_sections
+from earbench.analysis.sections.time_course import time_course_section
 from earbench.analysis.sections.venues import told_apart
 
 
@@ -48,7 +49,9 @@ def study_report(results: StudyResults) -> Report:
         "agreement",
         "measurements",
     ]
-    *folders, manikin_folder, quiet_folder = folder_names([*names, "manikin", "objective_quiet"])
+    *folders, manikin_folder, quiet_folder, time_folder = folder_names(
+        [*names, "manikin", "objective_quiet", "over_time"]
+    )
     objective_folder, *test_folders, listeners_folder, agreement_folder, measured_folder = folders
     sections = [
         replace(section, folder=folder) for (_, section), folder in zip(of_tests, test_folders, strict=True)
@@ -71,6 +74,8 @@ def study_report(results: StudyResults) -> Report:
         )
         if agreement := agreement_section(results.objective, results):
             sections.append(replace(told_apart(agreement, results), folder=agreement_folder))
+    if results.time_course:
+        sections.append(replace(time_course_section(results.time_course, results), folder=time_folder))
     if results.manikin:
         sections.append(replace(manikin_section(results.manikin, results), folder=manikin_folder))
     if results.measurements:

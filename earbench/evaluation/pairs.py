@@ -1,6 +1,6 @@
 """What a metric is given and what it gives back: a checked, aligned pair of signals in; readings out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import TypeVar
@@ -42,6 +42,7 @@ class Takes:
     """Aligned phase-inversion takes, cut to the scored stretch, and the speech and noise that went in.
 
     `hilbert_residual` is what the Hilbert take leaves unexplained; without that take, `note` says why.
+    `spans` are the ranges of samples in which a changing scene has both speech and noise, one for each such part.
     """
 
     plus: Signal
@@ -50,6 +51,17 @@ class Takes:
     noise_in: Signal
     hilbert_residual: Signal | None
     note: str = ""
+    spans: tuple[tuple[int, int], ...] = ()
+
+    def parts(self) -> list["Takes"]:
+        """One for each span, or else the whole."""
+        sounds = self.plus, self.minus, self.speech_in, self.noise_in
+        cut = ([sound.excerpt(*span) for sound in sounds] for span in self.spans)
+        return [Takes(plus, minus, speech, noise, None) for plus, minus, speech, noise in cut] or [self]
+
+    def mean_of(self, values: Iterable[float]) -> float:
+        """Of a value for each part, by duration. Long-term spectra would hide a part in which the speech is lost."""
+        return float(np.average(list(values), weights=[stop - start for start, stop in self.spans] or None))
 
 
 @dataclass(frozen=True)

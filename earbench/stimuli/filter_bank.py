@@ -110,12 +110,12 @@ class FilterBank:
     def frame_count(self, signal: Signal) -> int:
         return max(1, -(-signal.sample_count // self.hop))
 
-    def analyse(self, signal: Signal, first_frame: int, frame_count: int) -> Spectra:
-        """Frame `n` ends just before sample `n * hop`."""
+    def analyse(self, signal: Signal, first_frame: int, frame_count: int, every: int = 1) -> Spectra:
+        """Frame `n` ends just before sample `n * hop`. Of these frames, one in `every` is given."""
         start = first_frame * self.hop - self.window_length
         samples = signal.excerpt(start, (first_frame + frame_count - 1) * self.hop).pascals
         return rfft(
-            sliding_window_view(samples, self.window_length, axis=1)[:, :: self.hop] * self.windows[0]
+            sliding_window_view(samples, self.window_length, axis=1)[:, :: every * self.hop] * self.windows[0]
         )
 
     def run(self, signal: Signal, stages: Sequence[Stage], speech: Signal | None = None) -> Signal:

@@ -60,6 +60,11 @@ class Condition:
         return any(processor.needs_hearing for processor in self.chain)
 
     @property
+    def steering(self) -> Processor | None:
+        """The step that steers itself, if there is one."""
+        return next((step for step in self.chain if step.steers_itself), None)
+
+    @property
     def device(self) -> str | None:
         """For a real device, what the experimenter is to set up."""
         return next((step.instruction for step in self.chain if isinstance(step, RealDevice)), None)
@@ -116,6 +121,7 @@ def render(scene: Scene, condition: Condition, cache: Path | None = None) -> Sti
                 scene.head,
                 scratch=cache,
                 opens_with_noise=scene.opens_with_noise,
+                steered_by=scene.first_take.mixture() if scene.first_take and condition.steering else None,
             )
             condition.identity.check()
             made = run_chain(condition.chain, mixture, context, all_microphones=condition.all_microphones)
@@ -135,6 +141,11 @@ def run_chain(
     """Return the chain's output, and a sentence for each conversion that was made around its steps."""
     if not np.isfinite(signal.pascals).all():
         raise EarbenchError("the input holds NaN or infinity.")
+    working = [step for group in _groups(chain) for step in group]
+    if late := [step.name for step in working[1:] if step.steers_itself]:
+        raise EarbenchError(
+            f"'{late[0]}' listens to the sound before any processing. Put it first in the chain."
+        )
     conversions: list[str] = []
     for place, group in enumerate(_groups(chain)):
         if context.head:

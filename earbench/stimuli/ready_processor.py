@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,9 @@ from earbench.stimuli.processors.registry import make_processor
 from earbench.stimuli.processors.user import PythonFunction, UsersCode
 from earbench.stimuli.signal import Samples, Signal, pascals_at
 from earbench.stimuli.users_code.identity import digests, first_changed, users_own
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _OTHER_LEVEL = 2**-6  # 36 dB lower, and without rounding
 
@@ -103,6 +106,19 @@ class ReadyProcessor:
             return samples[0]
         samples = samples.T if has_time_first(sound) else samples
         return samples.reshape(*np.shape(sound)[:-2], *samples.shape)
+
+    def decisions(
+        self, sound: Signal | ArrayLike, *, rate_hz: int | None = None, full_scale_db_spl: float | None = None
+    ) -> "pd.DataFrame":
+        """What `automatics` makes of a sound and does about it, with a row for every 64 ms.
+
+        The sound is given as for a call. The columns are those of docs/reference/automatics.md.
+        """
+        import pandas as pd  # Processing does without it.
+
+        level_db_spl = 0 if isinstance(sound, Signal) else self.calibration_db_spl(full_scale_db_spl)
+        signal = as_signal(sound, "The sound", rate_hz, level_db_spl)
+        return pd.DataFrame(self._step.decisions(signal, Context()))
 
     def fitted(self, audiogram: GivenHearing | None = None) -> Processor:
         hearing = self._hearing if audiogram is None else self._read(audiogram)

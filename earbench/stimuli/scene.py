@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -33,8 +34,8 @@ SHORTEST_LEAD_IN_S = 0.1
 class Scene:
     """Speech and noise of equal length. `scored` is the range of samples that holds the speech.
 
-    In quiet the noise is all zeros. `take` says which phase-inversion take this is.
-    A spatial scene has a `head`, and a channel for each of its receivers.
+    In quiet the noise is all zeros. `take` says which phase-inversion take this is, and a further take knows
+    its `first_take`. A spatial scene has a `head`, and a channel for each of its receivers.
     """
 
     name: str
@@ -43,6 +44,9 @@ class Scene:
     scored: tuple[int, int]
     take: Take = "plus"
     head: Head | None = None
+    first_take: "Scene | None" = None
+    noisy_parts: tuple[tuple[int, int], ...] = ()
+    """In a scene that changes, the range of samples of each part that has both speech and noise."""
 
     @property
     def file_stem(self) -> str:
@@ -69,12 +73,14 @@ class Scene:
 
     def inverted(self) -> "Scene":
         """The second phase-inversion take: speech minus noise."""
-        return replace(self, noise=self.noise.with_pascals(-self.noise.pascals), take="minus")
+        return replace(
+            self, noise=self.noise.with_pascals(-self.noise.pascals), take="minus", first_take=self
+        )
 
     def quadrature(self) -> "Scene":
         """The take for the error estimate: every component shifted by 90 degrees."""
         speech, noise = (part.with_pascals(hilbert(part.pascals).imag) for part in (self.speech, self.noise))
-        return replace(self, speech=speech, noise=noise, take="hilbert")
+        return replace(self, speech=speech, noise=noise, take="hilbert", first_take=self)
 
 
 @dataclass(frozen=True)
@@ -114,6 +120,16 @@ class SceneRecipe:
         if self.noise is None:
             return {"speech": self.speech.name, "noise": QUIET, "snr_db": np.inf}
         return {"speech": self.speech.name, "noise": self.noise.name, "snr_db": self.snr_db}
+
+    @property
+    def spoken(self) -> tuple[Recording, ...]:
+        """The recordings that are heard as its speech."""
+        return (self.speech,)
+
+    @property
+    def whole_recording(self) -> Path | None:
+        """The file whose whole sound its speech is, if there is one."""
+        return self.speech.path
 
     def build(self) -> Scene:
         """The scene as processors get it: with a layout, at the receivers of its head."""

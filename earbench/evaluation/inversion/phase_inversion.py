@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.pairs import Pair, Reading
+from earbench.evaluation.pairs import Pair, Reading, Takes
 from earbench.evaluation.ratios import LIMIT_DB, limited_db
 from earbench.stimuli.signal import Samples, Signal
 
@@ -65,16 +65,21 @@ def error_db(*, residual: Signal, plus: Signal) -> float:
     return limited_db(_band_powers(residual).sum(), _band_powers(plus).sum())
 
 
+def with_benefit_db(takes: Takes) -> tuple[Separation, float]:
+    """The output's SNR, and by how much its SII-weighted SNR passes the input's."""
+    output = separate(plus=takes.plus, minus=takes.minus)
+    return output, output.sii_snr_db - sii_weighted_snr_db(speech=takes.speech_in, noise=takes.noise_in)
+
+
 def sii_snr(pair: Pair) -> list[Reading]:
     """The SII-weighted SNR at the output, its gain over the input, and the error estimate."""
     takes = pair.takes
     assert takes is not None
-    output = separate(plus=takes.plus, minus=takes.minus)
-    input_db = sii_weighted_snr_db(speech=takes.speech_in, noise=takes.noise_in)
-    note = f"{output.note} {takes.note}".strip()
+    outputs, benefits_db = zip(*map(with_benefit_db, takes.parts()), strict=True)
+    note = f"{outputs[0].note} {takes.note}".strip()
     readings = [
-        Reading("sii_snr", output.sii_snr_db, note),
-        Reading("sii_snr_benefit", output.sii_snr_db - input_db, note),
+        Reading("sii_snr", takes.mean_of(output.sii_snr_db for output in outputs), note),
+        Reading("sii_snr_benefit", takes.mean_of(benefits_db), note),
     ]
     if takes.hilbert_residual is not None:
         readings.append(Reading("sii_snr_error", error_db(residual=takes.hilbert_residual, plus=takes.plus)))

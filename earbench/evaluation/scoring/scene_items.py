@@ -166,8 +166,8 @@ class SceneItem:
         return list(self.renderings)
 
     @property
-    def recording(self) -> Path:
-        return self.recipe.speech.path
+    def recording(self) -> Path | None:
+        return self.recipe.whole_recording
 
     @cached_property
     def _scene(self) -> Scene:
@@ -247,7 +247,8 @@ class SceneItem:
         if count < len(scene.reference.channels):
             note = f"The benefit is over the input channel '{scene.speech.channels[0]}'. {note}".strip()
         parts = scored(first), scored(second), fed(scene.speech), fed(scene.noise), residuals
-        return [Takes(a, b, s, n, r, note) for a, b, s, n, r in zip(*parts, strict=True)]
+        spans = tuple((begin - scene.scored[0], end - scene.scored[0]) for begin, end in scene.noisy_parts)
+        return [Takes(a, b, s, n, r, note, spans) for a, b, s, n, r in zip(*parts, strict=True)]
 
 
 def _in_time(take: Signal, first: Signal, what: str, may_slip: bool) -> Signal:

@@ -136,11 +136,11 @@ class TestType(Procedure):
 
     def files(self) -> Iterable[Path]:
         """The recordings and tables that decide what is heard."""
-        return [item.speech.path for item in self.items.values()]
+        return [recording.path for item in self.items.values() for recording in item.spoken]
 
     def speech_for(self, listener: Listener) -> Iterable[Path]:
         """The recordings of speech that a listener will hear."""
-        return [item.speech.path for item in self.items.values()]
+        return [recording.path for item in self.items.values() for recording in item.spoken]
 
     def noise_names(self) -> list[str]:
         return [item.noise.name if item.noise else QUIET for item in self.items.values()]

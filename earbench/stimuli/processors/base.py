@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from earbench.errors import EarbenchError
@@ -31,6 +32,8 @@ class Context:
     spatial scene. `wants_cancelled_beam` tells a beamformer that a neighbour reads `Frames.cancelled`.
     Files of the sound may lie in `scratch`, where a withdrawal finds any that a kill has left.
     `opens_with_noise` is set for a scene whose lead-in lets a processor learn the noise alone.
+    A processor that steers itself decides on `steered_by`. That is its input, except in the further takes of phase
+    inversion, where it is the first take's input, so that all takes meet the same decisions.
     """
 
     speech: Signal | None = None
@@ -39,6 +42,7 @@ class Context:
     wants_cancelled_beam: bool = False
     scratch: Path | None = None
     opens_with_noise: bool = False
+    steered_by: Signal | None = None
 
 
 class Processor(Settings):
@@ -62,6 +66,8 @@ class Processor(Settings):
     """Starts gently unless `Context.opens_with_noise`, lest it take the first syllable for noise."""
     needs_level: ClassVar[bool] = False
     """What it does depends on the input's level in dB SPL."""
+    steers_itself: ClassVar[bool] = False
+    """Sets its own strength by the environment, and so has `decisions`."""
 
     @property
     def pickup(self) -> Pickup:
@@ -95,6 +101,10 @@ class Processor(Settings):
     @abstractmethod
     def apply(self, signal: Signal, context: Context) -> Signal:
         """Process a whole signal from a fresh state, with the delay left in."""
+
+    def decisions(self, signal: Signal, context: Context) -> dict[str, np.ndarray]:
+        """What it makes of the sound and does about it, as the columns of a table over `time_s`."""
+        raise EarbenchError(f"'{self.name}' does not steer itself, so it has no decisions. 'automatics' has.")
 
     def fitted_to(self, hearing: Hearing, listener: str | None = None) -> Self:
         """This processor, prescribed for one listener, named by pseudonym. Its fingerprint covers the fit."""
@@ -162,6 +172,7 @@ def run_in_one_bank(processors: Sequence[BandProcessor], signal: Signal, context
         raise speech_needed(ideal[0])
     bank = FilterBank(signal.rate_hz)
     context = replace(context, wants_cancelled_beam=any(p.needs_cancelled_beam for p in processors))
+    context = replace(context, steered_by=context.steered_by or signal)
     stages = [processor.start(bank, context) for processor in processors]
     if context.wants_cancelled_beam:  # Later stages need not carry it along.
         last = max(place for place, processor in enumerate(processors) if processor.needs_cancelled_beam)

@@ -52,8 +52,10 @@ class Beamformer(BandProcessor):
 
     def start(self, bank: FilterBank, context: Context) -> Stage:
         pairs = pairs_on(bank, self.mount(context))
-        rule = self.weight_rule(pairs)
+        return self.stage_with(self.weight_rule(pairs), pairs, context)
 
+    @staticmethod
+    def stage_with(rule: WeightRule, pairs: Pairs, context: Context) -> Stage:
         def stage(frames: Frames) -> Frames:
             assert frames.rear is not None
             weights, rear_gains = rule(frames.spectra, frames.rear)

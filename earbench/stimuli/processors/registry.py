@@ -23,6 +23,7 @@ _BUILT_IN = {
     "dnn_binary": "dnn:DnnBinary",
     "fixed_beamformer": "beamformers:FixedBeamformer",
     "mvdr": "beamformers:Mvdr",
+    "automatics": "automatics:Automatics",
     "nal_r": "nal:NalR",
     "nal_rp": "nal:NalRp",
     "camfit": "camfit:Camfit",

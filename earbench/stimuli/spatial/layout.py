@@ -39,6 +39,8 @@ class Layout:
     reverberation: Reverberation | MeasuredRoom | None = None
     head: Head = Sphere()  # noqa: RUF009 (it is frozen)
     sphere: tuple[Direction, ...] = ()
+    further_deg: tuple[Direction, ...] = ()
+    """Loudspeakers that only some parts of a changing scene use."""
 
     @cached_property
     def surround_deg(self) -> tuple[Direction, ...]:
@@ -50,7 +52,7 @@ class Layout:
         """The feeds' order: the ring and the sphere, then whatever stands between their loudspeakers."""
         room_deg = [each for each in self.room_deg if not isinstance(each, tuple)]
         others = sorted(map(wrapped, (self.talker_deg, *self.noise_deg, *self.competing_deg, *room_deg)))
-        return tuple(dict.fromkeys([*self.surround_deg, *others]))
+        return tuple(dict.fromkeys([*self.surround_deg, *others, *self.further_deg]))
 
     @property
     def room_deg(self) -> tuple[Direction, ...]:

@@ -33,13 +33,13 @@ class Pairs:
 
     @cached_property
     def alignment(self) -> Spectra:
-        front, rear = (part[0] for part in self._responses([0.0]))
+        front, rear = (part[0] for part in self.responses([0.0]))
         return front * rear.conj() / (np.abs(rear) ** 2 + _TINY)
 
     @cached_property
     def diffuse(self) -> tuple[Samples, Spectra]:
         """The beam's power, and the mean of beam times conjugate front, over the front's power."""
-        front, rear = self._responses((Sphere() if isinstance(self.mount, float) else self.mount).horizon_deg)
+        front, rear = self.responses((Sphere() if isinstance(self.mount, float) else self.mount).horizon_deg)
         beam, power = front - self.alignment * rear, np.mean(np.abs(front) ** 2, axis=0) + _TINY
         return np.mean(np.abs(beam) ** 2, axis=0) / power, np.mean(beam * front.conj(), axis=0) / power
 
@@ -53,7 +53,7 @@ class Pairs:
         sides_deg = [azimuth_deg, -azimuth_deg]
         if not isinstance(self.mount, float):
             sides_deg = [self.mount.nearest_deg(side_deg) for side_deg in sides_deg]
-        front, rear = (part[[0, 1], [0, 1]] for part in self._responses(sides_deg))
+        front, rear = (part[[0, 1], [0, 1]] for part in self.responses(sides_deg))
         beam = front - self.alignment * rear
         return front * beam.conj() / (np.abs(beam) ** 2 + _TINY)
 
@@ -75,7 +75,7 @@ class Pairs:
 
         return stage
 
-    def _responses(self, azimuths_deg: Sequence[float]) -> tuple[Spectra, Spectra]:
+    def responses(self, azimuths_deg: Sequence[float]) -> tuple[Spectra, Spectra]:
         """Of the front and the rear microphones, each as (azimuths, ears, bins)."""
         if isinstance(self.mount, float):
             delays_s = self.mount / 1000 / SOUND_M_PER_S * np.cos(np.radians(azimuths_deg))

@@ -29,6 +29,7 @@ from earbench.study.definition.remote_section import RemoteSection
 from earbench.study.definition.sound_fields import FieldSection, RoomSection
 
 BUILT_IN = "builtin"
+MOST_CHANGING_S = 300
 FINISHED_METRICS = ("stoi", "estoi", "si_sdr")
 RESERVED_CONDITIONS = (HIDDEN_REFERENCE, *PASS_EDGES_HZ)
 _RESERVED_TESTS = ("objective",)
@@ -58,11 +59,33 @@ class MaterialSection(Settings):
     synthetic: bool = False
 
 
+class PartSection(Settings):
+    seconds: float = Field(ge=1, le=MOST_CHANGING_S)
+    label: str | None = Field(None, min_length=1, max_length=80)
+    speech: bool = True
+    speech_db_spl: float | None = Field(None, ge=0, le=110)
+    talker_deg: Azimuth | None = None
+    noise: str | None = Field(None, min_length=1)
+    noise_db_spl: float | None = Field(None, ge=0, le=110)
+    noise_deg: OneOrMore[Azimuth] = Field((), max_length=360)
+
+    @model_validator(mode="after")
+    def _all_keys_have_an_effect(self) -> Self:
+        for keys, is_idle, reason in (
+            ({"speech_db_spl", "talker_deg"}, not self.speech, "without speech"),
+            ({"noise_db_spl", "noise_deg"}, self.noise == QUIET, "in quiet"),
+        ):
+            if is_idle and (idle := sorted(keys & self.model_fields_set)):
+                raise ValueError(f"{idle[0]} has no effect {reason}. Remove it.")
+        return self
+
+
 class ScenesSection(Settings):
     level_db_spl: float = Field(65.0, ge=0, le=110)
     level_of: Literal["speech", "noise"] = "speech"
     snr_db: Distinct[SnrDb] = Field((5.0,), min_length=1)
     lead_in_s: float = Field(2.0, ge=0, le=120)
+    parts: tuple[PartSection, ...] = Field((), max_length=40)
 
 
 class FinishedSection(Settings):
@@ -280,7 +303,7 @@ class StudyFile(Settings):
     @model_validator(mode="after")
     def _fields_can_be_played(self) -> Self:
         for name in self.fields:
-            if name not in self.material.noise:
+            if name not in (*self.material.noise, *(part.noise for part in self.scenes.parts)):
                 raise ValueError(f'fields.{name}: it is not played. Add "{name}" to noise in [material].')
             if self.layout is None or len(self.layout.placed().surround_deg) < FEWEST_LOUDSPEAKERS:
                 raise ValueError(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatch
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from earbench.errors import EarbenchError, listing, suggest
@@ -15,6 +15,7 @@ from earbench.listening.own_conditions import as_tried
 from earbench.listening.test_types.base import TestType
 from earbench.listening.texts import Texts, texts_for
 from earbench.plugins import file_and_name
+from earbench.stimuli.changing_scene import ChangingRecipe, Part, with_loudspeakers_for
 from earbench.stimuli.finished import FinishedFiles
 from earbench.stimuli.material import BUILT_IN_SPEECH, Recording, find_recordings
 from earbench.stimuli.noises import Babble, NoiseSource, RecordedNoise, SpeechShapedNoise
@@ -31,6 +32,7 @@ from earbench.stimuli.spatial.layout import Layout
 from earbench.stimuli.spatial.recorded_field import RecordedField
 from earbench.stimuli.spatial.sofa import MeasuredHead
 from earbench.study.definition.finished_audio import FinishedAudio
+from earbench.study.definition.scene_parts import parts_of
 from earbench.study.definition.schema import BUILT_IN, StepSection
 from earbench.study.definition.study_file import place, read_study_file
 
@@ -114,35 +116,48 @@ class Study:
         """By name; None is quiet."""
         if self.file.finished:
             return {}
-        made: dict[str, NoiseSource | None] = {
-            QUIET: None,
-            "speech_shaped": SpeechShapedNoise(self.all_speech),
-            "babble": Babble(self.all_speech, self.file.material.babble_talkers),
-            "talker": self._talker,
-        }
-        sources: list[NoiseSource | None] = []
-        recorded = {name: self._field_noises(name) for name in self.file.fields}
+        noises_in = partial(self._noises_in, self._fields)
         with self.at("material", "noise"):
-            for entry in self.file.material.noise:
-                if entry in recorded:
-                    sources += recorded[entry]
-                    continue
-                path = self.resolve(entry)
-                if entry in made and path.is_dir():
-                    raise EarbenchError(
-                        f"'{entry}' is both a made noise and a folder. Write './{entry}' for the folder."
-                    )
-                if entry not in made and not path.exists():
-                    raise EarbenchError(
-                        f"{path} does not exist, and is no made noise. {suggest(entry, [*made, *recorded])}"
-                    )
-                sources += [made[entry]] if entry in made else map(RecordedNoise, find_recordings(path))
+            sources = [source for entry in self.file.material.noise for source in noises_in(entry)]
             names = [source.name if source else QUIET for source in sources]
             if twice := [
                 name for name, count in Counter(n.replace("/", "-") for n in names).items() if count > 1
             ]:
                 raise EarbenchError(f"two noises are called {listing(twice)}. Rename one of the files.")
         return dict(zip(names, sources, strict=True))
+
+    def _noises_in(self, fields: dict[str, list[RecordedField]], entry: str) -> list[NoiseSource | None]:
+        if entry in fields:
+            return [*fields[entry]]
+        made: dict[str, NoiseSource | None] = {
+            QUIET: None,
+            "speech_shaped": SpeechShapedNoise(self.all_speech),
+            "babble": Babble(self.all_speech, self.file.material.babble_talkers),
+            "talker": self._talker,
+        }
+        path = self.resolve(entry)
+        if entry in made and path.is_dir():
+            raise EarbenchError(
+                f"'{entry}' is both a made noise and a folder. Write './{entry}' for the folder."
+            )
+        if entry not in made and not path.exists():
+            raise EarbenchError(
+                f"{path} does not exist, and is no made noise. {suggest(entry, [*made, *fields])}"
+            )
+        return [made[entry]] if entry in made else list(map(RecordedNoise, find_recordings(path)))
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        """What follows one after another in each scene; none if the scenes do not change."""
+        if not self.file.scenes.parts:
+            return ()
+        noises_in = partial(self._noises_in, self._fields)
+        with self.at("scenes", "parts"):
+            return parts_of(self.file, noises_in)
+
+    @cached_property
+    def _fields(self) -> dict[str, list[RecordedField]]:
+        return {name: self._field_noises(name) for name in self.file.fields}
 
     def _field_noises(self, name: str) -> list[RecordedField]:
         assert self.file.layout is not None
@@ -156,6 +171,7 @@ class Study:
         if section is None:
             return None
         layout = replace(section.placed(), competing=self._talker if section.competing_deg else None)
+        layout = with_loudspeakers_for(layout, self.parts)
         with self.at("layout", "head"):
             head: Head = Sphere(section.spacing_mm)
             if section.head:
@@ -173,7 +189,8 @@ class Study:
     @cached_property
     def rate_hz(self) -> int:
         """By default the material's lowest rate, so that no band holds speech without noise or noise alone."""
-        recorded = [noise.recording for noise in self.noises.values() if isinstance(noise, RecordedNoise)]
+        noises = (*self.noises.values(), *(part.noise for part in self.parts))
+        recorded = [noise.recording for noise in noises if isinstance(noise, RecordedNoise)]
         return self.file.material.rate_hz or min(r.own_rate_hz for r in (*self.speech, *recorded))
 
     def noise_named(self, name: str) -> NoiseSource | None:
@@ -225,8 +242,11 @@ class Study:
             raise EarbenchError(
                 f"The study has more than {MOST_SCENES:,} scenes. Set material.items, or split it."
             )
+        recipe = (
+            partial(ChangingRecipe, parts=self.parts, pool=self.all_speech) if self.parts else SceneRecipe
+        )
         return [
-            SceneRecipe(
+            recipe(
                 speech=recording,
                 noise=self.noise_named(name),
                 snr_db=snr_db,

@@ -15,7 +15,7 @@ from earbench.listening.test_types.interludes import WithInterludes
 from earbench.listening.test_types.registry import code_of
 from earbench.stimuli.audio_files import find_audio
 from earbench.stimuli.finished import FinishedRecipe
-from earbench.stimuli.noises import RecordedNoise
+from earbench.stimuli.noises import NoiseSource, RecordedNoise
 from earbench.stimuli.pipeline import Condition, render
 from earbench.stimuli.processors.base import Processor
 from earbench.stimuli.processors.gain_table import GainTable
@@ -42,7 +42,7 @@ def protocol_of(study: Study, tests: Sequence[WithInterludes]) -> Protocol:
     protocol = {
         "seed": study.file.seed,
         "listening": study.file.listening.model_dump(exclude={"simulated_audiograms"}, exclude_defaults=True),
-        "scenes": {"lead_in_s": study.file.scenes.lead_in_s},
+        "scenes": {"lead_in_s": study.file.scenes.lead_in_s, "parts": _parts(study) or None},
         "layout": study.layout and _layout(study, study.layout),
         _LAYOUT_FILES: _layout_files(study),
         "material": {"rate_hz": study.file.material.rate_hz},
@@ -134,7 +134,9 @@ def _test(study: Study, test: WithInterludes) -> dict[str, Any]:
     if QUIET in noises or (core.items and test.staging.lead_in_s < SHORTEST_LEAD_IN_S):
         gentle = [c.name for c in test.staging.conditions if any(s.doubts_its_start for s in c.chain)]
         facts["gentle start"] = gentle or None
-    facts["noises"] = {name: _noise(study, name) for name in dict.fromkeys(noises) if study.noises.get(name)}
+    facts["noises"] = {
+        name: _noise(study, noise) for name in dict.fromkeys(noises) if (noise := study.noises.get(name))
+    }
     return facts
 
 
@@ -159,8 +161,15 @@ def _layout_files(study: Study) -> dict[str, str]:
     }
 
 
-def _noise(study: Study, name: str) -> str:
-    noise = study.noises[name]
+def _parts(study: Study) -> list[dict[str, Any]]:
+    return [
+        given.model_dump(exclude={"label"}, exclude_defaults=True)
+        | ({"noise": _noise(study, part.noise)} if part.noise else {})
+        for given, part in zip(study.file.scenes.parts, study.parts, strict=True)
+    ]
+
+
+def _noise(study: Study, noise: NoiseSource) -> str:
     if isinstance(noise, RecordedField):
         return f"{_hash_of([noise.recording.path])} {noise.reproduction.fingerprint()}"
     if isinstance(noise, RecordedNoise):

@@ -84,6 +84,11 @@ def devices_of(study: Study) -> dict[str, str]:
 def takes_of(study: Study) -> list[PlayedTakes]:
     """One series for each noise and SNR."""
     assert study.layout is not None
+    if study.parts:
+        raise EarbenchError(
+            f"{study.path} has scenes.parts, but a manikin is measured in scenes that stay the same. Measure it in a "
+            "copy of the study without them."
+        )
     recipes = [recipe for recipe in study.scenes(study.speech[:1]) if recipe.noise]
     if not 0 < len(recipes) <= MOST_SERIES:
         raise EarbenchError(

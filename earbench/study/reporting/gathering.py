@@ -35,6 +35,7 @@ from earbench.study.recordings.reported import recorded_in
 from earbench.study.reporting import methods
 from earbench.study.reporting.examples import audio_examples
 from earbench.study.reporting.outputs import writing_output
+from earbench.study.reporting.over_time import time_course
 from earbench.study.reporting.result_tables import (
     audiograms_table,
     listeners_table,
@@ -147,6 +148,7 @@ def report(
         plan=_with_baseline(plan, opened),
         measurements=measurements_for_report(opened) if is_computed and not opened.finished else None,
         manikin=manikin,
+        time_course=time_course(opened) if is_computed and not opened.finished else None,
         checks=checks_table(verdicts),
         venues=venues_table(verdicts, sat_in),
         listeners=listeners_table(members)

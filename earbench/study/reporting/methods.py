@@ -59,6 +59,13 @@ def material_paragraph(study: Study) -> str:
             f"Speech and noise were mixed before processing, and the noise began {scenes.lead_in_s:g} s before "
             "the speech; that lead-in was not scored."
         )
+    if study.parts:
+        sentences.append(
+            "Each scene went on from its recording with further ones. Scores by phase inversion are means over its "
+            "parts with both speech and noise, and all others are of the whole. It changed over time, "
+            f"with those noises and levels where no others are given: "
+            f"{'; then '.join(part.describe() for part in study.parts)}."
+        )
     return " ".join(sentences)
 
 
@@ -102,7 +109,7 @@ def _reproductions(study: Study) -> list[tuple[Reproduction, str]]:
     if (layout := study.layout) is None:
         return []
     names: dict[Reproduction, list[str]] = defaultdict(list)
-    for noise in study.noises.values():
+    for noise in dict.fromkeys([*study.noises.values(), *(part.noise for part in study.parts)]):
         if isinstance(noise, RecordedField):
             names[noise.reproduction].append(f"“{noise.name}”")
     subjects = [(each, f"The sound field in {listing(noises, most=20)}") for each, noises in names.items()]
