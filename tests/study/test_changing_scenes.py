@@ -109,7 +109,7 @@ def test_faulty_parts_are_refused(written, parts, words):
 def test_the_template_reports_what_the_automatics_did(tmp_path):
     study = earbench.init(tmp_path, "automatics")
     text = study.read_text().replace("items = 3", "items = 1").replace(', "estoi"', "")
-    text = text.replace("seconds = 6", "seconds = 3").replace("seconds = 5", "seconds = 2")
+    text = text.replace("seconds = 6", "seconds = 3")
     study.write_text(text.replace('"dnn"', '"wiener"').replace("max_strength = 1.0", 'postfilter = "wiener"'))
     scores = earbench.evaluate(study, jobs=1)
     errors_db = scores[scores["metric"] == "sii_snr_error"].groupby("condition")["value"].max()

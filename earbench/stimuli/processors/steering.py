@@ -12,7 +12,7 @@ SILENCE = "silence"
 
 _FULL_HELP_ABOVE_DB = 12
 _DOUBTFUL = (0.2, 0.8)  # Probabilities outside these count as certain.
-_DOUBTFUL_AWAY = (0.15, 0.5)  # Losing a talker costs more than losing the beam.
+_DOUBTFUL_TALKER = (0.15, 0.5)  # Missing a talker costs more than imagining one.
 _COMFORT_SHARE = 0.4  # of the postfilter, in noise alone; more would do harm to music that is taken for noise
 _RISE_S, _FALL_S = 1.0, 3.0
 # The beam gives way within a syllable, and stays away over the pause between two sentences.
@@ -32,11 +32,11 @@ class Strengths:
 def steer(heard: Environment, step_s: float, help_from_db_spl: float, max_strength: float) -> Strengths:
     need = np.clip((heard.noise_db_spl - help_from_db_spl) / _FULL_HELP_ABOVE_DB, 0, 1)
     speech_in_noise, noise = (heard.classes[:, CLASSES.index(name)] for name in ("speech_in_noise", "noise"))
-    noisy = need * _decided(speech_in_noise + noise)
-    speech_share = _decided(speech_in_noise / (speech_in_noise + noise + 1e-12))
+    noisy = need * np.interp(speech_in_noise + noise, _DOUBTFUL, (0, 1))
+    speech_share = np.interp(speech_in_noise / (speech_in_noise + noise + 1e-12), _DOUBTFUL_TALKER, (0, 1))
     postfilter = noisy * (_COMFORT_SHARE + (1 - _COMFORT_SHARE) * speech_share)
     given_way = _slewed(
-        np.interp(heard.talker_away, _DOUBTFUL_AWAY, (0, 1)), step_s / _GIVE_WAY_S, step_s / _RETURN_S
+        np.interp(heard.talker_away, _DOUBTFUL_TALKER, (0, 1)), step_s / _GIVE_WAY_S, step_s / _RETURN_S
     )
     beam, postfilter = (_slewed(wanted, step_s / _RISE_S, step_s / _FALL_S) for wanted in (noisy, postfilter))
     return Strengths(max_strength * beam * (1 - given_way), max_strength * postfilter)
@@ -54,10 +54,6 @@ def shown_classes(heard: Environment, step_s: float) -> np.ndarray:
             shown = int(shares.argmax())
         names.append(SILENCE if shown is None else CLASSES[shown])
     return np.array(names)
-
-
-def _decided(probability: Samples) -> Samples:
-    return np.interp(probability, _DOUBTFUL, (0, 1))
 
 
 def _slewed(wanted: Samples, most_rise: float, most_fall: float) -> Samples:
