@@ -123,9 +123,8 @@ def clip(random: Generator, sources: Sources) -> dict[str, np.ndarray]:
             )
         return made[kind]
 
-    cuts = [[], [random.integers(90, 550)], [random.integers(90, 300), random.integers(420, 600)]][
-        random.choice(3, p=[0.25, 0.45, 0.3])
-    ]
+    first_cut = random.integers(90, 700)
+    cuts = [cut for cut in (first_cut, first_cut + random.integers(120, 500)) if cut < _FRAMES - 60]
     speech, rest = np.zeros((2, responses.shape[1], _FRAMES, len(responses)), np.complex64)
     classes, away = np.zeros((_FRAMES, len(CLASSES))), np.zeros(_FRAMES)
     has_noise_level, noise_db_spl = np.ones(_FRAMES, bool), random.uniform(50, 80)

@@ -20,7 +20,7 @@ from earbench.stimuli.processors.environment import CLASSES, NETWORKS, WEIGHTS
 from earbench.stimuli.processors.weights_files import write_weights_file
 
 Clips = dict[str, torch.Tensor]
-BATCH, JITTER = 64, 0.25
+BATCH, JITTER, GRACE_STEPS = 64, 0.25, 6
 
 
 class Network(torch.nn.Module):
@@ -33,11 +33,14 @@ class Network(torch.nn.Module):
         with torch.no_grad():  # Units begin with memories of up to some seconds.
             self.gru.bias_hh_l0[units : 2 * units] = torch.linspace(0, 3.5, units)
 
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
+    def forward(
+        self, features: torch.Tensor, state: torch.Tensor | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         scaled = (features - self.mean) / self.spread
         if self.training:  # An offset for each clip, so that it cannot know a source by its look.
             scaled = scaled + JITTER * torch.randn(len(scaled), 1, scaled.shape[2])
-        return self.out(self.gru(scaled)[0])
+        states, state = self.gru(scaled, state)
+        return self.out(states), state.detach()
 
 
 def read(folder: Path, *, by_maker: bool = False) -> dict[str, np.ndarray]:
@@ -88,11 +91,19 @@ def fit(name: str, clips: Clips, epochs: int) -> Network:
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, 0.015, epochs * -(-count // BATCH), pct_start=0.1
     )
+    state = torch.zeros(1, BATCH, network.gru.hidden_size)
     for _ in range(epochs):
         for chosen in torch.randperm(count).split(BATCH):
-            batch = {key: values[chosen] for key, values in clips.items()}
+            # Most batches begin within their clips, in the state that others have left. The network thus learns to
+            # give up a verdict, however long it has held it.
+            goes_on = bool(torch.rand(1) < 0.75)
+            start = int(torch.randint(8, 40, ())) * goes_on
+            batch = {key: values[chosen, start:] for key, values in clips.items()}
+            for key in ("classes", "noise", "away"):
+                batch[key][:, : GRACE_STEPS * goes_on] = torch.nan
+            outputs, state[:, : len(chosen)] = network(batch[name], state[:, : len(chosen)] * goes_on)
             optimiser.zero_grad()
-            loss_of(name, network(batch[name]), batch).backward()
+            loss_of(name, outputs, batch).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
             optimiser.step()
             schedule.step()
@@ -103,8 +114,8 @@ def fit(name: str, clips: Clips, epochs: int) -> Network:
 def summary(networks: dict[str, Network], clips: Clips) -> str:
     """The share of steps that are right, those just after a change included."""
     guessed, away = (
-        networks["sound"](clips["sound"])[..., :-1].argmax(2),
-        networks["direction"](clips["direction"])[..., 0] > 0,
+        networks["sound"](clips["sound"])[0][..., :-1].argmax(2),
+        networks["direction"](clips["direction"])[0][..., 0] > 0,
     )
     shares = {name: guessed[clips["classes"][..., n] == 1] == n for n, name in enumerate(CLASSES)}
     shares |= {"talker away": away[clips["away"] == 1], "none away": ~away[clips["away"] == 0]}
@@ -116,7 +127,7 @@ def main() -> None:
     for folder in ("speech", "noise", "music"):
         parser.add_argument(folder, type=Path)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
-    parser.add_argument("--clips", type=int, default=2400, help="of 12 s each")
+    parser.add_argument("--clips", type=int, default=2000, help="of 12 s each")
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--hold-out", action="store_true", help="keep some sources out, and score on them")
     given = parser.parse_args()

@@ -9,7 +9,7 @@ from earbench.evaluation.inversion.phase_inversion import separate
 from earbench.evaluation.pairs import split_channels
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.material import BUILT_IN_SPEECH, Recording, find_recordings
-from earbench.stimuli.noises import RecordedNoise, SpeechShapedNoise
+from earbench.stimuli.noises import Babble, RecordedNoise, SpeechShapedNoise
 from earbench.stimuli.pipeline import Condition, render, run_chain
 from earbench.stimuli.processors import automatics, environment
 from earbench.stimuli.processors.base import Context
@@ -175,6 +175,14 @@ def test_the_noise_level_is_told_beneath_the_speech():
     during = (decided["time_s"] > 3) & (decided["time_s"] < scene.scored[1] / 16000)
     assert decided["noise_db_spl"][during].mean() == pytest.approx(55, abs=3)
     assert decided["class"][20] == "noise" and set(decided["class"][during]) == {"speech_in_noise"}
+
+
+@pytest.mark.parametrize("sentence", [2, 9, 20])
+def test_a_talker_is_noticed_however_long_the_noise_has_lasted(sentence):
+    noise, layout = Babble(SPEECH, talkers=3), Layout(ring=4)
+    scene = SceneRecipe(SPEECH[sentence], noise, 3, 65, 16000, 25, 1, tail_s=0, layout=layout).build()
+    decided = AUTOMATIC.decisions(scene.mixture(), Context(head=scene.head))
+    assert decided["postfilter"][decided["time_s"] > 26.5].mean() > 0.8
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from earbench.stimuli.processors.noise_tracking import MinimumTracker, Smoother
 from earbench.stimuli.signal import Samples, pascals_at
@@ -26,6 +26,7 @@ SOUND_FEATURES, DIRECTION_FEATURES = 52, 35
 _FRAME_S, _BIN_HZ = 0.016, 31.25
 _HZ = _BIN_HZ * np.arange(BINS.start, BINS.stop)
 _MEMORY_S = 1.0
+_FLOOR_FRAMES = 125  # After 2 s, a quiet room that has been left no longer sets the floor.
 _INAUDIBLE_POWER = pascals_at(10) ** 2 / len(_HZ)
 _MASKED_SHARE = 1e-5  # of the mean bin; what lies lower tells of the recording, not of the place
 _FINE_BINS = 124  # up to 4 kHz
@@ -72,6 +73,7 @@ class Features:
         self._lowest = MinimumTracker(_FRAME_S, opens_with_noise=True)
         self._past_ripple = np.zeros((max(_LAGS), _FINE_BINS), np.float32)
         self._past_bands: Floats | None = None
+        self._recent_bands = np.zeros((_FLOOR_FRAMES - 1, _BANDS.shape[1]), np.float32)
 
     def __call__(self, front: Floats, cancelled: Floats) -> Described:
         """From the powers, as (frames, `BINS`), at the front microphones and in the beams with a null ahead."""
@@ -98,12 +100,18 @@ class Features:
         self._past_bands = levels[-1:]
         return [
             levels - np.log(mean_bands),
-            np.minimum(levels - np.log(self._lowest(bands[None].astype(float))[0]), 8),
+            np.minimum(levels - np.log(self._floors(bands)), 8),
             np.sqrt(np.abs(change)),
             np.log(mean_bands / power[:, None]),
             np.sqrt(np.maximum(change.mean(axis=1), 0)),
             np.sqrt(change.std(axis=1)),
         ]
+
+    def _floors(self, bands: Floats) -> Samples:
+        recent = np.concatenate([self._recent_bands, bands])
+        self._recent_bands = recent[len(bands) :]
+        lowest = minimum_filter1d(recent, _FLOOR_FRAMES, axis=0, origin=_FLOOR_FRAMES // 2)[-len(bands) :]
+        return np.maximum(self._lowest(bands[None].astype(float))[0], lowest)
 
     def _fine_structure(self, levels: Floats, mean_levels: Floats) -> list[np.ndarray]:
         """How peaked the spectrum is, how long its peaks last, and whether they are harmonics that glide."""
