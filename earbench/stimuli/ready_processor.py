@@ -118,6 +118,8 @@ class ReadyProcessor:
 
         level_db_spl = 0 if isinstance(sound, Signal) else self.calibration_db_spl(full_scale_db_spl)
         signal = as_signal(sound, "The sound", rate_hz, level_db_spl)
+        if not np.isfinite(signal.pascals).all():
+            raise EarbenchError("The sound holds NaN or infinity. Check what produced it.")
         return pd.DataFrame(self._step.decisions(signal, Context()))
 
     def fitted(self, audiogram: GivenHearing | None = None) -> Processor:

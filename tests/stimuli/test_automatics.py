@@ -239,6 +239,7 @@ def test_silence_of_any_length_stays_silent(count):
         (lambda: earbench.processor("automatics")(Signal(np.ones((2, 900)), 8000)), "from 16000 Hz up"),
         (lambda: earbench.processor("automatics", postfilter="wiener", weights=__file__), "no effect"),
         (lambda: earbench.processor("automatics", weights=__file__), "weights"),
+        (lambda: earbench.processor("automatics").decisions(Signal(np.full((2, 900), np.nan), 16000)), "NaN"),
         (lambda: earbench.processor("wiener").decisions(Signal(np.ones(900), 16000)), "does not steer"),
         (lambda: run_chain([ALWAYS_ON[1], AUTOMATIC], Signal(np.ones((2, 900)), 16000), Context()), "first"),
     ],

@@ -21,7 +21,7 @@ from earbench.stimuli.signal import Signal
 from earbench.study.definition.study import Study
 
 _MOST_SCENES = 2
-_MOST_SECONDS = 12
+_MOST_SECONDS, _MOST_SECONDS_OF_PARTS = 12, 40
 _QUIET_RMS = 10 ** (-28 / 20)
 _MOST_SECONDS_DRAWN = 3
 _HIGHEST_DRAWN_HZ = 8000
@@ -59,9 +59,13 @@ def audio_examples(study: Study, listeners: Sequence[Listener] = ()) -> tuple[Au
                 cache = study.cache_of(who.id) if who and name in notes else study.cache
                 if not heard.lacking:
                     outputs[name] = present_condition(scene, heard, cache)
+        most_s = _MOST_SECONDS_OF_PARTS if study.parts else _MOST_SECONDS
+        cut = [f"the first {most_s} s"] * (reference.duration_s > most_s)
         clean, *others = (
-            AudioExample(scene.name, name, audio, "audio/flac", notes.get(name, ""), label)
-            for name, audio in _matched_audio(reference, outputs)
+            AudioExample(
+                scene.name, name, audio, "audio/flac", ", ".join(filter(None, [notes.get(name), *cut])), label
+            )
+            for name, audio in _matched_audio(reference, outputs, most_s)
         )
         if study.finished:  # It has no input that a gain could be drawn against.
             examples += [replace(clean, condition=REFERENCE)] * study.finished.has_reference + others
@@ -74,19 +78,19 @@ def audio_examples(study: Study, listeners: Sequence[Listener] = ()) -> tuple[Au
     return tuple(examples)
 
 
-def _matched_audio(reference: Signal, outputs: dict[str, Presented]) -> list[tuple[str, bytes]]:
+def _matched_audio(reference: Signal, outputs: dict[str, Presented], most_s: int) -> list[tuple[str, bytes]]:
     signals = [("clean speech", reference)]
     for name, output in outputs.items():
         with suppress(EarbenchError):
             signals.append((name, with_loudness(output, "matched", reference).signal))
     peak = max(np.abs(signal.pascals).max() for _, signal in signals)
     scale = min(_QUIET_RMS / np.sqrt(np.mean(reference.pascals**2)), 0.99 / peak)
-    return [(name, _flac(signal, scale)) for name, signal in signals]
+    return [(name, _flac(signal, scale, most_s)) for name, signal in signals]
 
 
-def _flac(signal: Signal, scale: float) -> bytes:
+def _flac(signal: Signal, scale: float, most_s: int) -> bytes:
     stream = io.BytesIO()
-    samples = signal.pascals[:2, : _MOST_SECONDS * signal.rate_hz].T * scale
+    samples = signal.pascals[:2, : most_s * signal.rate_hz].T * scale
     if len(samples) < signal.sample_count:
         fade = round(FADE_S * signal.rate_hz)
         samples[-fade:] *= np.linspace(1, 0, fade)[:, None]

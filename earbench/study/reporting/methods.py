@@ -55,8 +55,9 @@ def material_paragraph(study: Study) -> str:
         "leave out pauses (after ITU-T P.56).",
     ]
     if noises:
+        start = "any noise of the first part" if study.parts else "the noise"
         sentences.append(
-            f"Speech and noise were mixed before processing, and the noise began {scenes.lead_in_s:g} s before "
+            f"Speech and noise were mixed before processing, and {start} began {scenes.lead_in_s:g} s before "
             "the speech; that lead-in was not scored."
         )
     if study.parts:
