@@ -39,6 +39,8 @@ class Frames:
     equalised so that diffuse noise is as strong in it as in `spectra`.
     `rear` and `speech_rear` are the rear microphones, until a beamformer joins them to the front ones.
     `spectra` are the sum of what `sources` gives, times all `gains`. `fitted` says that a fitting is among those.
+    `fine_gains` are complex factors for the lowest bins. They suit this bank's synthesis alone, which applies them
+    last; a fitting's filters are too short for them, and leave them out.
     """
 
     spectra: Spectra
@@ -50,6 +52,7 @@ class Frames:
     sources: Callable[[], Sequence[Source]] = lambda: [(slice(None), None)]
     gains: tuple[Samples, ...] = ()
     fitted: bool = False
+    fine_gains: tuple[Spectra, ...] = ()
 
     def times(self, gains: Samples) -> "Frames":
         parts = {
@@ -135,7 +138,10 @@ class FilterBank:
         return Signal(hops.reshape(len(hops), -1)[:, : signal.sample_count], self.rate_hz, frames.channels)
 
     def _synthesised(self, frames: Frames) -> Samples:
-        return irfft(frames.spectra, self.window_length)[..., -2 * self.hop :] * self.windows[1]
+        spectra = frames.spectra.copy() if frames.fine_gains else frames.spectra
+        for factors in frames.fine_gains:
+            spectra[..., : factors.shape[-1]] *= factors
+        return irfft(spectra, self.window_length)[..., -2 * self.hop :] * self.windows[1]
 
     def _filtered(self, signal: Signal, first_frame: int, frames: Frames) -> Samples:
         """Each frame's two hops of output, through a filter of its own. No sample rests on later input."""

@@ -4,16 +4,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pystoi import stoi
 
+import earbench
 from earbench.errors import EarbenchError
 from earbench.stimuli import filter_bank
 from earbench.stimuli.filter_bank import FilterBank, Frames
 from earbench.stimuli.material import BUILT_IN_SPEECH, Recording, find_recordings
 from earbench.stimuli.noises import RecordedNoise, SpeechShapedNoise
-from earbench.stimuli.pipeline import Condition, render
+from earbench.stimuli.pipeline import Condition, render, run_chain
 from earbench.stimuli.processors.base import Context
 from earbench.stimuli.processors.dnn import SHIPPED_WEIGHTS
 from earbench.stimuli.processors.dnn_features import FEATURES
-from earbench.stimuli.processors.dnn_network import SHAPES, Network
+from earbench.stimuli.processors.dnn_network import BIN_SHAPES, SHAPES, Network, read_weights
 from earbench.stimuli.processors.registry import make_processor
 from earbench.stimuli.processors.weights_files import write_weights_file
 from earbench.stimuli.scene import SceneRecipe
@@ -51,9 +52,12 @@ def random_network():
     return weights, random.uniform(-1, 1, (40, FEATURES)).astype(np.float32)
 
 
-def constant_weights(file, logit, snr_db):
+def constant_weights(file, logit, snr_db, correction=None):
     weights = {name: np.zeros(shape) for name, shape in SHAPES.items()}
     weights["leave.bias"] = np.repeat([logit, snr_db / 10], 48)
+    if correction is not None:
+        weights |= {name: np.zeros(shape) for name, shape in BIN_SHAPES.items()}
+        weights["bins.leave.bias"] = np.tile(2 * np.arctanh([correction.real / 2, correction.imag / 2]), 4)
     write_weights_file(file, weights)
     return file
 
@@ -62,7 +66,7 @@ def test_the_network_computes_what_torch_does():
     # Expected: training.network.GainNetwork under torch 2.13, given the same weights and features.
     weights, features = random_network()
     network = Network(weights)
-    gains, snr_db = np.concatenate([network(part) for part in np.split(features, [1, 3, 3, 22])], axis=1)
+    gains, snr_db, _ = np.concatenate([network(part) for part in np.split(features, [1, 3, 3, 22])], axis=1)
     np.testing.assert_allclose(gains[[0, 21, 39], [0, 20, 47]], [0.55624, 0.4266, 0.63894], atol=1e-4)
     np.testing.assert_allclose(snr_db[[0, 21, 39], [0, 20, 47]], [-2.695, 2.5475, 2.7316], atol=1e-3)
 
@@ -164,11 +168,39 @@ def test_a_users_weights_give_the_analytic_gains(tmp_path):
         np.testing.assert_allclose(output[:, 128:], gain * signal.pascals[:, :-128], atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("correction", "options", "low_gain"),
+    [
+        (0.5j, {}, 0.515 + 0.515 * 0.5j * (1 - 10**-1.5)),
+        (-0.9, {"max_attenuation_db": 10}, 10**-0.5),
+        (0.5j, {"channels": 24}, 0.515),
+    ],
+)
+def test_corrections_turn_a_low_tone_within_the_limit_and_leave_a_high_one(
+    tmp_path, correction, options, low_gain
+):
+    low, high = np.exp(2j * np.pi * np.outer([1000, 5000], np.arange(4000)) / 16000)
+    file = constant_weights(tmp_path / "mine.npz", 0, 0, correction)
+    output = apply("dnn", Signal((low + high).real, 16000), weights=file, **options)[0]
+    np.testing.assert_allclose(output[1128:], (low_gain * low + 0.515 * high).real[1000:-128], atol=0.01)
+
+
+def test_no_attenuation_and_a_fitting_leave_the_corrections_out(tmp_path):
+    signal, plain = noisy(), constant_weights(tmp_path / "plain.npz", 0, 0)
+    file = constant_weights(tmp_path / "mine.npz", 0, 0, 0.5j)
+    untouched = apply("dnn", signal, weights=file, max_attenuation_db=0)
+    np.testing.assert_allclose(untouched[:, 128:], signal.pascals[:, :-128], atol=1e-9)
+    fitting = earbench.processor("camfit", audiogram="N3").fitted()
+    chains = ([make_processor("dnn", {"weights": each}), fitting] for each in (file, plain))
+    np.testing.assert_array_equal(*(run_chain(chain, signal, Context())[0].pascals for chain in chains))
+
+
 def test_other_files_and_low_rates_are_refused(tmp_path):
     (tmp_path / "text.npz").write_text("no")
     np.savez(tmp_path / "objects.npz", **dict.fromkeys(SHAPES, np.array([{}])))
     np.savez(tmp_path / "small.npz", **dict.fromkeys(SHAPES, np.zeros(3)))
     constant_weights(tmp_path / "nan.npz", np.nan, 0)
+    write_weights_file(tmp_path / "part.npz", read_weights(SHIPPED_WEIGHTS) | {"bins.place": np.zeros(3)})
     for file in tmp_path.iterdir():
         with pytest.raises(EarbenchError, match=f"dnn.weights: .*{file.name}.*earbench train"):
             make_processor("dnn", {"weights": file})

@@ -13,9 +13,14 @@ from earbench import EarbenchError
 from earbench.cli.main import app
 from earbench.evaluation.nerve import Ear
 from earbench.stimuli.material import BUILT_IN_SPEECH
+from earbench.stimuli.processors.dnn_bin_features import BinFeatures
+from earbench.stimuli.processors.dnn_features import HEARD_BINS
 from earbench.stimuli.processors.nerve_aid import SHIPPED
 from earbench.stimuli.processors.nerve_aid_network import read_aid_weights
+from earbench.stimuli.processors.weights_files import write_weights_file
 from earbench.stimuli.signal import pascals_at
+from earbench.training.batches import example_of, stacked
+from earbench.training.mixtures import Clip
 from tests.conftest import require
 
 torch = require("torch")
@@ -131,3 +136,22 @@ def test_train_writes_weights_that_reduce_noise(talkers, speech, tmp_path):
     assert (
         earbench.metrics.si_sdr(reference=speech, processed=earbench.processor("dnn", weights=out)(noisy)) > 6
     )
+
+
+def test_both_stages_of_dnn_are_trained_on_the_sound_that_the_processor_gives(speech, tmp_path):
+    losses, network = require("earbench.training.losses"), require("earbench.training.network").GainNetwork()
+    torch.nn.init.normal_(network.bins.leave.weight, std=0.3, generator=torch.Generator().manual_seed(0))
+    network.requires_grad_(False).half().float()  # as the file holds them
+    write_weights_file(tmp_path / "w.npz", {name: v.numpy() for name, v in network.state_dict().items()})
+    clean = speech.pascals[0, 4000:10400].astype(np.float32)
+    clip = Clip(clean, clean.std() * np.random.default_rng(0).standard_normal(len(clean), np.float32))
+    batch = stacked([example_of(clip)])
+    features, bins = torch.tensor(batch.features), BinFeatures()(batch.spectra[0, ::2, :HEARD_BINS])
+    logits = network(features)[0].logits
+    gains, corrections = losses.gains_of(logits), network.bins(torch.tensor(bins[None]), features, logits)
+    by_band = losses.synthesise(batch.spectra, gains)
+    trained = losses.corrected(by_band, batch.spectra, gains, corrections)[0, :-64]
+    dnn = earbench.processor("dnn", weights=tmp_path / "w.npz", max_attenuation_db=100)
+    output = dnn(speech.with_pascals(clip.speech + clip.noise)).pascals[0, 128:]
+    assert (trained - by_band[0, :-64]).std() > 0.05 * output.std()
+    np.testing.assert_allclose(trained, output, atol=1e-3 * output.std())

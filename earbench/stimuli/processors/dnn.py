@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -11,8 +13,9 @@ from scipy.special import expit
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.bands import Bands
-from earbench.stimuli.filter_bank import FilterBank, Frames
+from earbench.stimuli.filter_bank import FilterBank, Frames, Spectra, Stage
 from earbench.stimuli.processors.base import Context
+from earbench.stimuli.processors.dnn_bin_features import FINE_BINS
 from earbench.stimuli.processors.dnn_features import (
     BAND_COUNT,
     BANK,
@@ -21,7 +24,7 @@ from earbench.stimuli.processors.dnn_features import (
     band_power,
     power_of,
 )
-from earbench.stimuli.processors.dnn_network import Network, read_weights
+from earbench.stimuli.processors.dnn_network import BIN_SHAPES, BinNetwork, Network, read_weights
 from earbench.stimuli.processors.noise_reduction import GainRule, Postfilter
 from earbench.stimuli.processors.noise_tracking import TINY_POWER
 from earbench.stimuli.processors.weights_files import Weights
@@ -34,6 +37,14 @@ SHIPPED_WEIGHTS = Path(__file__).parents[1] / "data" / "dnn_weights.npz"
 @cache
 def _shipped() -> Weights:
     return read_weights(SHIPPED_WEIGHTS)
+
+
+class _Prediction(NamedTuple):
+    """By channel and frame: each band's gain and speech's share of its power, and any second stage's corrections."""
+
+    gains: Samples
+    speech_share: Samples
+    corrections: Spectra | None = None
 
 
 class _NetworkProcessor(Postfilter):
@@ -51,30 +62,38 @@ class _NetworkProcessor(Postfilter):
             raise ValueError(str(error)) from error
         return file
 
-    def _predictor(self, bank: FilterBank, bands: Bands) -> Callable[[Frames], Samples]:
-        """From frames to each band's gain and speech's share of its power: shape (2, channels, frames, bands)."""
+    def _predictor(
+        self, bank: FilterBank, bands: Bands, *, by_bin: bool = False
+    ) -> Callable[[Frames], _Prediction]:
         if bank.rate_hz < BANK.rate_hz:
             raise EarbenchError(
                 f"'{self.name}' works from {BANK.rate_hz} Hz up, but the sound is at {bank.rate_hz} Hz. Resample it."
             )
         weights = read_weights(self.weights) if self.weights else _shipped()
         own_bands = Bands.mel_spaced(bank, BAND_COUNT)
-        followers: dict[int, tuple[Features, Network]] = defaultdict(lambda: (Features(), Network(weights)))
+        by_bin = by_bin and self.channels == BAND_COUNT and BIN_SHAPES.keys() <= weights.keys()
+        followers: dict[int, tuple[Features, Network, BinNetwork]] = defaultdict(
+            lambda: (Features(), Network(weights), BinNetwork(weights))
+        )
 
-        def predict(frames: Frames) -> Samples:
+        def predict(frames: Frames) -> _Prediction:
             cancelled = frames.cancelled if self.needs_cancelled_beam else None
             predicted = np.zeros((2, *frames.spectra.shape[:2], BAND_COUNT))
+            corrections = np.zeros((*frames.spectra.shape[:2], FINE_BINS), complex) if by_bin else None
             for channel, heard in enumerate(frames.spectra[..., :HEARD_BINS]):
-                features, network = followers[channel]
+                features_of, network, bin_network = followers[channel]
                 sounding = power_of(heard).sum(axis=1) > TINY_POWER  # Digital silence leaves the state alone.
                 beam = None if cancelled is None else band_power(cancelled[channel, sounding, :HEARD_BINS])
-                gains, snr_db = network(features(heard[sounding], beam))
-                predicted[:, channel, sounding] = gains, _speech_share(snr_db)
+                features = features_of(spectra := heard[sounding], beam)
+                estimate = network(features)
+                predicted[:, channel, sounding] = estimate.gains, _speech_share(estimate.snr_db)
+                if corrections is not None:
+                    corrections[channel, sounding] = bin_network(spectra, features, estimate)
             if self.channels == BAND_COUNT:
-                return predicted
+                return _Prediction(predicted[0], predicted[1], corrections)
             # The mean by power is the one gain that comes closest to the several.
             power, overlap = own_bands.power(frames.spectra) + TINY_POWER, _overlap(own_bands, bands)
-            return (predicted * power) @ overlap / (power @ overlap)
+            return _Prediction(*(predicted * power) @ overlap / (power @ overlap))
 
         return predict
 
@@ -89,13 +108,34 @@ def _speech_share(snr_db: np.ndarray | float) -> Samples:
 
 
 class Dnn(_NetworkProcessor):
-    """Band gains that a recurrent network predicts from the past."""
+    """Band gains that a recurrent network predicts from the past, corrected bin by bin below 2 kHz."""
 
     name = "dnn"
 
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        return 2 if self.weights is None and self.channels == BAND_COUNT else 1
+
     def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
         predict = self._predictor(bank, bands)
-        return lambda frames: predict(frames)[0]
+        return lambda frames: predict(frames).gains
+
+    def start(self, bank: FilterBank, context: Context) -> Stage:
+        bands, floor = Bands.mel_spaced(bank, self.channels), 10 ** (-self.max_attenuation_db / 20)
+        predict = self._predictor(bank, bands, by_bin=True)
+
+        def stage(frames: Frames) -> Frames:
+            wanted, _, corrections = predict(frames)
+            gains = bands.spread(np.clip(wanted, floor, 1))
+            frames = frames.times(gains)
+            if corrections is None:
+                return frames
+            low = gains[..., :FINE_BINS]
+            by_bin = low + (1 - floor) * (wanted @ bands.weights[:, :FINE_BINS]) * corrections
+            by_bin *= np.maximum(floor / (np.abs(by_bin) + 1e-30), 1)
+            return replace(frames, fine_gains=(*frames.fine_gains, by_bin / low))
+
+        return stage
 
 
 class DnnBinary(_NetworkProcessor):
@@ -108,4 +148,4 @@ class DnnBinary(_NetworkProcessor):
 
     def gain_rule(self, bank: FilterBank, bands: Bands, context: Context) -> GainRule:
         predict, least_share = self._predictor(bank, bands), _speech_share(self.criterion_db)
-        return lambda frames: (predict(frames)[1] > least_share).astype(float)
+        return lambda frames: (predict(frames).speech_share > least_share).astype(float)

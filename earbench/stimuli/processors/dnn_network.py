@@ -1,96 +1,129 @@
-"""Runs the trained network without torch, and reads its weights."""
+"""Runs the trained network without torch, and reads its weights. `training/network.py` has the same sums in torch."""
 
 from pathlib import Path
+from typing import NamedTuple
 
-import numba
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
+from earbench.stimuli.processors.dnn_bin_features import (
+    BIN_VIEWS,
+    FINE_BINS,
+    FINE_STRIDE,
+    GROUP_BINS,
+    GROUPS,
+    REACH_BINS,
+    TO_HALF_GROUPS,
+    BinFeatures,
+)
 from earbench.stimuli.processors.dnn_features import BAND_COUNT, BAND_FEATURES, FEATURES, VIEWS, Floats
+from earbench.stimuli.processors.dnn_layers import linear, linear_shapes, lstm, lstm_shapes
 from earbench.stimuli.processors.weights_files import Weights, read_weights_file
 
 STRIDE = 4
 MEMORY, HIDDEN = 192, 128
 LOWEST_GAIN = 0.03
+FINE_MEMORY, FINE_HIDDEN = 32, 48
+TOLD, TOLD_GROUPS = 8, 7
+"""Each group's LSTM tells so many values to so many groups around it."""
+BAND_CUES = 2 * (VIEWS + 1)
+WIDEST_CORRECTION = 2.0
 
-_LAYERS = {
-    "enter.{}": (MEMORY, FEATURES),
-    **{
-        f"{lstm}.{{}}_{part}_l0": (4 * MEMORY, MEMORY)
-        for lstm in ("first", "second")
-        for part in ("ih", "hh")
-    },
-    "steer.{}": (HIDDEN + BAND_FEATURES + BAND_COUNT, MEMORY),
-    "quick.{}": (HIDDEN, BAND_FEATURES),
-    "leave.{}": (2 * BAND_COUNT, HIDDEN),
-}
 SHAPES = {
     "snr_slope": (BAND_COUNT,),
-    **{layer.format("weight"): shape for layer, shape in _LAYERS.items()},
-    **{layer.format("bias"): shape[:1] for layer, shape in _LAYERS.items()},
+    **linear_shapes("enter", FEATURES, MEMORY),
+    **lstm_shapes("first", MEMORY, MEMORY),
+    **lstm_shapes("second", MEMORY, MEMORY),
+    **linear_shapes("steer", MEMORY, HIDDEN + BAND_FEATURES + BAND_COUNT),
+    **linear_shapes("quick", BAND_FEATURES, HIDDEN),
+    **linear_shapes("leave", HIDDEN, 2 * BAND_COUNT),
 }
+BIN_SHAPES = {
+    "bins.place": (GROUPS * FINE_HIDDEN,),
+    **linear_shapes("bins.hear", REACH_BINS * BIN_VIEWS, FINE_HIDDEN),
+    **linear_shapes("bins.cue", BAND_CUES, FINE_HIDDEN),
+    **lstm_shapes("bins.follow", FINE_HIDDEN, FINE_MEMORY),
+    **linear_shapes("bins.tell", FINE_MEMORY, TOLD),
+    **linear_shapes("bins.join", FINE_MEMORY + TOLD_GROUPS * TOLD, FINE_HIDDEN),
+    **linear_shapes("bins.mix", FINE_HIDDEN, FINE_HIDDEN),
+    **linear_shapes("bins.leave", FINE_HIDDEN, 2 * GROUP_BINS),
+}
+"""The second stage, which a file may lack."""
 
 
 def read_weights(file: Path) -> Weights:
     advice = "Give a file that `earbench train` wrote; for other networks there is the processor 'onnx'."
-    return read_weights_file(file, SHAPES, advice)[0]
+    return read_weights_file(file, SHAPES, advice, all_or_none=BIN_SHAPES)[0]
+
+
+class BandEstimate(NamedTuple):
+    """For each frame and band."""
+
+    gains: Floats
+    snr_db: Floats
+    logits: Floats
 
 
 class Network:
-    """Follows one channel. `training/network.py` defines the same sums in torch."""
+    """The first stage. It follows one channel."""
 
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        self._state = np.zeros((2, 2, MEMORY), np.float32)
+        self._state = np.zeros((2, 1, 2, MEMORY), np.float32)
         self._steering = np.zeros((1, HIDDEN + BAND_FEATURES + BAND_COUNT), np.float32)
         self._frames_seen = 0
 
-    def __call__(self, features: Floats) -> tuple[Floats, Floats]:
-        """From the next frames' features to each band's gain, and its SNR in dB."""
-        due = (self._frames_seen + np.arange(len(features))) % STRIDE == 0
+    def __call__(self, features: Floats) -> BandEstimate:
+        weights, due = self._weights, (self._frames_seen + np.arange(len(features))) % STRIDE == 0
         self._frames_seen += len(features)
-        entered = np.maximum(self._layer("enter.{}", features[due]), 0)
-        first = self._lstm("first", entered, self._state[0])
-        second = self._lstm("second", first + entered, self._state[1])
-        self._steering = np.concatenate([self._steering[-1:], self._layer("steer.{}", first + second)])
+        entered = np.maximum(linear(weights, "enter", features[due, None]), 0)
+        first = lstm(weights, "first", entered, self._state[0])
+        memory = (first + lstm(weights, "second", first + entered, self._state[1]))[:, 0]
+        self._steering = np.concatenate([self._steering[-1:], linear(weights, "steer", memory)])
         context, slopes, offsets = np.split(self._steering[np.cumsum(due)], [HIDDEN, -BAND_COUNT], axis=1)
         views = features[:, :BAND_FEATURES]
-        hidden = np.maximum(self._layer("quick.{}", views) + context, 0)
-        logits, snr_bels = np.split(self._layer("leave.{}", hidden), 2, axis=1)
+        hidden = np.maximum(linear(weights, "quick", views) + context, 0)
+        logits, snr_bels = np.split(linear(weights, "leave", hidden), 2, axis=1)
         logits = logits + offsets + (views * slopes).reshape(-1, VIEWS, BAND_COUNT).sum(axis=1)
         gains = LOWEST_GAIN + (1 - LOWEST_GAIN) * expit(logits)
-        return gains, 10 * (snr_bels + self._weights["snr_slope"] * logits)
-
-    def _layer(self, name: str, inputs: Floats) -> Floats:
-        return inputs @ self._weights[name.format("weight")].T + self._weights[name.format("bias")]
-
-    def _lstm(self, name: str, inputs: Floats, state: Floats) -> Floats:
-        drive = self._layer(name + ".{}_ih_l0", inputs) + self._weights[f"{name}.bias_hh_l0"]
-        return _recur(drive, self._weights[f"{name}.weight_hh_l0"], state)
+        return BandEstimate(gains, 10 * (snr_bels + weights["snr_slope"] * logits), logits)
 
 
-@numba.njit(cache=True, fastmath=True)
-def _recur(drive: Floats, feedback: Floats, state: Floats) -> Floats:
-    """An LSTM with its gates in torch's order: input, forget, new content, output."""
-    outputs = np.empty((len(drive), MEMORY), np.float32)
-    hidden, cell = state[0], state[1]
-    weights, drives = feedback.reshape(4, MEMORY, MEMORY), drive.reshape(len(drive), 4, MEMORY)
-    for step in range(len(drive)):
-        for unit in range(MEMORY):
-            # Four sums at once keep the CPU's multipliers busy.
-            admit, keep, content, show = drives[step, :, unit]
-            for other in range(MEMORY):
-                admit += weights[0, unit, other] * hidden[other]
-                keep += weights[1, unit, other] * hidden[other]
-                content += weights[2, unit, other] * hidden[other]
-                show += weights[3, unit, other] * hidden[other]
-            # tanh(x) is 2 sigmoid(2x) - 1, which is quicker.
-            cell[unit] = _sigmoid(keep) * cell[unit] + _sigmoid(admit) * (2 * _sigmoid(2 * content) - 1)
-            outputs[step, unit] = _sigmoid(show) * (2 * _sigmoid(2 * cell[unit]) - 1)
-        hidden[:] = outputs[step]
-    return outputs
+class BinNetwork:
+    """The second stage. It follows the same frames as the first."""
 
+    def __init__(self, weights: Weights) -> None:
+        self._weights, self._features = weights, BinFeatures()
+        self._state = np.zeros((GROUPS, 2, FINE_MEMORY), np.float32)
+        self._context = np.zeros((1, GROUPS, FINE_HIDDEN), np.float32)
+        self._corrections = np.zeros((1, FINE_BINS), np.complex64)
+        self._frames_seen = 0
 
-@numba.njit(cache=True, fastmath=True)
-def _sigmoid(value: float) -> float:
-    return 1 / (1 + np.exp(np.float32(min(-value, 60))))
+    def __call__(self, spectra: np.ndarray, features: Floats, bands: BandEstimate) -> np.ndarray:
+        """For each frame and low bin, the complex share of its band gain that is to be added to it."""
+        weights, places = self._weights, self._frames_seen + np.arange(len(features))
+        self._frames_seen += len(features)
+        due = places % FINE_STRIDE == 0
+        slow = places[due] % STRIDE == 0
+        heard = self._heard(spectra[due], features[due, :BAND_FEATURES], bands.logits[due])
+        self._context = np.concatenate([self._context[-1:], self._followed(heard[slow])])
+        hidden = np.maximum(linear(weights, "bins.mix", heard) + self._context[np.cumsum(slow)], 0)
+        parts = WIDEST_CORRECTION * np.tanh(linear(weights, "bins.leave", hidden) / WIDEST_CORRECTION)
+        newest = parts.view(np.complex64).reshape(-1, FINE_BINS)
+        self._corrections = np.concatenate([self._corrections[-1:], newest])
+        return self._corrections[np.cumsum(due)]
+
+    def _heard(self, spectra: np.ndarray, views: Floats, logits: Floats) -> Floats:
+        reach = sliding_window_view(self._features(spectra), REACH_BINS, axis=1)[:, ::GROUP_BINS]
+        bins = reach.swapaxes(2, 3).reshape(-1, GROUPS, REACH_BINS * BIN_VIEWS)
+        halves = np.hstack([views, logits / 2]).reshape(-1, VIEWS + 1, BAND_COUNT) @ TO_HALF_GROUPS
+        cues = halves.swapaxes(1, 2).reshape(-1, GROUPS, BAND_CUES)
+        drive = linear(self._weights, "bins.hear", bins) + linear(self._weights, "bins.cue", cues)
+        return np.maximum(drive + self._weights["bins.place"].reshape(GROUPS, -1), 0)
+
+    def _followed(self, heard: Floats) -> Floats:
+        followed = lstm(self._weights, "bins.follow", heard, self._state)
+        told = np.pad(linear(self._weights, "bins.tell", followed), [(0, 0), (TOLD_GROUPS // 2,) * 2, (0, 0)])
+        around = sliding_window_view(told, TOLD_GROUPS, axis=1).reshape(-1, GROUPS, TOLD * TOLD_GROUPS)
+        return linear(self._weights, "bins.join", np.dstack([followed, around]))

@@ -1,7 +1,6 @@
 """A network's weights on disk."""
 
 import zlib
-from collections.abc import Mapping
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from earbench.errors import EarbenchError
 from earbench.files import replacing
 
+Shapes = dict[str, tuple[int, ...]]
 Weights = dict[str, NDArray[np.float32]]
 """By torch's names."""
 
@@ -25,13 +25,17 @@ def write_weights_file(file: Path, weights: Weights, trained_for: str = "") -> N
         np.savez(stream, allow_pickle=False, **arrays, **{_PURPOSE: np.array(trained_for)})
 
 
-def read_weights_file(file: Path, shapes: Mapping[str, tuple[int, ...]], advice: str) -> tuple[Weights, str]:
+def read_weights_file(
+    file: Path, shapes: Shapes, advice: str, all_or_none: Shapes | None = None
+) -> tuple[Weights, str]:
     """Return the weights, and what they were trained for, if the file says so."""
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as stored:
             assert stored.zip
             if sum(part.file_size for part in stored.zip.infolist()) > _MAX_BYTES:
                 raise ValueError("too large")
+            if all_or_none and any(name in stored for name in all_or_none):
+                shapes = shapes | all_or_none
             weights = {name: np.ascontiguousarray(stored[name], np.float32) for name in shapes}
             trained_for = str(stored.get(_PURPOSE, ""))
     except OSError as error:
