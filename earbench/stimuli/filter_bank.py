@@ -39,8 +39,8 @@ class Frames:
     equalised so that diffuse noise is as strong in it as in `spectra`.
     `rear` and `speech_rear` are the rear microphones, until a beamformer joins them to the front ones.
     `spectra` are the sum of what `sources` gives, times all `gains`. `fitted` says that a fitting is among those.
-    `fine_gains` are complex factors for the lowest bins. They suit this bank's synthesis alone, which applies them
-    last; a fitting's filters are too short for them, and leave them out.
+    `fine_gains` give complex factors for the lowest bins. The synthesis asks for them once; a fitting's filters are
+    too short for them, and never do.
     """
 
     spectra: Spectra
@@ -52,7 +52,7 @@ class Frames:
     sources: Callable[[], Sequence[Source]] = lambda: [(slice(None), None)]
     gains: tuple[Samples, ...] = ()
     fitted: bool = False
-    fine_gains: tuple[Spectra, ...] = ()
+    fine_gains: tuple[Callable[[], Spectra], ...] = ()
 
     def times(self, gains: Samples) -> "Frames":
         parts = {
@@ -139,7 +139,8 @@ class FilterBank:
 
     def _synthesised(self, frames: Frames) -> Samples:
         spectra = frames.spectra.copy() if frames.fine_gains else frames.spectra
-        for factors in frames.fine_gains:
+        for fine_gains in frames.fine_gains:
+            factors = fine_gains()
             spectra[..., : factors.shape[-1]] *= factors
         return irfft(spectra, self.window_length)[..., -2 * self.hop :] * self.windows[1]
 

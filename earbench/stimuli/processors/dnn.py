@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ class _Prediction(NamedTuple):
 
     gains: Samples
     speech_share: Samples
-    corrections: Spectra | None = None
+    corrections: Callable[[], Spectra] | None = None
 
 
 class _NetworkProcessor(Postfilter):
@@ -62,16 +62,14 @@ class _NetworkProcessor(Postfilter):
             raise ValueError(str(error)) from error
         return file
 
-    def _predictor(
-        self, bank: FilterBank, bands: Bands, *, by_bin: bool = False
-    ) -> Callable[[Frames], _Prediction]:
+    def _predictor(self, bank: FilterBank, bands: Bands) -> Callable[[Frames], _Prediction]:
         if bank.rate_hz < BANK.rate_hz:
             raise EarbenchError(
                 f"'{self.name}' works from {BANK.rate_hz} Hz up, but the sound is at {bank.rate_hz} Hz. Resample it."
             )
         weights = read_weights(self.weights) if self.weights else _shipped()
         own_bands = Bands.mel_spaced(bank, BAND_COUNT)
-        by_bin = by_bin and self.channels == BAND_COUNT and BIN_SHAPES.keys() <= weights.keys()
+        has_second_stage = BIN_SHAPES.keys() <= weights.keys()
         followers: dict[int, tuple[Features, Network, BinNetwork]] = defaultdict(
             lambda: (Features(), Network(weights), BinNetwork(weights))
         )
@@ -79,7 +77,7 @@ class _NetworkProcessor(Postfilter):
         def predict(frames: Frames) -> _Prediction:
             cancelled = frames.cancelled if self.needs_cancelled_beam else None
             predicted = np.zeros((2, *frames.spectra.shape[:2], BAND_COUNT))
-            corrections = np.zeros((*frames.spectra.shape[:2], FINE_BINS), complex) if by_bin else None
+            followed = []
             for channel, heard in enumerate(frames.spectra[..., :HEARD_BINS]):
                 features_of, network, bin_network = followers[channel]
                 sounding = power_of(heard).sum(axis=1) > TINY_POWER  # Digital silence leaves the state alone.
@@ -87,10 +85,16 @@ class _NetworkProcessor(Postfilter):
                 features = features_of(spectra := heard[sounding], beam)
                 estimate = network(features)
                 predicted[:, channel, sounding] = estimate.gains, _speech_share(estimate.snr_db)
-                if corrections is not None:
-                    corrections[channel, sounding] = bin_network(spectra, features, estimate)
+                followed.append((sounding, partial(bin_network, spectra, features, estimate)))
+
+            def corrections() -> Spectra:
+                by_bin = np.zeros((*frames.spectra.shape[:2], FINE_BINS), complex)
+                for row, (sounding, correct) in zip(by_bin, followed, strict=True):
+                    row[sounding] = correct()
+                return by_bin
+
             if self.channels == BAND_COUNT:
-                return _Prediction(predicted[0], predicted[1], corrections)
+                return _Prediction(predicted[0], predicted[1], corrections if has_second_stage else None)
             # The mean by power is the one gain that comes closest to the several.
             power, overlap = own_bands.power(frames.spectra) + TINY_POWER, _overlap(own_bands, bands)
             return _Prediction(*(predicted * power) @ overlap / (power @ overlap))
@@ -122,7 +126,7 @@ class Dnn(_NetworkProcessor):
 
     def start(self, bank: FilterBank, context: Context) -> Stage:
         bands, floor = Bands.mel_spaced(bank, self.channels), 10 ** (-self.max_attenuation_db / 20)
-        predict = self._predictor(bank, bands, by_bin=True)
+        predict = self._predictor(bank, bands)
 
         def stage(frames: Frames) -> Frames:
             wanted, _, corrections = predict(frames)
@@ -130,10 +134,13 @@ class Dnn(_NetworkProcessor):
             frames = frames.times(gains)
             if corrections is None:
                 return frames
-            low = gains[..., :FINE_BINS]
-            by_bin = low + (1 - floor) * (wanted @ bands.weights[:, :FINE_BINS]) * corrections
-            by_bin *= np.maximum(floor / (np.abs(by_bin) + 1e-30), 1)
-            return replace(frames, fine_gains=(*frames.fine_gains, by_bin / low))
+
+            def fine_gains() -> Spectra:
+                low = gains[..., :FINE_BINS]
+                by_bin = low + (1 - floor) * (wanted @ bands.weights[:, :FINE_BINS]) * corrections()
+                return by_bin * (np.maximum(floor / (np.abs(by_bin) + 1e-30), 1) / low)
+
+            return replace(frames, fine_gains=(*frames.fine_gains, fine_gains))
 
         return stage
 
