@@ -133,6 +133,21 @@ def test_the_shipped_network_beats_wiener_on_a_new_talker_in_a_new_noise(shared,
     assert snr_db(scene, ["dnn_binary"]) > 3
 
 
+def test_the_shipped_second_stage_adds_to_the_first_and_keeps_the_sign(shared, tmp_path):
+    weights, file = read_weights(SHIPPED_WEIGHTS), tmp_path / "first.npz"
+    write_weights_file(file, {name: weights[name] for name in SHAPES})
+    noise = RecordedNoise(Recording.at(shared / "corpus/noise/test/cafeteria_waweee.flac"))
+    scene = SceneRecipe(
+        find_recordings(shared / "corpus/speech/test")[0], noise, 0.0, 65.0, 16000, 1.0, 1
+    ).build()
+    assert snr_db(scene, ["dnn"]) > snr_db(scene, ["dnn", {"weights": file}]) + 0.1
+    # Phase inversion needs this.
+    sound = noisy()
+    np.testing.assert_allclose(
+        apply("dnn", sound.with_pascals(-sound.pascals)), -apply("dnn", sound), atol=1e-9
+    )
+
+
 def test_clean_speech_stays_intelligible_and_the_weights_small():
     speech = SPEECH[5].load(16000)
     assert stoi(speech.pascals[0, :-128], apply("dnn", speech)[0, 128:], 16000, extended=True) > 0.97

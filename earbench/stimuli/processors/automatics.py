@@ -1,7 +1,8 @@
 """Automatics: a beamformer and a postfilter whose strengths follow the environment (Andersen et al. 2021)."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Literal, Self
 
 import numpy as np
@@ -90,9 +91,11 @@ class Automatics(Beamformer):
             nonlocal first_frame
             frames, count = beam(frames), frames.spectra.shape[1]
             # Both run all the time, so that they have adapted when they are called for.
-            gains = reduce(np.multiply, clean(replace(frames, gains=())).gains)
+            cleaned, share = clean(replace(frames, gains=())), shares[first_frame : first_frame + count]
             first_frame += count
-            return frames.times(1 + shares[first_frame - count : first_frame] * (gains - 1))
+            gains = reduce(np.multiply, cleaned.gains)
+            fine_gains = tuple(partial(_mixed_in, fine, gains, share) for fine in cleaned.fine_gains)
+            return replace(frames.times(1 + share * (gains - 1)), fine_gains=fine_gains)
 
         return stage
 
@@ -112,6 +115,13 @@ class Automatics(Beamformer):
             )
         heard, step_s = classify(microphones, pairs_on(bank, self.mount(context))), HOPS_PER_STEP * bank.hop_s
         return heard, steer(heard, step_s, self.help_from_db_spl, self.max_strength), step_s
+
+
+def _mixed_in(fine_gains: Callable[[], Spectra], gains: Samples, share: Samples) -> Spectra:
+    """Fine gains act only on the part of the output that has passed the postfilter."""
+    factors = fine_gains()
+    filtered = share * gains[..., : factors.shape[-1]]
+    return 1 + (factors - 1) * (filtered / (1 - share + filtered))
 
 
 def _by_frame(strengths: Samples) -> Samples:
