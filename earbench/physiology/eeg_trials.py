@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import scipy
 import soxr
-from scipy import fft
 
 from earbench.errors import EarbenchError, listing
 from earbench.physiology.choices import STREAMS, WINDOWS, EegChoices
@@ -196,6 +196,6 @@ def _shifted_correlations(real: np.ndarray, rebuilt: np.ndarray, rate_hz: int) -
     """r at every circular shift that is too long for a response. Swapping trials would fail where passages repeat."""
     count = real.shape[1]
     real, rebuilt = (each - each.mean(axis=1, keepdims=True) for each in (real, rebuilt))
-    products = fft.irfft(fft.rfft(real).conj() * fft.rfft(rebuilt), count)
+    products = scipy.fft.irfft(scipy.fft.rfft(real).conj() * scipy.fft.rfft(rebuilt), count)
     least = min(round(_LEAST_SHIFT_S * rate_hz), count // 3)
     return products[:, least : count - least + 1] / (count * real.std(axis=1) * rebuilt.std(axis=1))[:, None]

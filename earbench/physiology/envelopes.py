@@ -3,10 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
+import scipy
 import soxr
 from numpy.typing import ArrayLike
-from scipy import fft
-from scipy.signal import butter, sosfiltfilt
 
 from earbench.errors import EarbenchError
 
@@ -28,8 +27,8 @@ def speech_envelope(
         raise EarbenchError(
             f"`sound` has the shape {samples.shape}. Give one channel of finite samples that lasts a second or more."
         )
-    size = fft.next_fast_len(len(samples), real=True)
-    quadrature = fft.irfft(fft.rfft(samples, size) * -1j, size)[: len(samples)]
+    size = scipy.fft.next_fast_len(len(samples), real=True)
+    quadrature = scipy.fft.irfft(scipy.fft.rfft(samples, size) * -1j, size)[: len(samples)]
     magnitude = (samples**2 + quadrature**2) ** np.float32(power / 2)
     return band_passed(soxr.resample(magnitude, rate_hz, to_rate_hz).astype(float), to_rate_hz, band_hz)
 
@@ -39,9 +38,11 @@ def band_passed(samples: np.ndarray, rate_hz: float, band_hz: tuple[float, float
     if not 0 < band_hz[0] < band_hz[1] < rate_hz / 2:
         raise EarbenchError(f"The band {band_hz} must lie between 0 and half the rate of {rate_hz:g} Hz.")
     padding = min(round(rate_hz / band_hz[0]), len(samples) - 1)
-    return sosfiltfilt(_sections(rate_hz, *band_hz), samples, axis=0, padtype="even", padlen=padding)
+    return scipy.signal.sosfiltfilt(
+        _sections(rate_hz, *band_hz), samples, axis=0, padtype="even", padlen=padding
+    )
 
 
 @lru_cache(maxsize=8)
 def _sections(rate_hz: float, low_hz: float, high_hz: float) -> np.ndarray:
-    return butter(_ORDER, (low_hz, high_hz), "bandpass", fs=rate_hz, output="sos")
+    return scipy.signal.butter(_ORDER, (low_hz, high_hz), "bandpass", fs=rate_hz, output="sos")

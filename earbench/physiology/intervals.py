@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy import special
+import scipy
 
 MOST_DRIFT = 500e-6
 _JITTER_S = 0.008
@@ -74,7 +74,7 @@ def chance_of(
         )
         counts[:-1] -= 1  # Not the pair itself, except at the widest, so that no chance is 0.
         surprise -= np.log(min((counts * error_s / widths_s[:, 0]).max() / len(like_s), 1))
-    return float(special.gammaincc(pairs[:200][-1, 0] - pairs[0, 0], surprise))
+    return float(scipy.special.gammaincc(pairs[:200][-1, 0] - pairs[0, 0], surprise))
 
 
 def _seeds(onsets_s: np.ndarray, markers_s: np.ndarray, step_s: float) -> Iterator[tuple[int, int]]:

@@ -6,8 +6,8 @@ A trial's matrix X has a row per sample: every channel at every lag, zero past t
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
-from scipy import fft, linalg
 
 from earbench.errors import EarbenchError
 
@@ -78,15 +78,15 @@ def factored(products: np.ndarray, penalty: float) -> tuple[np.ndarray, bool]:
     penalised = products.copy()
     penalised[np.diag_indices(len(products) - 1)] += penalty
     try:
-        return linalg.cho_factor(penalised.T, overwrite_a=True, check_finite=False)
-    except linalg.LinAlgError:
+        return scipy.linalg.cho_factor(penalised.T, overwrite_a=True, check_finite=False)
+    except scipy.linalg.LinAlgError:
         raise EarbenchError(
             "The channels and lags cannot be told apart, as after an average reference. Use a larger `ridge`."
         ) from None
 
 
 def solved(factor: tuple[np.ndarray, bool], rows: np.ndarray) -> np.ndarray:
-    return linalg.cho_solve(factor, rows.T, check_finite=False).T
+    return scipy.linalg.cho_solve(factor, rows.T, check_finite=False).T
 
 
 def weights_without(
@@ -135,16 +135,16 @@ def weights_without(
 
 def _correlations(trials: Sequence[np.ndarray], count: int) -> np.ndarray:
     """For each difference d below `count`: the sum of x[t] x[t + d]' over all trials, by the spectra of blocks."""
-    size, channels = fft.next_fast_len(8 * count, real=True), trials[0].shape[1]
+    size, channels = scipy.fft.next_fast_len(8 * count, real=True), trials[0].shape[1]
     step, spectrum = size - count + 1, np.zeros((size // 2 + 1, channels, channels), complex)
     for samples in trials:
         for start in range(0, len(samples), step * _BLOCKS_AT_ONCE):
             block_count = min(-(-(len(samples) - start) // step), _BLOCKS_AT_ONCE)
             part = _stretch(samples, start, start + block_count * step + count - 1)
             blocks = sliding_window_view(part, size, axis=0)[::step].transpose(2, 0, 1)
-            early, late = fft.rfft(blocks[:step], size, axis=0), fft.rfft(blocks, axis=0)
+            early, late = scipy.fft.rfft(blocks[:step], size, axis=0), scipy.fft.rfft(blocks, axis=0)
             spectrum += early.conj().swapaxes(1, 2) @ late
-    return fft.irfft(spectrum, size, axis=0)[:count]
+    return scipy.fft.irfft(spectrum, size, axis=0)[:count]
 
 
 def _stretch(samples: np.ndarray, start: int, stop: int) -> np.ndarray:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.signal import butter, filtfilt
 
 from earbench.errors import EarbenchError
 
@@ -14,8 +14,8 @@ _DEVIATIONS, _PASSES = 16, 4
 _FARTHEST_NEIGHBOUR_MS = 200
 _BLINK_MS, _BLINK_MARGIN_MS = (75, 2000), 50
 _ISLAND_APART_MS, _SHORTEST_ISLAND_MS = 40, 50
-_TREND_STEP_MS, _TREND_FILTER = 10, butter(1, 16, fs=100)
-_SMOOTH_STEP_MS, _SMOOTH_FILTER = 1, butter(4, 4, fs=1000)
+_TREND_STEP_MS, _TREND_FILTER = 10, scipy.signal.butter(1, 16, fs=100)
+_SMOOTH_STEP_MS, _SMOOTH_FILTER = 1, scipy.signal.butter(4, 4, fs=1000)
 _LONGEST_MS = 12 * 3_600_000
 _SAMPLE_STEPS_MS = (0.1, 200)
 
@@ -140,4 +140,6 @@ def _is_usual(values: np.ndarray) -> np.ndarray:
 
 
 def _low_passed(samples: np.ndarray, coefficients: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    return filtfilt(*coefficients, samples, padlen=min(3 * (len(coefficients[0]) - 1), len(samples) - 1))
+    return scipy.signal.filtfilt(
+        *coefficients, samples, padlen=min(3 * (len(coefficients[0]) - 1), len(samples) - 1)
+    )

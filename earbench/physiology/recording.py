@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from scipy.ndimage import median_filter
+import scipy
 
 from earbench.errors import EarbenchError
 
@@ -110,4 +110,4 @@ def steadied(time_s: np.ndarray) -> np.ndarray:
     rate_hz = usual_rate_hz(time_s)
     even = np.arange(len(time_s)) / rate_hz
     window = min(round(_JITTER_WINDOW_S * rate_hz), len(time_s) - 1) | 1
-    return np.maximum.accumulate(even + median_filter(time_s - even, window, mode="nearest"))
+    return np.maximum.accumulate(even + scipy.ndimage.median_filter(time_s - even, window, mode="nearest"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter, oaconvolve
+import scipy
 
 from earbench.files import write_whole
 from earbench.physiology.choices import STREAMS
@@ -73,7 +73,9 @@ def write_simulated_eeg(
             drive[own] = size * np.interp(time_s[own], sound.time_s + sound.delay_s, envelope)
     lags_s, places = np.arange(EEG_RATE_HZ // 2) / EEG_RATE_HZ, np.array(list(_ELECTRODES.values()))
     kernels = np.array([np.exp(-(((lags_s - at_s) / width_s) ** 2) / 2) for _, at_s, width_s, *_ in _PEAKS])
-    sources = oaconvolve(drives, kernels / kernels.sum(axis=1, keepdims=True), axes=1)[:, : len(time_s)]
+    sources = scipy.signal.oaconvolve(drives, kernels / kernels.sum(axis=1, keepdims=True), axes=1)[
+        :, : len(time_s)
+    ]
     centres = random.normal((0, 0.25), 0.12, (len(_PEAKS), 2))
     spread = np.exp(-np.sum((places[:, None] - centres) ** 2, axis=2) / 0.6) * random.lognormal(0.5, 0.25)
     known = {*map(folded, _ELECTRODES), "average", "none"}
@@ -94,7 +96,9 @@ def write_simulated_pupil(
         effort_mm[own] = gain * (0.7 - 0.6 * sound.ease) * (1 - 0.25 * number / len(sounds))
     lags = np.arange(4 * PUPIL_RATE_HZ) / PUPIL_RATE_HZ / _PUPIL_PEAK_S
     kernel = lags**_PUPIL_SHAPE * np.exp(-_PUPIL_SHAPE * lags)
-    size_mm = random.uniform(3.2, 5) + oaconvolve(effort_mm, kernel / kernel.sum())[: len(time_s)]
+    size_mm = (
+        random.uniform(3.2, 5) + scipy.signal.oaconvolve(effort_mm, kernel / kernel.sum())[: len(time_s)]
+    )
     size_mm += 0.04 * _slow_noise(random, (len(time_s),), 3 * PUPIL_RATE_HZ)
     eyes_mm = size_mm + random.normal(0, 0.1, (2, 1)) + random.normal(0, 0.008, (2, len(time_s)))
     for start in np.flatnonzero(random.random(len(time_s)) < 1 / (_BLINK_EVERY_S * PUPIL_RATE_HZ)):
@@ -148,4 +152,4 @@ def _clock(
 
 def _slow_noise(random: np.random.Generator, shape: tuple[int, ...], memory_samples: float) -> np.ndarray:
     kept = np.exp(-1 / memory_samples)
-    return lfilter([np.sqrt(1 - kept**2)], [1, -kept], random.normal(size=shape))
+    return scipy.signal.lfilter([np.sqrt(1 - kept**2)], [1, -kept], random.normal(size=shape))

@@ -3,9 +3,8 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
-from scipy.ndimage import uniform_filter1d
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.block_spectra import compare_blocks
@@ -85,7 +84,7 @@ def measure_delay(*, reference: Signal, processed: Signal, expected: int | None 
 
 def strength_by_delay(reference: Signal, processed: Signal) -> np.ndarray:
     """Return the squared, whitened correlation. Negative delays count from its end."""
-    size = fft.next_fast_len(reference.sample_count + processed.sample_count, real=True)
+    size = scipy.fft.next_fast_len(reference.sample_count + processed.sample_count, real=True)
     width = max(round(_SMOOTHING_HZ * size / reference.rate_hz), 1)
     references = [_whitened(channel, size, width).conj() for channel in reference.pascals]
     strength = np.zeros(size, dtype=np.float32)
@@ -93,7 +92,7 @@ def strength_by_delay(reference: Signal, processed: Signal) -> np.ndarray:
         spectrum = _whitened(channel, size, width)
         partners = [references[index]] if len(references) == len(processed.channels) else references
         for partner in partners:
-            strength += fft.irfft(spectrum * partner, size) ** 2
+            strength += scipy.fft.irfft(spectrum * partner, size) ** 2
     return strength
 
 
@@ -117,8 +116,10 @@ def _envelope_delay(reference: Signal, processed: Signal) -> tuple[float, float]
     """Return the delay in samples at which the band envelopes correlate best, and that correlation."""
     hop = max(round(ENVELOPE_HOP_S * reference.rate_hz), 1)
     ours, theirs = band_envelopes(reference, hop), band_envelopes(processed, hop)
-    size = fft.next_fast_len(ours.shape[1] + theirs.shape[1], real=True)
-    curve = fft.irfft((fft.rfft(theirs, size) * fft.rfft(ours, size).conj()).mean(axis=0), size)
+    size = scipy.fft.next_fast_len(ours.shape[1] + theirs.shape[1], real=True)
+    curve = scipy.fft.irfft(
+        (scipy.fft.rfft(theirs, size) * scipy.fft.rfft(ours, size).conj()).mean(axis=0), size
+    )
     peak = int(np.argmax(curve))
     if curve[peak] <= 0:
         return 0, 0.0
@@ -132,14 +133,14 @@ def band_envelopes(signal: Signal, hop: int) -> Samples:
     length = round(_ENVELOPE_FRAME_S * signal.rate_hz)
     padded = np.pad(signal.pascals / np.abs(signal.pascals).max(), ((0, 0), (0, length)))
     frames = sliding_window_view(padded, length, axis=1)[:, ::hop]
-    band_of_bin = np.digitize(fft.rfftfreq(length, 1 / signal.rate_hz), _ENVELOPE_EDGES_HZ)
+    band_of_bin = np.digitize(scipy.fft.rfftfreq(length, 1 / signal.rate_hz), _ENVELOPE_EDGES_HZ)
     members = band_of_bin == np.arange(1, len(_ENVELOPE_EDGES_HZ))[:, None]
     powers = [
-        members @ (np.abs(fft.rfft(part * np.hanning(length))) ** 2).sum(axis=0).T
+        members @ (np.abs(scipy.fft.rfft(part * np.hanning(length))) ** 2).sum(axis=0).T
         for part in np.split(frames, range(_FRAMES_AT_ONCE, frames.shape[1], _FRAMES_AT_ONCE), axis=1)
     ]
     envelopes = np.hstack(powers) ** 0.3
-    envelopes -= uniform_filter1d(envelopes, round(_ENVELOPE_TREND_S / ENVELOPE_HOP_S))
+    envelopes -= scipy.ndimage.uniform_filter1d(envelopes, round(_ENVELOPE_TREND_S / ENVELOPE_HOP_S))
     return envelopes / (np.linalg.norm(envelopes, axis=1, keepdims=True) + np.finfo(float).tiny)
 
 
@@ -149,7 +150,7 @@ def _whitened(samples: Samples, size: int, width: int) -> np.ndarray:
     if peak == 0:
         return np.zeros(size // 2 + 1, dtype=np.complex64)
     # Single precision is ample to find a peak, and twice as fast.
-    spectrum = fft.rfft((centred / peak).astype(np.float32), size)
+    spectrum = scipy.fft.rfft((centred / peak).astype(np.float32), size)
     starts = np.arange(0, len(spectrum), width)
     widths = np.diff(starts, append=len(spectrum))
     power = np.add.reduceat(np.abs(spectrum) ** 2, starts) / widths

@@ -1,6 +1,6 @@
 """MUSHRA's low-pass anchors."""
 
-from scipy.signal import firwin, kaiserord, oaconvolve
+import scipy
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.signal import Signal
@@ -22,8 +22,8 @@ def low_pass_anchor(reference: Signal, pass_edge_hz: float) -> Signal:
             f"A {pass_edge_hz:g} Hz anchor needs a sample rate of at least {2 * stop_edge_hz:.0f} Hz, not "
             f"{reference.rate_hz}. Use wider-band material, or set the test's anchors."
         )
-    length, beta = kaiserord(_ATTENUATION_DB, (stop_edge_hz - pass_edge_hz) / nyquist_hz)
-    taps = firwin(
+    length, beta = scipy.signal.kaiserord(_ATTENUATION_DB, (stop_edge_hz - pass_edge_hz) / nyquist_hz)
+    taps = scipy.signal.firwin(
         length | 1, (pass_edge_hz + stop_edge_hz) / 2, window=("kaiser", beta), fs=reference.rate_hz
     )
-    return reference.with_pascals(oaconvolve(reference.pascals, taps[None], mode="same", axes=1))
+    return reference.with_pascals(scipy.signal.oaconvolve(reference.pascals, taps[None], mode="same", axes=1))

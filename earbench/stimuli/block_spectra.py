@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from earbench.stimuli.signal import Samples
 
@@ -49,12 +49,12 @@ class Blocks:
 
     def peaks(self, phasors: np.ndarray, *, in_phase: bool = False) -> Peaks:
         """By the correlation's envelope, which no polarity or phase shift moves; or `in_phase`, by itself."""
-        size = fft.next_fast_len(phasors.shape[1] * (8 if in_phase else 2))
+        size = scipy.fft.next_fast_len(phasors.shape[1] * (8 if in_phase else 2))
         step_s = 1 / (size * self.bin_hz)
         reach = round(REACH_S / step_s)
         found = []
         for part in np.split(phasors, range(_BLOCKS_AT_ONCE, len(phasors), _BLOCKS_AT_ONCE)):
-            whole = fft.ifft(part, size, norm="forward")
+            whole = scipy.fft.ifft(part, size, norm="forward")
             near = np.hstack([whole[:, -reach:], whole[:, : reach + 1]])
             curves = near.real if in_phase else np.abs(near)
             at = curves[:, 1:-1].argmax(axis=1) + 1
@@ -67,7 +67,7 @@ class Blocks:
 
 def compare_blocks(reference: Samples, processed: Samples, rate_hz: int, delay: int) -> Blocks:
     """Cut one channel of each signal into blocks, those of `processed` later by `delay`."""
-    length = fft.next_fast_len(round(BLOCK_S * rate_hz), real=True)
+    length = scipy.fft.next_fast_len(round(BLOCK_S * rate_hz), real=True)
     hop = length // 2
     # Zeros around the signals give their ends as much weight as the rest.
     count = len(reference) + 2 * hop + 1
@@ -91,7 +91,7 @@ def _phasors(samples: np.ndarray, length: int, rate_hz: int) -> tuple[np.ndarray
     lowest, highest = (int(min(hz, 0.48 * rate_hz) * length / rate_hz) for hz in _BAND_HZ)
     frames, window = sliding_window_view(samples, length)[:: length // 2], np.hanning(length).astype("f4")
     parts = np.split(frames, range(_BLOCKS_AT_ONCE, len(frames), _BLOCKS_AT_ONCE))
-    spectra = np.vstack([fft.rfft(part * window)[:, :highest].copy() for part in parts])
+    spectra = np.vstack([scipy.fft.rfft(part * window)[:, :highest].copy() for part in parts])
     spectra[:, :lowest] = 0
     power = spectra.real**2 + spectra.imag**2
     return spectra / np.sqrt(power + power.mean() * _FLOOR + 1e-30), power.sum(axis=1)

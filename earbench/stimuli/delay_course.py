@@ -7,9 +7,8 @@ blocks are in the end compared with each other: under any fixed filter, their cr
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 import soxr
-from scipy import fft
-from scipy.ndimage import uniform_filter1d
 
 from earbench.stimuli.alignment import ENVELOPE_HOP_S, band_envelopes, strength_by_delay
 from earbench.stimuli.block_spectra import BLOCK_S, REACH_S, Blocks, compare_blocks
@@ -49,11 +48,11 @@ class Course:
         """Remove the drift, so that the signal is late by `delay_samples` throughout."""
         if not self.drift:
             return signal
-        size = fft.next_fast_len(signal.sample_count + signal.rate_hz // 10, real=True)
+        size = scipy.fft.next_fast_len(signal.sample_count + signal.rate_hz // 10, real=True)
         first = self.delay - self.delay_samples * (1 + self.drift)
-        spectra = fft.rfft(signal.pascals, size) * np.exp(2j * np.pi * fft.rfftfreq(size) * first)
+        spectra = scipy.fft.rfft(signal.pascals, size) * np.exp(2j * np.pi * scipy.fft.rfftfreq(size) * first)
         # At twice the rate, the converter's filter spares the top of the band.
-        doubled = 2 * fft.irfft(spectra, 2 * size)
+        doubled = 2 * scipy.fft.irfft(spectra, 2 * size)
         converted = soxr.resample(doubled.T, 1 + self.drift, 1, quality="VHQ").T[:, ::2]
         return signal.with_pascals(converted[:, : round((signal.sample_count - first) / (1 + self.drift))])
 
@@ -240,18 +239,19 @@ def _envelope_change(view: _View) -> tuple[float, float] | None:
     matches = (ours[:, : there.shape[1]] * there).sum(axis=1)
     if matches.max() > _CLEAR_ENVELOPES / 2:
         ours, theirs = (envelopes[matches > matches.max() / 3] for envelopes in (ours, theirs))
-    size = fft.next_fast_len(length + 2 * reach, real=True)
-    power = uniform_filter1d((theirs**2).sum(axis=0), length, origin=-(length // 2)) * length
+    size = scipy.fft.next_fast_len(length + 2 * reach, real=True)
+    power = scipy.ndimage.uniform_filter1d((theirs**2).sum(axis=0), length, origin=-(length // 2)) * length
     lags, times_s = [], []
     for start in range(0, ours.shape[1] - length, length // 2):
         window = ours[:, start : start + length]
         if (window**2).mean() < (ours**2).mean() / 4:
             continue
         spectra = (
-            fft.rfft(theirs[:, start : start + length + 2 * reach], size) * fft.rfft(window, size).conj()
+            scipy.fft.rfft(theirs[:, start : start + length + 2 * reach], size)
+            * scipy.fft.rfft(window, size).conj()
         )
         scale = np.sqrt(power[start : start + 2 * reach] + power.max() / 100) * np.linalg.norm(window)
-        curve = fft.irfft(spectra.sum(axis=0), size)[: 2 * reach] / scale
+        curve = scipy.fft.irfft(spectra.sum(axis=0), size)[: 2 * reach] / scale
         if curve.max() > _CLEAR_ENVELOPES:
             lags.append(int(curve.argmax()) - reach if curve[reach] < 0.8 * curve.max() else 0)
             times_s.append((start + length / 2) * hop / rate_hz)

@@ -13,9 +13,9 @@ from functools import cached_property, reduce
 
 import numba
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.fft import irfft, rfft, rfftfreq
 
 from earbench.stimuli.signal import Samples, Signal
 
@@ -93,7 +93,7 @@ class FilterBank:
 
     @cached_property
     def frequencies_hz(self) -> Samples:
-        return rfftfreq(self.window_length, 1 / self.rate_hz)
+        return scipy.fft.rfftfreq(self.window_length, 1 / self.rate_hz)
 
     @cached_property
     def windows(self) -> tuple[Samples, Samples]:
@@ -117,7 +117,7 @@ class FilterBank:
         """Frame `n` ends just before sample `n * hop`. Of these frames, one in `every` is given."""
         start = first_frame * self.hop - self.window_length
         samples = signal.excerpt(start, (first_frame + frame_count - 1) * self.hop).pascals
-        return rfft(
+        return scipy.fft.rfft(
             sliding_window_view(samples, self.window_length, axis=1)[:, :: every * self.hop] * self.windows[0]
         )
 
@@ -142,26 +142,26 @@ class FilterBank:
         for fine_gains in frames.fine_gains:
             factors = fine_gains()
             spectra[..., : factors.shape[-1]] *= factors
-        return irfft(spectra, self.window_length)[..., -2 * self.hop :] * self.windows[1]
+        return scipy.fft.irfft(spectra, self.window_length)[..., -2 * self.hop :] * self.windows[1]
 
     def _filtered(self, signal: Signal, first_frame: int, frames: Frames) -> Samples:
         """Each frame's two hops of output, through a filter of its own. No sample rests on later input."""
         delay, last_frame = self.delay_samples, first_frame + frames.spectra.shape[1] - 1
         samples = signal.excerpt(first_frame * self.hop - 2 * delay, last_frame * self.hop + delay).pascals
-        inputs = rfft(sliding_window_view(samples, 3 * delay, axis=1)[:, :: self.hop])
+        inputs = scipy.fft.rfft(sliding_window_view(samples, 3 * delay, axis=1)[:, :: self.hop])
         gains = reduce(np.multiply, frames.gains)
         outputs = []
         for channels, response in frames.sources():
             outputs.append(self.filters(gains if response is None else gains * response) * inputs[channels])
-        return irfft(reduce(np.add, outputs), 3 * delay)[..., -delay:] * self.cross_fade
+        return scipy.fft.irfft(reduce(np.add, outputs), 3 * delay)[..., -delay:] * self.cross_fade
 
     def filters(self, gains: np.ndarray) -> Spectra:
         """For each row of gains by bin, its filter's spectrum over three delays."""
-        delay, circular = self.delay_samples, irfft(gains, self.window_length)
+        delay, circular = self.delay_samples, scipy.fft.irfft(gains, self.window_length)
         taps = np.zeros((*circular.shape[:-1], 3 * delay))
         np.multiply(circular[..., -delay:], self._taper[:delay], out=taps[..., :delay])
         np.multiply(circular[..., :delay], self._taper[delay:], out=taps[..., delay : 2 * delay])
-        return rfft(taps)
+        return scipy.fft.rfft(taps)
 
     @cached_property
     def cross_fade(self) -> Samples:

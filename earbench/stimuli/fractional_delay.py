@@ -1,8 +1,7 @@
 """The part of a delay that is less than a sample."""
 
 import numpy as np
-from scipy import fft
-from scipy.optimize import minimize_scalar
+import scipy
 
 from earbench.stimuli.signal import Signal
 
@@ -24,11 +23,13 @@ def without_fractional_delay(reference: Signal, processed: Signal) -> tuple[Sign
     # A small delay adds the reference's slope, so this rules out most signals cheaply.
     if (residual @ slope) ** 2 <= 0.005 * (residual @ residual) * (slope @ slope):
         return None
-    size = fft.next_fast_len(len(ours) + _PADDING, real=True)
-    spectrum, turn = fft.rfft(theirs, size), 2j * np.pi * fft.rfftfreq(size)
-    cross = spectrum * fft.rfft(ours, size).conj()
-    lag = minimize_scalar(lambda lag: -abs((cross @ np.exp(turn * lag)).real), bounds=(-0.7, 0.7)).x
-    moved = fft.irfft(spectrum * np.exp(turn * lag), size)[: len(ours)]
+    size = scipy.fft.next_fast_len(len(ours) + _PADDING, real=True)
+    spectrum, turn = scipy.fft.rfft(theirs, size), 2j * np.pi * scipy.fft.rfftfreq(size)
+    cross = spectrum * scipy.fft.rfft(ours, size).conj()
+    lag = scipy.optimize.minimize_scalar(
+        lambda lag: -abs((cross @ np.exp(turn * lag)).real), bounds=(-0.7, 0.7)
+    ).x
+    moved = scipy.fft.irfft(spectrum * np.exp(turn * lag), size)[: len(ours)]
     if moved @ moved - (ours @ moved) ** 2 / (ours @ ours) > (residual @ residual) / 10 ** (
         _LEAST_GAIN_DB / 10
     ):

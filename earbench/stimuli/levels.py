@@ -1,9 +1,7 @@
 """Measures of level: active speech level and loudness."""
 
 import numpy as np
-import pyloudnorm
-from scipy.ndimage import maximum_filter1d
-from scipy.signal import lfilter
+import scipy
 
 from earbench.stimuli.signal import Signal, db_spl_of
 
@@ -24,9 +22,9 @@ def active_level_db_spl(speech: Signal) -> float:
     if not power.any():
         return -np.inf
     pole = np.exp(-1 / (_ENVELOPE_S * speech.rate_hz))
-    envelope = lfilter([(1 - pole) ** 2], [1, -2 * pole, pole**2], np.sqrt(power))
+    envelope = scipy.signal.lfilter([(1 - pole) ** 2], [1, -2 * pole, pole**2], np.sqrt(power))
     half_hold = round(_HANGOVER_S * speech.rate_hz / 2)
-    held = maximum_filter1d(envelope, 2 * half_hold + 1, mode="constant", origin=half_hold)
+    held = scipy.ndimage.maximum_filter1d(envelope, 2 * half_hold + 1, mode="constant", origin=half_hold)
     # With the nth largest value as the threshold, n samples are active: no ladder of thresholds is needed.
     thresholds = np.sort(held)[::-1]
     active_rms = np.sqrt(power.sum() / np.arange(1, len(power) + 1))
@@ -47,6 +45,8 @@ def loudness_db(signal: Signal) -> float:
     samples = signal.excerpt(0, max(signal.sample_count, shortest)).pascals / np.sqrt(
         np.mean(signal.pascals**2)
     )
+    import pyloudnorm
+
     meter = pyloudnorm.Meter(signal.rate_hz)
     powers = [10 ** (meter.integrated_loudness(channel) / 10) for channel in samples]
     return float(level_db_spl + 10 * np.log10(np.mean(powers)))

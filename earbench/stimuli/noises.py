@@ -6,8 +6,7 @@ from itertools import product
 from typing import Protocol
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfftfreq
-from scipy.signal import welch
+import scipy
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.material import Recording
@@ -84,7 +83,7 @@ class SpeechShapedNoise:
     def draw(self, count: int, rate_hz: int, random: np.random.Generator, target: Recording | None) -> Signal:
         length, magnitudes = self._spectrum(count, rate_hz)
         white = random.standard_normal(2 * len(magnitudes)).view(np.complex128)
-        return Signal(_at_unit_rms(irfft(white * magnitudes, length)[:count]), rate_hz)
+        return Signal(_at_unit_rms(scipy.fft.irfft(white * magnitudes, length)[:count]), rate_hz)
 
     def draw_uncorrelated(
         self, rows: int, count: int, rate_hz: int, random: np.random.Generator, target: Recording | None
@@ -94,14 +93,14 @@ class SpeechShapedNoise:
         for noise in noises:
             # Uniform numbers are quicker to draw, and so many of them add up to Gaussian samples all the same.
             white = (random.random(2 * len(single), np.float32) - 0.5).view(np.complex64)
-            noise[:] = _at_unit_rms(irfft(white * single, length)[:count])
+            noise[:] = _at_unit_rms(scipy.fft.irfft(white * single, length)[:count])
         return noises
 
     def _spectrum(self, count: int, rate_hz: int) -> tuple[int, Samples]:
         step = -(-len(self.speech) // _MOST_SPECTRUM_RECORDINGS)
         frequencies_hz, power = _long_term_spectrum(self.speech[::step], rate_hz)
-        length = next_fast_len(count, real=True)
-        return length, np.sqrt(np.interp(rfftfreq(length, 1 / rate_hz), frequencies_hz, power))
+        length = scipy.fft.next_fast_len(count, real=True)
+        return length, np.sqrt(np.interp(scipy.fft.rfftfreq(length, 1 / rate_hz), frequencies_hz, power))
 
 
 @dataclass(frozen=True)
@@ -180,4 +179,4 @@ def _utterance(recording: Recording, rate_hz: int) -> Samples:
 @lru_cache(maxsize=8)
 def _long_term_spectrum(speech: tuple[Recording, ...], rate_hz: int) -> tuple[Samples, Samples]:
     joined = np.concatenate([_utterance(recording, rate_hz) for recording in speech])
-    return welch(joined, rate_hz, nperseg=min(round(_SPECTRUM_WINDOW_S * rate_hz), len(joined)))
+    return scipy.signal.welch(joined, rate_hz, nperseg=min(round(_SPECTRUM_WINDOW_S * rate_hz), len(joined)))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from scipy.signal import hilbert
+import scipy
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.material import Recording
@@ -79,7 +79,9 @@ class Scene:
 
     def quadrature(self) -> "Scene":
         """The take for the error estimate: every component shifted by 90 degrees."""
-        speech, noise = (part.with_pascals(hilbert(part.pascals).imag) for part in (self.speech, self.noise))
+        speech, noise = (
+            part.with_pascals(scipy.signal.hilbert(part.pascals).imag) for part in (self.speech, self.noise)
+        )
         return replace(self, speech=speech, noise=noise, take="hilbert", first_take=self)
 
 

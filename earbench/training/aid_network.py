@@ -1,10 +1,9 @@
 """`nerve_aid` in torch, from sound to sound. `stimuli/processors/nerve_aid.py` does the same without it."""
 
 import numpy as np
+import scipy
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import rfft
-from scipy.special import logit
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, max_pool1d, pad
 
@@ -41,7 +40,9 @@ class AidNetwork(nn.Module):
         first_db = _FIRST_GAIN_PER_DB_HL * audiogram.at(BANDS.centres_hz, no_response_db_hl=HIGHEST_DB_HL)
         with torch.no_grad():
             self.leave.weight.mul_(0.1)
-            self.leave.bias.copy_(torch.from_numpy(logit((first_db - LOWEST_GAIN_DB) / _RANGE_DB)))
+            self.leave.bias.copy_(
+                torch.from_numpy(scipy.special.logit((first_db - LOWEST_GAIN_DB) / _RANGE_DB))
+            )
 
     def forward(self, clips: Floats) -> Tensor:
         """From pascals of shape (clips, whole hops) to the output without its delay, and so `DELAY_SAMPLES` shorter."""
@@ -56,7 +57,7 @@ def _filtered(clips: Floats, gains: Tensor) -> Tensor:
     """As the filter bank applies a fitting's gains, from its second frame on."""
     delay = BANK.delay_samples
     padded = np.pad(clips, ((0, 0), (2 * delay - BANK.hop, delay)))
-    inputs = torch.from_numpy(rfft(sliding_window_view(padded, 3 * delay, axis=1)[:, :: BANK.hop]))
+    inputs = torch.from_numpy(scipy.fft.rfft(sliding_window_view(padded, 3 * delay, axis=1)[:, :: BANK.hop]))
     filters = torch.view_as_complex((gains @ _FILTERS).unflatten(-1, (-1, 2)))
     older, newer = (torch.fft.irfft(inputs * filters)[..., -delay:] * _CROSS_FADE).chunk(2, dim=-1)
     return (older[:, 1:] + newer[:, :-1]).flatten(1)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import rfft
 
 from earbench.stimuli.processors.dnn_features import BANK, HEARD_BINS, Features, Floats, band_power
 from earbench.training.mixtures import Clip, ClipMaker
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
 def analyse(samples: Floats, step: int = 1) -> np.ndarray:
     """The filter bank's frames from the second on (the first is silent), in single precision."""
     padded = np.concatenate([np.zeros(BANK.window_length - BANK.hop, np.float32), samples])
-    return rfft(sliding_window_view(padded, BANK.window_length)[:: step * BANK.hop] * _WINDOW)
+    return scipy.fft.rfft(sliding_window_view(padded, BANK.window_length)[:: step * BANK.hop] * _WINDOW)
 
 
 def example_of(clip: Clip) -> Batch:

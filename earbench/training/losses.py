@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 import torch
-from scipy.fft import irfft, rfft
 from torch import Tensor
 from torch.nn.functional import leaky_relu, normalize, smooth_l1_loss
 
@@ -21,7 +21,8 @@ _GATHER = (BANDS.weights * np.r_[1, [2] * (_SPREAD.shape[1] - 2), 1] / BANK.wind
 _SYNTHESIS = BANK.windows[1].astype(np.float32)
 # From the low bins' real and imaginary parts to the end of a frame.
 _FINE_SYNTHESIS = torch.tensor(
-    irfft(np.kron(np.eye(FINE_BINS), [[1], [1j]]), BANK.window_length)[:, -len(_SYNTHESIS) :] * _SYNTHESIS,
+    scipy.fft.irfft(np.kron(np.eye(FINE_BINS), [[1], [1j]]), BANK.window_length)[:, -len(_SYNTHESIS) :]
+    * _SYNTHESIS,
     dtype=torch.float32,
 )
 _HANN = torch.hann_window(384)
@@ -44,7 +45,10 @@ class _NewestHops(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, gains: Tensor, spectra: np.ndarray) -> Tensor:
         context.spectra = spectra
-        frames = (irfft(clip * (gain @ _SPREAD)) for clip, gain in zip(spectra, gains.numpy(), strict=True))
+        frames = (
+            scipy.fft.irfft(clip * (gain @ _SPREAD))
+            for clip, gain in zip(spectra, gains.numpy(), strict=True)
+        )
         return torch.from_numpy(np.stack([frame[:, -len(_SYNTHESIS) :] * _SYNTHESIS for frame in frames]))
 
     @staticmethod
@@ -52,7 +56,7 @@ class _NewestHops(torch.autograd.Function):
         padded, rows = np.zeros((slopes[0].shape[1], BANK.window_length), np.float32), []
         for clip, slope in zip(context.spectra, slopes[0].numpy(), strict=True):
             padded[:, -len(_SYNTHESIS) :] = slope * _SYNTHESIS
-            by_bin = rfft(padded)
+            by_bin = scipy.fft.rfft(padded)
             rows.append((by_bin.real * clip.real + by_bin.imag * clip.imag) @ _GATHER)
         return torch.from_numpy(np.stack(rows)), None
 

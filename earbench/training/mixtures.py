@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 
 from earbench.stimuli.processors.dnn_features import BAND_COUNT, BANK, Floats
 from earbench.training.corpus import Corpus
@@ -13,7 +13,7 @@ from earbench.training.synthetic_noise import log_uniform, synthetic_noise, wand
 CLIP_FRAMES = 768
 CLIP_SAMPLES = CLIP_FRAMES * BANK.hop
 
-_FREQUENCIES_HZ = rfftfreq(CLIP_SAMPLES, 1 / BANK.rate_hz).astype(np.float32)
+_FREQUENCIES_HZ = scipy.fft.rfftfreq(CLIP_SAMPLES, 1 / BANK.rate_hz).astype(np.float32)
 _OCTAVES = np.log2(np.maximum(_FREQUENCIES_HZ, 40) / 1000)
 _RIPPLES = np.cos(np.pi * np.outer(np.arange(1, 13), (_OCTAVES - _OCTAVES[0]) / np.ptp(_OCTAVES))).astype(
     np.float32
@@ -70,7 +70,10 @@ class ClipMaker:
             speech, noise = speech * gain, noise * gain
         if random.random() < 0.06:  # a telephone's or a codec's bandwidth
             lowpass = 1 / (1 + (_FREQUENCIES_HZ / log_uniform(random, 3400, 7500)) ** 40)
-            speech, noise = irfft(rfft(speech) * lowpass), irfft(rfft(noise) * lowpass)
+            speech, noise = (
+                scipy.fft.irfft(scipy.fft.rfft(speech) * lowpass),
+                scipy.fft.irfft(scipy.fft.rfft(noise) * lowpass),
+            )
         scale = 1 / _rms(speech)
         speech, noise = speech * scale, noise * scale + self._hiss
         return self._with_beam(speech, noise) if with_beam else Clip(speech, noise)
@@ -135,7 +138,9 @@ class ClipMaker:
 
     def _length(self, widest_shift: float) -> int:
         """Samples that, played in the time of one clip, are shifted by up to this factor."""
-        return next_fast_len(int(CLIP_SAMPLES * widest_shift ** self.random.triangular(-1, 0, 1)), real=True)
+        return scipy.fft.next_fast_len(
+            int(CLIP_SAMPLES * widest_shift ** self.random.triangular(-1, 0, 1)), real=True
+        )
 
     def _excerpt(self, sound: Floats, length: int) -> Floats:
         start = self.random.integers(len(sound))
@@ -150,8 +155,8 @@ class ClipMaker:
         response = np.exp(shape_db * np.float32(np.log(10) / 20))
         if direct_db is not None:
             response = response * (10 ** (direct_db / 20) + self._rooms[self.random.integers(_ROOM_COUNT)])
-        spectrum = rfft(sound)[: len(response)]
-        coloured = irfft(spectrum * response[: len(spectrum)], CLIP_SAMPLES) + self._hiss
+        spectrum = scipy.fft.rfft(sound)[: len(response)]
+        coloured = scipy.fft.irfft(spectrum * response[: len(spectrum)], CLIP_SAMPLES) + self._hiss
         return coloured / _rms(coloured)
 
     def _reverberation(self) -> np.ndarray:
@@ -161,7 +166,7 @@ class ClipMaker:
             -3 * time_s / log_uniform(self.random, 0.15, 1.1)
         )
         tail[: self.random.integers(30, 200)] = 0
-        return rfft((tail / np.linalg.norm(tail)).astype(np.float32), CLIP_SAMPLES)
+        return scipy.fft.rfft((tail / np.linalg.norm(tail)).astype(np.float32), CLIP_SAMPLES)
 
 
 def _rms(sound: Floats) -> float:

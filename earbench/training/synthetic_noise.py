@@ -1,8 +1,8 @@
 """Noises made from nothing, of the kinds that a small corpus lacks."""
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy.signal import fftconvolve
 
 from earbench.stimuli.processors.dnn_features import BANK, Floats
 
@@ -57,7 +57,7 @@ def _drone(random: Generator) -> np.ndarray:
     pitch_hz = log_uniform(random, 15, 400) * wandering(random, _LENGTH, 5, random.choice([0, 0.05, 0.4]))
     pulses = np.diff(np.floor(np.cumsum(pitch_hz, dtype=float) / _RATE_HZ), prepend=0)
     pulses *= 1 + random.normal(0, random.uniform(0, 0.4), _LENGTH)
-    sound = fftconvolve(pulses - pulses.mean(), _strike(random, rings=False))[:_LENGTH]
+    sound = scipy.signal.fftconvolve(pulses - pulses.mean(), _strike(random, rings=False))[:_LENGTH]
     return _unit(sound) + _unit(_hiss(random)) * log_uniform(random, 0.1, 2)
 
 

@@ -1,7 +1,7 @@
 """Whether answers were right more often than guessing would make them."""
 
 import pandas as pd
-from scipy import special, stats
+import scipy
 
 from earbench.analysis.report.parts import Finding, Table
 from earbench.analysis.report.wording import degrees, interval, number, p_statement, p_value
@@ -16,7 +16,7 @@ def guessing_parts(
     """`comparison` is on the log odds, and `counts` has `listener, condition, correct, total`."""
     own = counts.groupby(["condition", "listener"], observed=True, as_index=False)[["correct", "total"]].sum()
     own["percent"] = 100 * own["correct"] / own["total"]
-    own["p"] = stats.binom.sf(own["correct"] - 1, own["total"], chance)
+    own["p"] = scipy.stats.binom.sf(own["correct"] - 1, own["total"], chance)
     own["above_chance"] = own["p"] < ALPHA
     by_condition = own.groupby("condition", observed=True).agg(
         n=("p", "size"), n_above_chance=("above_chance", "sum"), percent=("percent", "mean")
@@ -30,10 +30,10 @@ def guessing_parts(
         percent=means["mean"].fillna(by_condition["percent"]), chance_percent=100 * chance
     )
     table[["ci_low", "ci_high", "df"]] = means[["ci_low", "ci_high", "df"]]
-    table["t"] = (means["log_odds"] - special.logit(chance)) / means["log_odds_se"].where(
+    table["t"] = (means["log_odds"] - scipy.special.logit(chance)) / means["log_odds_se"].where(
         means["log_odds_se"] > 0
     )
-    table["p"] = 2 * special.stdtr(table["df"], -table["t"].abs())
+    table["p"] = 2 * scipy.special.stdtr(table["df"], -table["t"].abs())
     table = table.assign(p_adjusted=adjusted_p(table["p"])).reset_index()
 
     level, unit, is_adjusted = f"{100 * chance:.3g}%", comparison.cells.design.unit, len(table) > 1

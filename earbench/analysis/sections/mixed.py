@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from earbench.analysis.plan import Plan
 from earbench.analysis.report import wording
@@ -131,7 +131,7 @@ def _binomial_cautions(comparison: Comparison, model: MixedModel) -> list[str]:
     if (
         totals_of(model.rows, model.formula).median() > 1
         and pearson > 1.2 * df
-        and special.chdtrc(df, pearson) < 0.01
+        and scipy.special.chdtrc(df, pearson) < 0.01
     ):
         cautions.append(
             f"The counts vary {pearson / df:.1f} times as much as the model expects, as when a sentence’s words are "

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from earbench.analysis.report.parts import Figure, Finding, Section, Table
 from earbench.analysis.report.plots.physiology_plots import (
@@ -103,7 +103,8 @@ def _by_chance(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
         trials=("variance", "size"), chance_r=("chance_r", "mean"), variance=("variance", "mean")
     )
     return means.assign(
-        limit=means["chance_r"] + stats.norm.isf(ALPHA) * np.sqrt(means.pop("variance") / means["trials"])
+        limit=means["chance_r"]
+        + scipy.stats.norm.isf(ALPHA) * np.sqrt(means.pop("variance") / means["trials"])
     )
 
 
@@ -161,7 +162,7 @@ def _decoding(trials: pd.DataFrame, study: StudyResults) -> tuple[Finding, list[
         )
     shares, evidence = data["percent"], ""
     if shares.nunique() > 1:
-        test = stats.ttest_1samp(shares, 50)
+        test = scipy.stats.ttest_1samp(shares, 50)
         evidence = (
             f"{shares.min():.0f} to {shares.max():.0f}% by listener, {t_statement(test.statistic, test.df)}, "
         )

@@ -3,9 +3,8 @@
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import interpolate, optimize, special
-from statsmodels.stats.multitest import multipletests
 
 from earbench.analysis.statistics.linear_model import CONFIDENCE
 from earbench.errors import EarbenchError, suggest
@@ -37,6 +36,8 @@ def tukey_p(p: np.ndarray, t: np.ndarray, n_means: int, df: np.ndarray) -> np.nd
 
 def adjusted_p(family: ArrayLike, method: str = "holm") -> np.ndarray:
     """Adjust by any method but Tukey's. A test without a p still counts in the family's size."""
+    from statsmodels.stats.multitest import multipletests
+
     p = np.asarray(family, dtype=float)
     if method == "none" or len(p) <= 1:
         return p
@@ -53,7 +54,7 @@ def adjusted_p(family: ArrayLike, method: str = "holm") -> np.ndarray:
 def critical_t(df: np.ndarray, n_means: int, method: str) -> np.ndarray:
     """For intervals that hold for all pairs at once. The stepwise methods have none, so get Bonferroni's."""
     n_pairs = 1 if method == "none" else n_means * (n_means - 1) / 2
-    critical = special.stdtrit(df, 1 - (1 - CONFIDENCE) / 2 / n_pairs)
+    critical = scipy.special.stdtrit(df, 1 - (1 - CONFIDENCE) / 2 / n_pairs)
     if method == "tukey" and n_pairs > 1 and (known := df >= _LEAST_DF).any():
         critical[known] = _tukey_quantiles(n_means, df[known])
     return critical
@@ -65,7 +66,9 @@ def _tukey_quantiles(n_means: int, df: np.ndarray) -> np.ndarray:
         return np.interp(df, distinct, [_tukey_t(n_means, each) for each in distinct])
     # In a mixed model each pair has its own df, and the quantile is smooth in 1 / df.
     nodes = np.linspace(1 / distinct[-1], 1 / distinct[0], _MOST_QUANTILES)
-    return np.exp(interpolate.CubicSpline(nodes, np.log([_tukey_t(n_means, 1 / at) for at in nodes]))(1 / df))
+    return np.exp(
+        scipy.interpolate.CubicSpline(nodes, np.log([_tukey_t(n_means, 1 / at) for at in nodes]))(1 / df)
+    )
 
 
 def studentized_range_sf(q: np.ndarray, n_means: int, df: float | np.ndarray) -> np.ndarray:
@@ -75,13 +78,13 @@ def studentized_range_sf(q: np.ndarray, n_means: int, df: float | np.ndarray) ->
     integrands are smooth and bell-shaped, so the trapezoidal rule on a fixed grid agrees with it to 1e-9.
     """
     largest = np.arange(-8, 8.5, 0.2)[:, None]
-    below = special.ndtr(largest)
+    below = scipy.special.ndtr(largest)
     largest_weights = np.exp(-(largest**2) / 2) * below ** (n_means - 1)
     largest_weights /= largest_weights.sum()
 
     def tail(value: float, df: float) -> float:
         sd, sd_weights = _sd_grid(df)
-        all_near = (1 - special.ndtr(largest - value * sd) / below) ** (n_means - 1)
+        all_near = (1 - scipy.special.ndtr(largest - value * sd) / below) ** (n_means - 1)
         return float(np.sum(largest_weights * (1 - all_near) * sd_weights))
 
     return np.array(
@@ -93,10 +96,10 @@ def studentized_range_sf(q: np.ndarray, n_means: int, df: float | np.ndarray) ->
 def _sd_grid(df: float) -> tuple[np.ndarray, np.ndarray]:
     if df == np.inf:
         return np.ones(1), np.ones(1)
-    lowest, highest = 2 * special.gammaincinv(df / 2, 1e-14), special.chdtri(df, 1e-14)
+    lowest, highest = 2 * scipy.special.gammaincinv(df / 2, 1e-14), scipy.special.chdtri(df, 1e-14)
     log_sd = np.arange(np.log(lowest / df) / 2, np.log(highest / df) / 2, min(0.08, 0.4 / df**0.5))
     sd = np.exp(log_sd)
-    return sd, special.softmax(df * (log_sd - sd**2 / 2))
+    return sd, scipy.special.softmax(df * (log_sd - sd**2 / 2))
 
 
 @lru_cache
@@ -104,4 +107,6 @@ def _tukey_t(n_means: int, df: float) -> float:
     def excess(t: float) -> float:
         return studentized_range_sf(np.array([t * 2**0.5]), n_means, df)[0] - (1 - CONFIDENCE)
 
-    return optimize.brentq(excess, 1, special.stdtrit(df, 1 - (1 - CONFIDENCE) / n_means**2), xtol=1e-10)
+    return scipy.optimize.brentq(
+        excess, 1, scipy.special.stdtrit(df, 1 - (1 - CONFIDENCE) / n_means**2), xtol=1e-10
+    )

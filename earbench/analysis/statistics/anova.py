@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+import scipy
 
 from earbench.analysis.statistics.decomposition import svd
 from earbench.analysis.statistics.linear_model import LinearModel
@@ -75,7 +75,7 @@ def _error_term(model: LinearModel, factors: tuple[str, ...]) -> np.ndarray:
 @cache
 def basis(n_levels: int, in_effect: bool) -> np.ndarray:
     """Orthonormal rows: contrasts for a factor in the effect, else its average."""
-    return linalg.helmert(n_levels) if in_effect else np.full((1, n_levels), n_levels**-0.5)
+    return scipy.linalg.helmert(n_levels) if in_effect else np.full((1, n_levels), n_levels**-0.5)
 
 
 def _project(array: np.ndarray, in_effect: list[bool]) -> np.ndarray:
@@ -99,11 +99,17 @@ def _hypothesis(model: LinearModel, means: np.ndarray, between: tuple[str, ...])
 def _pillai(effect: np.ndarray, residuals: np.ndarray, df: int) -> dict[str, float]:
     q, p = effect.shape
     _, sizes, directions = svd(residuals)
-    roots = linalg.svdvals(effect @ directions.T / sizes) ** 2
+    roots = scipy.linalg.svdvals(effect @ directions.T / sizes) ** 2
     trace, s = float(np.sum(roots / (1 + roots))), min(p, q)
     df1, df2 = p * q, s * (df - p + s)
     f = df2 / df1 * trace / float(np.sum(1 / (1 + roots)))
-    return {"pillai": trace, "mv_F": f, "mv_df1": df1, "mv_df2": df2, "mv_p": special.fdtrc(df1, df2, f)}
+    return {
+        "pillai": trace,
+        "mv_F": f,
+        "mv_df1": df1,
+        "mv_df2": df2,
+        "mv_p": scipy.special.fdtrc(df1, df2, f),
+    }
 
 
 def _tests(row: dict[str, Any], all_error: float, model: LinearModel, bs1534: bool) -> dict[str, Any]:
@@ -111,7 +117,7 @@ def _tests(row: dict[str, Any], all_error: float, model: LinearModel, bs1534: bo
     f = (ss / df1) / (ss_error / df2)
     found = {
         "F": f,
-        "p": special.fdtrc(df1, df2, f),
+        "p": scipy.special.fdtrc(df1, df2, f),
         "pes": ss / (ss + ss_error),
         "ges": ss / (ss + all_error),
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from earbench.analysis.statistics.comparison import Comparison
 from earbench.analysis.statistics.linear_model import LinearModel
@@ -57,8 +57,8 @@ def _normality(values: np.ndarray, name: str) -> _Rows:
     if len(values) >= 3 and np.ptp(values):
         row = {"check": NORMALITY, "of": name, "among": "", "n": len(values)}
         if len(values) <= MOST_RESIDUALS_TESTED:
-            row["statistic"], row["p"] = stats.shapiro(values / values.std())
-        yield row | {"skewness": stats.skew(values), "excess_kurtosis": stats.kurtosis(values)}
+            row["statistic"], row["p"] = scipy.stats.shapiro(values / values.std())
+        yield row | {"skewness": scipy.stats.skew(values), "excess_kurtosis": scipy.stats.kurtosis(values)}
 
 
 def _equal_variances(values: np.ndarray, groups: np.ndarray, name: str, among: str) -> _Rows:
@@ -68,7 +68,7 @@ def _equal_variances(values: np.ndarray, groups: np.ndarray, name: str, among: s
     distances = [np.linalg.norm(sample - np.median(sample, axis=0), axis=1) for sample in samples]
     if len(samples) < 2 or min(sizes) < 3 or not any(map(np.ptp, distances)):
         return
-    f, p = stats.f_oneway(*distances)
+    f, p = scipy.stats.f_oneway(*distances)
     sds = [float(np.sqrt(sample.var(axis=0, ddof=1).sum())) for sample in samples]
     row = {"check": EQUAL_VARIANCES, "of": name, "among": among, "n": len(values), "statistic": f, "p": p}
     row |= {"df1": len(samples) - 1, "df2": len(values) - len(samples), "size_ratio": max(sizes) / min(sizes)}

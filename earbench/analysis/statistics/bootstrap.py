@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from earbench.analysis.statistics.linear_model import CONFIDENCE
 
@@ -42,6 +42,6 @@ def percentile_interval(resampled: np.ndarray, n_subjects: int) -> np.ndarray:
     Plain percentiles are too narrow for a small panel, so they are expanded as in Hesterberg (2015), The
     American Statistician 69, 371.
     """
-    t = stats.t.ppf((1 + CONFIDENCE) / 2, n_subjects - 1)
-    tail = stats.norm.sf(t * math.sqrt(n_subjects / (n_subjects - 1)))
+    t = scipy.stats.t.ppf((1 + CONFIDENCE) / 2, n_subjects - 1)
+    tail = scipy.stats.norm.sf(t * math.sqrt(n_subjects / (n_subjects - 1)))
     return np.quantile(resampled, [tail, 1 - tail], axis=0)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from earbench.analysis.plan import PlannedContrast
 from earbench.analysis.statistics.adjustment import adjusted_p, critical_t, tukey_p
@@ -28,7 +28,7 @@ def means_table(sets: Sequence[MeanSet]) -> pd.DataFrame:
     table = with_intervals(pd.DataFrame(rows, columns=[*_PLACE, "level", "n", "mean", "se", "df"]), "mean")
     if any(each.shares for each in sets):
         table["ci_low"], table["ci_high"] = bounded_ends(table["mean"], table["ci_high"] - table["mean"])
-        table["log_odds"] = special.logit(table["mean"] / 100)
+        table["log_odds"] = scipy.special.logit(table["mean"] / 100)
         table["log_odds_se"] = table["se"] / percent_slope(table["log_odds"].to_numpy())
     return table
 
@@ -96,7 +96,7 @@ def planned_table(
 
 def with_intervals(table: pd.DataFrame, centre: str) -> pd.DataFrame:
     se, df = (table[name].to_numpy(dtype=float) for name in ("se", "df"))
-    half_width = se * special.stdtrit(df, (1 + CONFIDENCE) / 2)
+    half_width = se * scipy.special.stdtrit(df, (1 + CONFIDENCE) / 2)
     return table.assign(ci_low=table[centre] - half_width, ci_high=table[centre] + half_width)
 
 
@@ -105,7 +105,7 @@ def _compared(sets: Iterable[MeanSet]) -> Iterable[MeanSet]:
 
 
 def _with_log_odds(table: pd.DataFrame, shares: ShareDifferences) -> pd.DataFrame:
-    low, high = shares.ends(special.stdtrit(shares.df, (1 + CONFIDENCE) / 2))
+    low, high = shares.ends(scipy.special.stdtrit(shares.df, (1 + CONFIDENCE) / 2))
     log_odds, se = shares.size * (shares.a - shares.b), shares.size * shares.se
     return table.assign(ci_low=low, ci_high=high, log_odds=log_odds, log_odds_se=se)
 
@@ -116,6 +116,6 @@ def _t_tests(found: np.ndarray | ShareDifferences, n_means: int, adjust: str) ->
     else:
         estimates, t = found, found[:, 0] / np.where(found[:, 1] > 0, found[:, 1], np.nan)
     df = estimates[:, 2]
-    p = 2 * special.stdtr(df, -np.abs(t))
+    p = 2 * scipy.special.stdtr(df, -np.abs(t))
     adjusted = tukey_p(p, t, n_means, df) if adjust == "tukey" and len(p) > 1 else adjusted_p(p, adjust)
     return np.column_stack([estimates, t, p, adjusted])

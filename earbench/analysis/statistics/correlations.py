@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from earbench.analysis.statistics.adjustment import adjusted_p
 from earbench.analysis.statistics.comparison import ALPHA
@@ -46,7 +46,7 @@ def correlation(x: np.ndarray, y: np.ndarray) -> Correlation:
         return Correlation(len(x))
     if len(x) < LEAST_POINTS_TESTED:
         return Correlation(len(x), r, rho=_spearman(x, y))
-    test = stats.pearsonr(x, y)
+    test = scipy.stats.pearsonr(x, y)
     low, high = test.confidence_interval(CONFIDENCE)
     return Correlation(len(x), r, low, high, test.pvalue, _spearman(x, y))
 
@@ -87,8 +87,8 @@ def item_correlation(x: np.ndarray, y: np.ndarray, sources: np.ndarray, *, centr
     if not variances.sum() > 0:
         return Correlation(n, r, rho=rho)
     z, se, df = fisher_z(grids), math.sqrt(variances.sum()), variances.sum() ** 2 / np.sum(variances**2 / dfs)
-    low, high = np.tanh(stats.t.interval(CONFIDENCE, df, z, se))
-    return Correlation(n, r, low, high, 2 * stats.t.sf(abs(z) / se, df), rho)
+    low, high = np.tanh(scipy.stats.t.interval(CONFIDENCE, df, z, se))
+    return Correlation(n, r, low, high, 2 * scipy.stats.t.sf(abs(z) / se, df), rho)
 
 
 def williams_p(y: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
@@ -102,7 +102,7 @@ def williams_p(y: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
     spread = 2 * determinant * (n - 1) / (n - 3) + ((a + b) / 2) ** 2 * (1 - between) ** 3
     if abs(a - b) < 1e-9 or spread < 1e-24:
         return 1.0 if abs(a - b) < 1e-9 else math.nan
-    return float(2 * stats.t.sf(abs(a - b) * math.sqrt((n - 1) * (1 + between) / spread), n - 3))
+    return float(2 * scipy.stats.t.sf(abs(a - b) * math.sqrt((n - 1) * (1 + between) / spread), n - 3))
 
 
 def panel_means(by_listener: pd.DataFrame) -> pd.Series:
@@ -126,7 +126,7 @@ def clear_pairs(by_listener: pd.DataFrame) -> list[tuple[str, str]]:
     values = by_listener.to_numpy(dtype=float)
     differences = pd.DataFrame(values[:, first] - values[:, second])
     n, mean, se = (getattr(differences, name)().to_numpy(dtype=float) for name in ("count", "mean", "sem"))
-    p = 2 * stats.t.sf(np.abs(mean) / np.where(se > 1e-9, se, np.nan), n - 1)
+    p = 2 * scipy.stats.t.sf(np.abs(mean) / np.where(se > 1e-9, se, np.nan), n - 1)
     # Where all listeners agree exactly, the sign test stands in.
     p = np.where((se <= 1e-9) & (np.abs(mean) > 1e-9), 0.5 ** (n - 1), p)
     return [
@@ -136,4 +136,4 @@ def clear_pairs(by_listener: pd.DataFrame) -> list[tuple[str, str]]:
 
 
 def _spearman(x: np.ndarray, y: np.ndarray) -> float:
-    return pearson(stats.rankdata(x.round(9)), stats.rankdata(y.round(9)))
+    return pearson(scipy.stats.rankdata(x.round(9)), scipy.stats.rankdata(y.round(9)))

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse, special
+import scipy
 
 from earbench.analysis.results import Votes
 from earbench.analysis.statistics import anova
@@ -78,10 +78,10 @@ class CrossedModel:
         if np.isnan(se).any() or not se.any():
             return {}
         covariances = (weights @ part @ weights.T for part in (self.by_both, *self.floors))
-        sizes, directions = linalg.eigh(max(covariances, key=np.trace))
+        sizes, directions = scipy.linalg.eigh(max(covariances, key=np.trace))
         f, q, typical_df = float(estimate @ estimate / (se @ se)), len(weights), float(df @ se**2 / (se @ se))
         shape = sphericity((directions * np.sqrt(sizes.clip(0))).T, typical_df)
-        found = {"df1": q, "df2": q * typical_df, "F": f, "p": special.fdtrc(q, q * typical_df, f)}
+        found = {"df1": q, "df2": q * typical_df, "F": f, "p": scipy.special.fdtrc(q, q * typical_df, f)}
         found |= {name: shape[name] for name in ("eps_gg", "eps_hf") if shape}
         return found | corrected_test(f, q, q * typical_df, shape)
 
@@ -112,7 +112,7 @@ class CrossedModel:
             counts=np.count_nonzero(self.listener_shares @ rows.T, axis=0).tolist(),
             means=self.estimate(rows),
             estimate=lambda weights: self.estimate(weights @ rows),
-            test=lambda: self.test(linalg.helmert(len(rows)) @ rows),
+            test=lambda: self.test(scipy.linalg.helmert(len(rows)) @ rows),
         )
 
     def for_figures(self, cells: Cells) -> LinearModel:
@@ -147,7 +147,7 @@ def fit_crossed(votes: Votes, levels: Mapping[str, Sequence[str]], n_groups: int
         return errors - np.bincount(cluster, errors)[cluster] / np.bincount(cluster)[cluster]
 
     pairs = np.unique(votes.listener * (votes.item.max() + 1) + votes.item, return_inverse=True)[1]
-    of_pairs = sparse.csr_array((errors / counts[cell], (pairs, cell)), (pairs.max() + 1, n_cells))
+    of_pairs = scipy.sparse.csr_array((errors / counts[cell], (pairs, cell)), (pairs.max() + 1, n_cells))
     listeners, items = (covariance(cluster, errors) for cluster in clusters)
     shares = [summed(cluster, 1 / counts[cell] ** 2) for cluster in clusters]
     # Residuals are smaller than errors, as each mean has taken a degree of freedom from both.

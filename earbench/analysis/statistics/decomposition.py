@@ -1,7 +1,7 @@
 """The singular value decomposition, for matrices with many equal singular values."""
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 
 def svd(matrix: np.ndarray, *, full_matrices: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -9,5 +9,5 @@ def svd(matrix: np.ndarray, *, full_matrices: bool = False) -> tuple[np.ndarray,
     try:
         left, sizes, right = np.linalg.svd(matrix, full_matrices=full_matrices)
     except np.linalg.LinAlgError:
-        left, sizes, right = linalg.svd(matrix, full_matrices=full_matrices, lapack_driver="gesvd")
+        left, sizes, right = scipy.linalg.svd(matrix, full_matrices=full_matrices, lapack_driver="gesvd")
     return left, sizes, right

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from earbench.analysis.plan import Equivalence
 from earbench.analysis.statistics.adjustment import adjusted_p
@@ -21,9 +21,9 @@ def equivalence_tests(
     is_first = pairs["b"] == baseline
     estimate, se, df = (pairs[name].to_numpy(dtype=float) for name in ("estimate", "se", "df"))
     estimate, se = np.where(is_first, estimate, -estimate), np.where(se > 0, se, np.nan)
-    half_width = se * stats.t.ppf(1 - ALPHA, df)
+    half_width = se * scipy.stats.t.ppf(1 - ALPHA, df)
     t_lower, t_upper = (estimate + margin) / se, (estimate - margin) / se
-    p_lower, p_upper = stats.t.sf(t_lower, df), stats.t.cdf(t_upper, df)
+    p_lower, p_upper = scipy.stats.t.sf(t_lower, df), scipy.stats.t.cdf(t_upper, df)
     table = pd.DataFrame(
         {
             "level": pairs["a"].where(is_first, pairs["b"]).to_numpy(),

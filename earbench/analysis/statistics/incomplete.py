@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+import scipy
 
 from earbench.analysis.statistics import anova
 from earbench.analysis.statistics.cells import Cells, Design, is_crossed
@@ -145,7 +145,12 @@ def _whitened(
         for effect, variance in zip(mixed.formula.random, fit.random_covariances, strict=True):
             same = (np.equal.outer(positions[name], positions[name]) for name in effect.group[1:])
             covariance += math.prod(same, start=variance)
-        factor, fixed = linalg.cholesky(covariance, lower=True), weights[group * values.shape[1] + given]
+        factor, fixed = (
+            scipy.linalg.cholesky(covariance, lower=True),
+            weights[group * values.shape[1] + given],
+        )
         errors = values[np.ix_(subjects, given)] - fixed @ fit.coefficients
-        fixed, errors = (linalg.solve_triangular(factor, each, lower=True) for each in (fixed, errors.T))
+        fixed, errors = (
+            scipy.linalg.solve_triangular(factor, each, lower=True) for each in (fixed, errors.T)
+        )
         yield subjects, fixed, errors

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, sparse, special
+import scipy
 
 from earbench.analysis.statistics.model_matrix import MOST_VALUES
 from earbench.analysis.statistics.random_effects import (
@@ -46,7 +46,7 @@ def fit_laplace(
     criterion = _Criterion(right, total, fixed, terms)
     n_theta, start = len(criterion.start), np.r_[criterion.start, _plain_fit(right, total, fixed, 3)[0]]
     # In these units the criterion is nearly round, so the search takes few steps.
-    units = linalg.block_diag(
+    units = scipy.linalg.block_diag(
         np.diag(criterion.theta_units), whitener_of(criterion.information(criterion.at(start)))
     )
 
@@ -55,7 +55,7 @@ def fit_laplace(
         return point.value / 2, point.gradient @ units / 2
 
     reach = _LARGEST_THETA / criterion.theta_units
-    place = optimize.minimize(
+    place = scipy.optimize.minimize(
         at,
         np.zeros(len(start)),
         jac=True,
@@ -72,7 +72,7 @@ def fit_laplace(
         hessian.append((near.gradient - point.gradient) @ units / (2 * _STEP))
         if number < n_theta:
             slopes.append((np.linalg.inv(criterion.information(near)) - plain) / _STEP)
-    curvatures, directions = linalg.eigh((np.array(hessian) + np.array(hessian).T) / 2)
+    curvatures, directions = scipy.linalg.eigh((np.array(hessian) + np.array(hessian).T) / 2)
     curved = curvatures > 1e-5
     root = directions[:, curved] / np.sqrt(curvatures[curved])
     converged = (
@@ -84,7 +84,11 @@ def fit_laplace(
     original = [whitener @ factor for whitener, factor in zip(criterion.whiteners, factors, strict=True)]
     # The last keeps the degrees of freedom below the number of answers.
     errors = [*np.tensordot(root[:n_theta].T, np.array(slopes), 1), plain * (2 / total.sum()) ** 0.5]
-    ways = special.gammaln(total + 1) - special.gammaln(right + 1) - special.gammaln(total - right + 1)
+    ways = (
+        scipy.special.gammaln(total + 1)
+        - scipy.special.gammaln(right + 1)
+        - scipy.special.gammaln(total - right + 1)
+    )
     return BinomialFit(
         coefficients=best[n_theta:],
         covariance=of_coefficients @ of_coefficients.T,
@@ -93,7 +97,7 @@ def fit_laplace(
         residual_variance=np.nan,
         residuals=point.residuals,
         criterion=point.value - 2 * float(ways.sum()),
-        singular=[bool(linalg.svdvals(factor)[-1] < 10 * SINGULAR_BELOW) for factor in factors],
+        singular=[bool(scipy.linalg.svdvals(factor)[-1] < 10 * SINGULAR_BELOW) for factor in factors],
         converged=bool(converged),
         weights=point.weights,
         random_parts=np.add.reduceat(point.loadings * point.effects, criterion.firsts, axis=1),
@@ -112,7 +116,7 @@ def _plain_fit(
     """Logistic regression: its coefficients, and the last step's change in each row's log odds."""
     log_odds = np.zeros(len(right))
     for _ in range(most_steps):
-        share = special.expit(log_odds)
+        share = scipy.special.expit(log_odds)
         weights = np.maximum(total * share * (1 - share), 1e-12)
         target = fixed.T @ (weights * log_odds + right - total * share)
         coefficients = np.linalg.solve(fixed.T * weights @ fixed, target)
@@ -132,7 +136,7 @@ class _System:
         self.n_nested = self.shape[0] * self.shape[1]
         self.absorbed = (self.block_inverses @ links).reshape(self.n_nested, len(rest))
         rest = rest + np.eye(len(rest)) - links.reshape(self.absorbed.shape).T @ self.absorbed
-        self.root = linalg.cho_factor(rest, check_finite=False)
+        self.root = scipy.linalg.cho_factor(rest, check_finite=False)
         self.log_determinant += 2 * np.log(np.diag(self.root[0])).sum()
 
     def solve(self, columns: np.ndarray) -> np.ndarray:
@@ -140,14 +144,14 @@ class _System:
         own = (self.block_inverses @ nested.reshape(*self.shape, -1)).reshape(nested.shape)
         if not len(crossed):
             return own
-        crossed = linalg.cho_solve(self.root, crossed - self.absorbed.T @ nested, check_finite=False)
+        crossed = scipy.linalg.cho_solve(self.root, crossed - self.absorbed.T @ nested, check_finite=False)
         return np.concatenate([own - self.absorbed @ crossed, crossed])
 
     def inverse(self) -> np.ndarray:
         """The same three parts of the inverse, one after another."""
         if not self.absorbed.size:
             return self.block_inverses.ravel()
-        rest = np.triu(linalg.lapack.dpotri(self.root[0])[0])
+        rest = np.triu(scipy.linalg.lapack.dpotri(self.root[0])[0])
         rest += np.triu(rest, 1).T
         links = (-self.absorbed @ rest).reshape(*self.shape, -1)
         blocks = self.block_inverses - links @ self.absorbed.reshape(links.shape).mT
@@ -180,7 +184,7 @@ class _Criterion:
                 "Write (1|listener) + (1|listener:factor) instead of a slope, or add up rows that are alike."
             )
         self.firsts = np.cumsum([0, *self.widths[:-1]])
-        self.entries = np.nonzero(linalg.block_diag(*map(np.tri, self.widths)))
+        self.entries = np.nonzero(scipy.linalg.block_diag(*map(np.tri, self.widths)))
         self.start = 0.7 * np.equal(*self.entries)
         self.theta_units = np.repeat([term.n_levels**-0.5 for term in terms], self.widths)[self.entries[0]]
         self.whiteners = [whitener_of(term.columns.T @ term.columns / len(right)) for term in terms]
@@ -225,7 +229,7 @@ class _Criterion:
         modes = self.modes
         value, log_odds = misfit(modes)
         for _ in range(200):
-            share = special.expit(log_odds)
+            share = scipy.special.expit(log_odds)
             residuals, weights = self.right - self.total * share, self.total * share * (1 - share)
             system = self._system(products * weights[:, None, None])
             step = system.solve(by_effect(residuals) - modes)
@@ -254,7 +258,7 @@ class _Criterion:
         n_rows, width = self.positions.shape
         parts = (point.loadings.ravel(), self.positions.ravel(), width * np.arange(n_rows + 1))
         weighted = self.fixed * point.weights[:, None]
-        links = sparse.csc_array(parts, (len(self.modes), n_rows)) @ weighted
+        links = scipy.sparse.csc_array(parts, (len(self.modes), n_rows)) @ weighted
         return self.fixed.T @ weighted - links.T @ point.system.solve(links)
 
     def _factor(self, theta: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+import scipy
 
 from earbench.analysis.statistics.linear_model import LinearModel, MarginalMean, marginal_means
 from earbench.analysis.statistics.mixed_model import MixedModel
@@ -74,7 +74,7 @@ def mixed_sets(model: MixedModel, inference: Inference, subject: str) -> Iterato
         sizes = [counts.get((level, by_level) if by else level, 0) for level in levels]
 
         def test() -> dict[str, Any]:
-            return inference.test(linalg.helmert(len(levels)) @ rows)
+            return inference.test(scipy.linalg.helmert(len(levels)) @ rows)
 
         if model.formula.is_binomial:
             return share_set(
@@ -137,14 +137,14 @@ def _linear_set(model: LinearModel, place: tuple[str, str, str], means: list[Mar
         return np.column_stack([weights @ values, se, np.full(len(weights), model.df)])
 
     def test() -> dict[str, Any]:
-        contrasts = linalg.helmert(len(means))
+        contrasts = scipy.linalg.helmert(len(means))
         effect, spread, q = contrasts @ values, root(contrasts), len(contrasts)
         if not spread.any():
             return {}
         wald = math.nan
         if np.linalg.matrix_rank(spread, rtol=1e-7) == q:
             wald = float(effect @ np.linalg.solve(spread.T @ spread, effect)) / q
-        found = {"df1": q, "df2": model.df, "F": wald, "p": special.fdtrc(q, model.df, wald)}
+        found = {"df1": q, "df2": model.df, "F": wald, "p": scipy.special.fdtrc(q, model.df, wald)}
         if not is_within:
             return found | corrected_test(wald, q, model.df, {})
         f = float(effect @ effect / np.sum(spread**2))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+import scipy
 
 from earbench.analysis.statistics.cells import levels_of
 from earbench.analysis.statistics.decomposition import svd
@@ -110,7 +110,7 @@ class MixedModel:
         df1, df2, f, p = self.fit.f_test(weights)
         found, reported = {"df1": df1, "df2": df2, "F": f, "p": p}, (SATTERTHWAITE, f, df1, df2, p)
         if self.formula.is_binomial:
-            found |= {"chi2": f * df1, "p": special.chdtrc(df1, f * df1), "p_satterthwaite": p}
+            found |= {"chi2": f * df1, "p": scipy.special.chdtrc(df1, f * df1), "p_satterthwaite": p}
             reported = (WALD, f, df1, np.inf, found["p"])
         return found | dict(zip(REPORTED, reported, strict=True))
 
@@ -125,9 +125,9 @@ def fit_formula(frame: pd.DataFrame, formula: Formula) -> MixedModel:
     y, fixed = rows[formula.response].to_numpy(dtype=float), model_matrix(rows, terms, levels)
     cross_products = fixed.T @ fixed
     kept = independent_columns(cross_products)
-    root = linalg.cho_factor(cross_products[np.ix_(kept, kept)])
+    root = scipy.linalg.cho_factor(cross_products[np.ix_(kept, kept)])
     aliases = -np.eye(len(kept))[:, ~kept]
-    aliases[kept] = linalg.cho_solve(root, cross_products[np.ix_(kept, ~kept)])
+    aliases[kept] = scipy.linalg.cho_solve(root, cross_products[np.ix_(kept, ~kept)])
     fixed = fixed if kept.all() else fixed[:, kept]
     random, eased = list(_random_terms(rows, formula, levels)), np.zeros(len(y), bool)
     if formula.is_binomial:
@@ -135,7 +135,7 @@ def fit_formula(frame: pd.DataFrame, formula: Formula) -> MixedModel:
         if (eased := unbounded(y, total, fixed)).any():
             y = _eased(y, total, eased, rows[list(dict.fromkeys(n for term in terms for n in term.codings))])
         fit: MixedFit = fit_laplace(y, total, fixed, [term for *_, term in random])
-    elif np.abs(y - fixed @ linalg.cho_solve(root, fixed.T @ y)).max() <= 1e-10 * np.abs(y).max():
+    elif np.abs(y - fixed @ scipy.linalg.cho_solve(root, fixed.T @ y)).max() <= 1e-10 * np.abs(y).max():
         raise EarbenchError(
             f"The fixed effects fit {formula.response} exactly, so there is no variation to judge them "
             "against. Use fewer terms, or more rows."
@@ -181,10 +181,10 @@ def totals_of(rows: pd.DataFrame, formula: Formula) -> pd.Series:
 
 def type_three_tests(model: MixedModel) -> pd.DataFrame:
     """One row per fixed term. `full_df1` exceeds `df1` where the data determine only part of the effect."""
-    hypotheses = linalg.block_diag(*map(_against_first_levels, model.terms))
+    hypotheses = scipy.linalg.block_diag(*map(_against_first_levels, model.terms))
     # Satterthwaite's df2 depends a little on how a hypothesis is written. These are lmerTest's choices.
     if sum(bool(term.names) for term in model.terms) == 1 and model.kept.all():
-        root = linalg.cholesky(model.cross_products)
+        root = scipy.linalg.cholesky(model.cross_products)
         hypotheses = root / np.diag(root)[:, None]
     ends = np.cumsum([len(term.labels) for term in model.terms])
     rows = [

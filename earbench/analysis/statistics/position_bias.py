@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from earbench.analysis.statistics.linear_model import CONFIDENCE
 from earbench.analysis.statistics.preference import ordered
@@ -56,5 +56,7 @@ def _mean_test(values: np.ndarray, df: int) -> Bias | None:
     se = math.sqrt(np.sum((values - mean) ** 2) / df / len(values))
     if se < 1e-9:
         return Bias(mean, math.nan, math.nan, math.nan, df, 1.0 if abs(mean) < 1e-9 else 0.5**df)
-    half_width = se * stats.t.ppf((1 + CONFIDENCE) / 2, df)
-    return Bias(mean, mean - half_width, mean + half_width, mean / se, df, 2 * stats.t.sf(abs(mean / se), df))
+    half_width = se * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, df)
+    return Bias(
+        mean, mean - half_width, mean + half_width, mean / se, df, 2 * scipy.stats.t.sf(abs(mean / se), df)
+    )

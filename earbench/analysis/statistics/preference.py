@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from earbench.analysis.statistics.adjustment import adjusted_p
 from earbench.analysis.statistics.linear_model import CONFIDENCE
@@ -80,7 +79,7 @@ def head_to_head(choices: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
         if "listener" in pair:
             leaning = pair.groupby("listener")["share"].mean()
             for_a, for_b = (leaning > 0.5).sum(), (leaning < 0.5).sum()
-            p = min(1.0, 2 * stats.binom.cdf(min(for_a, for_b), for_a + for_b, 0.5))
+            p = min(1.0, 2 * scipy.stats.binom.cdf(min(for_a, for_b), for_a + for_b, 0.5))
             row |= {"listeners": len(leaning), "listeners_for_a": for_a, "listeners_for_b": for_b, "p": p}
         rows.append(row)
     table = pd.DataFrame(rows)
@@ -90,7 +89,7 @@ def head_to_head(choices: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
 def _linked_sets(a: np.ndarray, b: np.ndarray, n_conditions: int) -> tuple[int, np.ndarray]:
     met = np.zeros((n_conditions, n_conditions))
     met[a, b] = 1
-    return connected_components(met, directed=False)
+    return scipy.sparse.csgraph.connected_components(met, directed=False)
 
 
 def _scale(choices: pd.DataFrame, conditions: list[str]) -> Scale:
@@ -117,14 +116,16 @@ def _scale(choices: pd.DataFrame, conditions: list[str]) -> Scale:
 
     n_listeners = choices["listener"].nunique() if "listener" in choices else 0
     se_listener = np.full(len(fit.se), np.nan)
-    half_width = stats.norm.ppf((1 + CONFIDENCE) / 2) * fit.se
+    half_width = scipy.stats.norm.ppf((1 + CONFIDENCE) / 2) * fit.se
     if n_listeners > 1:
         # The sandwich estimate, with the listener as the cluster.
         centred = design - np.einsum("po,pok->pk", fit.chances, design)[:, None]
         scores = np.zeros((n_listeners, design.shape[2]))
         np.add.at(scores, pd.factorize(choices["listener"])[0], centred[pair, outcome])
         se_listener = np.sqrt(n_listeners * np.var(scores @ fit.covariance, axis=0, ddof=1))
-        half_width = stats.t.ppf((1 + CONFIDENCE) / 2, n_listeners - 1) * np.maximum(se_listener, fit.se)
+        half_width = scipy.stats.t.ppf((1 + CONFIDENCE) / 2, n_listeners - 1) * np.maximum(
+            se_listener, fit.se
+        )
     model = "Davidson" if has_ties else "Bradley–Terry"
     abilities = pd.DataFrame(
         {
@@ -134,7 +135,7 @@ def _scale(choices: pd.DataFrame, conditions: list[str]) -> Scale:
             "se_listener": column(se_listener),
             "ci_low": column(fit.estimate - half_width),
             "ci_high": column(fit.estimate + half_width),
-            "worth": special.softmax(column(fit.estimate)),
+            "worth": scipy.special.softmax(column(fit.estimate)),
             "reference": conditions[0],
             "model": model.replace("–", "-"),
             "smoothed": fit.smoothed,
@@ -146,7 +147,7 @@ def _scale(choices: pd.DataFrame, conditions: list[str]) -> Scale:
     df_residual = len(pairs) * (design.shape[1] - 1) - design.shape[2]
     # Cochran's rule for a chi-squared test.
     is_testable = not fit.smoothed and np.mean(counts.sum(axis=1, keepdims=True) * fit.chances >= 5) >= 0.8
-    p_fit = stats.chi2.sf(fit.deviance, df_residual) if is_testable else np.nan
+    p_fit = scipy.stats.chi2.sf(fit.deviance, df_residual) if is_testable else np.nan
     return Scale(abilities, model, fit.smoothed, log_nu, se_log_nu, fit.deviance, df_residual, p_fit)
 
 
@@ -167,7 +168,7 @@ def _fit(design: np.ndarray, counts: np.ndarray, *, smoothed: bool = False) -> _
     """The multinomial logit by Newton's method. `design` has shape (pairs, outcomes, parameters)."""
     estimate, totals = np.zeros(design.shape[2]), counts.sum(axis=1, keepdims=True)
     for _ in range(8 * _MOST_STEPS if smoothed else _MOST_STEPS):
-        chances = special.softmax(design @ estimate, axis=1)
+        chances = scipy.special.softmax(design @ estimate, axis=1)
         centred = (design - np.einsum("po,pok->pk", chances, design)[:, None]).reshape(-1, len(estimate))
         information = centred.T @ (centred * (totals * chances).reshape(-1, 1))
         if np.linalg.eigvalsh(information)[0] < 1e-7:
@@ -175,7 +176,7 @@ def _fit(design: np.ndarray, counts: np.ndarray, *, smoothed: bool = False) -> _
         step = np.linalg.solve(information, counts.ravel() @ centred)
         estimate += step / max(1, np.abs(step).max() / 2)
         if np.abs(step).max() < 1e-10:
-            deviance = 2 * special.rel_entr(counts, totals * chances).sum()
+            deviance = 2 * scipy.special.rel_entr(counts, totals * chances).sum()
             return _Fit(estimate, np.linalg.inv(information), chances, deviance, smoothed)
     assert not smoothed, "With wins both ways in every pair, the estimate is finite."
     counts = counts.copy()

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+import scipy
 
 from earbench.analysis.statistics import anova
 from earbench.analysis.statistics.cells import Cells
@@ -108,10 +108,10 @@ class ProportionModel:
 
         def log_odds_of(mixtures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             shares = np.where(mixtures > 0, mixtures * expected, 0).sum(axis=1)
-            return special.logit(shares), mixtures @ slopes / (shares * (1 - shares))[:, None]
+            return scipy.special.logit(shares), mixtures @ slopes / (shares * (1 - shares))[:, None]
 
         def test() -> dict[str, Any]:
-            contrasts = linalg.helmert(len(averages))
+            contrasts = scipy.linalg.helmert(len(averages))
             log_odds, weights = log_odds_of(np.eye(len(averages)))
             angles, of_angles = angle(log_odds)
             return self._test(contrasts @ angles, contrasts * of_angles @ weights, (factor,))
@@ -138,7 +138,7 @@ class ProportionModel:
         shape = sphericity(self._spread(weights), df.mean())
         # With Greenhouse and Geisser's correction, too few true nulls are rejected near the ceiling.
         correction = HUYNH_FELDT if panel_df >= LEAST_DF_FOR_HUYNH_FELDT else None
-        found = {"df1": q, "df2": df2, "F": f, "p": special.fdtrc(q, df2, f)}
+        found = {"df1": q, "df2": df2, "F": f, "p": scipy.special.fdtrc(q, df2, f)}
         return (
             found
             | {name: shape[name] for name in ("eps_gg", "eps_hf") if shape}
@@ -184,7 +184,7 @@ def fit_proportions(frame: pd.DataFrame, cells: Cells) -> ProportionModel:
         (np.array([number]), design, (errors - design @ shift)[:, None])
         for number, (design, errors, _) in enumerate(subjects)
     )
-    sizes, directions = linalg.eigh(fit.plain_covariance - covariance)
+    sizes, directions = scipy.linalg.eigh(fit.plain_covariance - covariance)
     further = [noise.T @ design @ covariance for design, _, noise in subjects]
     further += [(directions * np.sqrt(sizes.clip(0))).T] * bool(design.items)
     errors = robust_errors(covariance, len(subjects), whitened)
@@ -241,7 +241,7 @@ def _expected(
     expected, slopes = [], []
     for group, own in enumerate(log_odds.reshape(groups.max() + 1, -1)):
         about = offsets[groups == group] - offsets[groups == group].mean()
-        shares = special.expit(own[:, None, None] + about[:, None] + sd * _NODES)
+        shares = scipy.special.expit(own[:, None, None] + about[:, None] + sd * _NODES)
         expected.append(shares.mean(axis=1) @ _NODE_WEIGHTS)
         slopes.append((shares * (1 - shares)).mean(axis=1) @ _NODE_WEIGHTS)
     return np.concatenate(expected) / _NODE_WEIGHTS.sum(), np.concatenate(slopes) / _NODE_WEIGHTS.sum()

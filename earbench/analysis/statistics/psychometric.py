@@ -2,14 +2,14 @@
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special, stats
+import scipy
 
 _SLOPE_LIMITS_PER_DB = (0.01, 1.0)
 
 
 def intelligibility(distance_db: np.ndarray, slope_per_db: float, target: float) -> np.ndarray:
     """The share of words understood at a distance from the SRT, without guessing."""
-    return special.expit(4 * slope_per_db * distance_db + special.logit(target))
+    return scipy.special.expit(4 * slope_per_db * distance_db + scipy.special.logit(target))
 
 
 def pooled_slope_per_db(trials: pd.DataFrame, target: float) -> float:
@@ -23,6 +23,6 @@ def pooled_slope_per_db(trials: pd.DataFrame, target: float) -> float:
 
     def misfit(slope_per_db: float) -> float:
         chance = guess_rate + (1 - guess_rate) * intelligibility(distance_db, slope_per_db, target)
-        return -stats.binom.logpmf(correct, total, chance.clip(1e-6, 1 - 1e-6)).sum()
+        return -scipy.stats.binom.logpmf(correct, total, chance.clip(1e-6, 1 - 1e-6)).sum()
 
-    return float(optimize.minimize_scalar(misfit, bounds=_SLOPE_LIMITS_PER_DB, method="bounded").x)
+    return float(scipy.optimize.minimize_scalar(misfit, bounds=_SLOPE_LIMITS_PER_DB, method="bounded").x)

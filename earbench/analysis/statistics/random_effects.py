@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse, stats
+import scipy
 
 from earbench.errors import EarbenchError
 
@@ -57,7 +57,7 @@ class MixedFit:
 
     def f_test(self, weights: np.ndarray) -> tuple[int, float, float, float]:
         """df1, df2, F and p for the hypothesis that all rows are zero (Fai and Cornelius 1996)."""
-        _, directions = linalg.eigh(weights @ self.covariance @ weights.T)
+        _, directions = scipy.linalg.eigh(weights @ self.covariance @ weights.T)
         estimate, se, df = self.estimate(directions.T @ weights)
         f, df1 = float(np.mean((estimate / se) ** 2)), len(df)
         if np.ptp(df) < 1e-8:
@@ -67,7 +67,7 @@ class MixedFit:
         else:
             expected = float(np.sum(df / (df - 2)))
             df2 = 2 * expected / (expected - df1)
-        return df1, df2, f, float(stats.f.sf(f, df1, df2))
+        return df1, df2, f, float(scipy.stats.f.sf(f, df1, df2))
 
 
 class EffectLayout:
@@ -110,12 +110,12 @@ class EffectLayout:
             columns.append(first[:, None] + np.arange(term.width))
         return np.hstack(columns)
 
-    def design(self, terms: Sequence[RandomTerm], whiteners: list[np.ndarray]) -> sparse.csc_array:
+    def design(self, terms: Sequence[RandomTerm], whiteners: list[np.ndarray]) -> scipy.sparse.csc_array:
         n_nested = self.n_blocks * self.block_size
         values = [term.columns @ whitener for term, whitener in zip(terms, whiteners, strict=True)]
         n_rows, width = len(self.block_of_row), sum(term.width for term in terms)
         data = (np.hstack(values).ravel(), self.positions(terms).ravel(), width * np.arange(n_rows + 1))
-        return sparse.csr_array(data, (n_rows, n_nested + self.n_crossed)).tocsc()
+        return scipy.sparse.csr_array(data, (n_rows, n_nested + self.n_crossed)).tocsc()
 
 
 def layout_for(terms: Sequence[RandomTerm], n_fixed: int) -> EffectLayout:
@@ -138,4 +138,4 @@ def layout_for(terms: Sequence[RandomTerm], n_fixed: int) -> EffectLayout:
 
 
 def whitener_of(cross_products: np.ndarray) -> np.ndarray:
-    return linalg.lapack.dtrtri(linalg.cholesky(cross_products))[0]
+    return scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(cross_products))[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from earbench.analysis.statistics.adjustment import adjusted_p
 
@@ -13,10 +13,10 @@ _DIGITS = 10
 def friedman(values: np.ndarray) -> pd.DataFrame:
     """One row: the test, corrected for ties, and Kendall's W. SciPy's refuses two levels."""
     n, k = values.shape
-    ranks = stats.rankdata(_tied(values, values), axis=1) - (k + 1) / 2
+    ranks = scipy.stats.rankdata(_tied(values, values), axis=1) - (k + 1) / 2
     spread = np.sum(ranks**2)
     chi2 = (k - 1) * np.sum(ranks.sum(axis=0) ** 2) / spread if spread else np.nan
-    test = {"n": n, "chi2": chi2, "df": k - 1, "p": stats.chi2.sf(chi2, k - 1)}
+    test = {"n": n, "chi2": chi2, "df": k - 1, "p": scipy.stats.chi2.sf(chi2, k - 1)}
     return pd.DataFrame([test | {"kendall_w": chi2 / (n * (k - 1))}])
 
 
@@ -44,7 +44,7 @@ def _signed(differences: np.ndarray) -> pd.DataFrame:
     above, below = (differences > 0).sum(axis=0), (differences < 0).sum(axis=0)
     n_nonzero = above + below
     # The zeros take the lowest ranks, so the others move down by their number.
-    ranks = stats.rankdata(np.abs(differences), axis=0) - (n - n_nonzero)
+    ranks = scipy.stats.rankdata(np.abs(differences), axis=0) - (n - n_nonzero)
     ranks[differences == 0] = 0
     v = np.sum(ranks * (differences > 0), axis=0)
     # Each rank is in V or not with equal chance, which gives its mean and variance, with ties too.
@@ -53,8 +53,8 @@ def _signed(differences: np.ndarray) -> pd.DataFrame:
     p_exact = np.full(n_pairs, np.nan)
     is_plain = (n_nonzero == n) & np.diff(np.sort(ranks, axis=0), axis=0).all(axis=0)
     if n <= MOST_SUBJECTS_EXACT and is_plain.any():
-        p_exact[is_plain] = stats.wilcoxon(differences[:, is_plain], method="exact").pvalue
-    p_sign = np.minimum(1, 2 * stats.binom.cdf(np.minimum(above, below), n_nonzero, 0.5))
+        p_exact[is_plain] = scipy.stats.wilcoxon(differences[:, is_plain], method="exact").pvalue
+    p_sign = np.minimum(1, 2 * scipy.stats.binom.cdf(np.minimum(above, below), n_nonzero, 0.5))
     return pd.DataFrame(
         {
             "n_nonzero": n_nonzero,
@@ -62,8 +62,8 @@ def _signed(differences: np.ndarray) -> pd.DataFrame:
             "n_b_higher": below,
             "median_difference": np.median(differences, axis=0),
             "V": v,
-            "p": 2 * stats.norm.sf(np.maximum(lead - 0.5, 0) / sd),
-            "p_no_continuity": 2 * stats.norm.sf(lead / sd),
+            "p": 2 * scipy.stats.norm.sf(np.maximum(lead - 0.5, 0) / sd),
+            "p_no_continuity": 2 * scipy.stats.norm.sf(lead / sd),
             "p_exact": p_exact,
             "p_sign": np.where(n_nonzero > 0, p_sign, np.nan),
         }

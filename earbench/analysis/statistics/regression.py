@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from earbench.analysis.statistics.cells import levels_of
 from earbench.analysis.statistics.linear_model import CONFIDENCE
@@ -31,9 +31,9 @@ def regression(x: pd.Series, y: pd.Series) -> dict[str, Any]:
     if explained + error <= 1e-20 * values @ values:
         return {"n": len(y)}
     f = explained / df1 / (error / df2) if error else math.inf
-    found = {"n": len(y), "F": f, "df1": df1, "df2": df2, "p": special.fdtrc(df1, df2, f)}
+    found = {"n": len(y), "F": f, "df1": df1, "df2": df2, "p": scipy.special.fdtrc(df1, df2, f)}
     if df1 == 1:
-        reach = special.stdtrit(df2, (1 + CONFIDENCE) / 2) * math.sqrt(error / df2 / np.sum(about**2))
+        reach = scipy.special.stdtrit(df2, (1 + CONFIDENCE) / 2) * math.sqrt(error / df2 / np.sum(about**2))
         found |= {"slope": slopes[0], "ci_low": slopes[0] - reach, "ci_high": slopes[0] + reach}
         found["intercept"] = values.mean() - slopes[0] * columns.mean()
         found["r"] = math.copysign(math.sqrt(explained / (explained + error)), slopes[0])

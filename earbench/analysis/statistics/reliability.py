@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from earbench.analysis.statistics.linear_model import CONFIDENCE
 
 LEAST_SUBJECTS = 3
 _UPPER = (1 + CONFIDENCE) / 2
-_Z = float(special.ndtri(_UPPER))
+_Z = float(scipy.special.ndtri(_UPPER))
 
 
 def intraclass_correlations(scores: np.ndarray) -> pd.DataFrame:
@@ -23,7 +23,9 @@ def intraclass_correlations(scores: np.ndarray) -> pd.DataFrame:
         ratios = (
             subjects
             / error
-            * np.array([1, 1 / special.fdtri(n - 1, df, _UPPER), special.fdtri(df, n - 1, _UPPER)])
+            * np.array(
+                [1, 1 / scipy.special.fdtri(n - 1, df, _UPPER), scipy.special.fdtri(df, n - 1, _UPPER)]
+            )
         )
         return 1 - k / (ratios + k - 1)
 
@@ -32,7 +34,7 @@ def intraclass_correlations(scores: np.ndarray) -> pd.DataFrame:
         of_visits, of_residual = k * icc * visits, (n * (1 + (k - 1) * icc) - k * icc) * residual
         df = (of_visits + of_residual) ** 2 / (of_visits**2 / (k - 1) + of_residual**2 / df_residual)
         scaled = subjects * np.array(
-            [1, 1 / special.fdtri(n - 1, df, _UPPER), special.fdtri(df, n - 1, _UPPER)]
+            [1, 1 / scipy.special.fdtri(n - 1, df, _UPPER), scipy.special.fdtri(df, n - 1, _UPPER)]
         )
         absolute = n * (scaled - residual) / (k * visits + (k * n - k - n) * residual + n * scaled)
         single = np.array([from_ratio(within, df_within), absolute, from_ratio(residual, df_residual)])
@@ -41,7 +43,7 @@ def intraclass_correlations(scores: np.ndarray) -> pd.DataFrame:
     table = pd.DataFrame(both, columns=["icc", "ci_low", "ci_high"])
     table.insert(0, "type", ["ICC1", "ICC2", "ICC3", "ICC1k", "ICC2k", "ICC3k"])
     table = table.assign(F=f, df1=n - 1, df2=[df_within, df_residual, df_residual] * 2)
-    return table.assign(p=special.fdtrc(n - 1, table["df2"], f), n=n)
+    return table.assign(p=scipy.special.fdtrc(n - 1, table["df2"], f), n=n)
 
 
 def repeatability(scores: np.ndarray) -> dict[str, float]:
@@ -52,7 +54,7 @@ def repeatability(scores: np.ndarray) -> dict[str, float]:
     n, k = scores.shape
     _, _, residual, within = _mean_squares(scores)
     sd, df = math.sqrt(within), n * (k - 1)
-    low, high = sd * np.sqrt(df / special.chdtri(df, [1 - _UPPER, _UPPER]))
+    low, high = sd * np.sqrt(df / scipy.special.chdtri(df, [1 - _UPPER, _UPPER]))
     return {
         "within_sd": sd,
         "within_sd_ci_low": low,
@@ -65,14 +67,16 @@ def repeatability(scores: np.ndarray) -> dict[str, float]:
 def limits_of_agreement(first: np.ndarray, later: np.ndarray) -> dict[str, float]:
     """Of `later` minus `first`, after Bland and Altman (1999), Stat Methods Med Res 8, 135."""
     changes, n = later - first, len(first)
-    bias, sd, critical = changes.mean(), changes.std(ddof=1), special.stdtrit(n - 1, _UPPER)
+    bias, sd, critical = changes.mean(), changes.std(ddof=1), scipy.special.stdtrit(n - 1, _UPPER)
     se = sd / math.sqrt(n)
     return {
         "n": n,
         "bias": bias,
         "ci_low": bias - critical * se,
         "ci_high": bias + critical * se,
-        "p": 2 * special.stdtr(n - 1, -abs(bias) / se) if se > 1e-12 * np.abs(first).max() else math.nan,
+        "p": 2 * scipy.special.stdtr(n - 1, -abs(bias) / se)
+        if se > 1e-12 * np.abs(first).max()
+        else math.nan,
         "sd": sd,
         "limit_low": bias - _Z * sd,
         "limit_high": bias + _Z * sd,

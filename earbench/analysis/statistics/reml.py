@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+import scipy
 
 from earbench.analysis.statistics.random_effects import (
     LARGEST_THETA,
@@ -29,7 +29,7 @@ def fit_reml(y: np.ndarray, fixed: np.ndarray, terms: Sequence[RandomTerm]) -> M
     theta = _search(criterion)
     point = criterion.at(theta)
     hessian, slopes = _derivatives(criterion, theta)
-    curvatures, directions = linalg.eigh(hessian)
+    curvatures, directions = scipy.linalg.eigh(hessian)
     curved = curvatures > 1e-9 * max(curvatures[-1], 1e-3)
     root = directions[:, curved] / np.sqrt(curvatures[curved])
     scaled_gradient = root.T @ point.gradient
@@ -53,7 +53,7 @@ def fit_reml(y: np.ndarray, fixed: np.ndarray, terms: Sequence[RandomTerm]) -> M
         residual_variance=point.residual_variance,
         residuals=y - fixed @ point.coefficients - criterion.random_design @ point.random_effects,
         criterion=point.value,
-        singular=[bool(linalg.svdvals(factor)[-1] < SINGULAR_BELOW) for factor in factors],
+        singular=[bool(scipy.linalg.svdvals(factor)[-1] < SINGULAR_BELOW) for factor in factors],
         converged=bool(converged),
     )
 
@@ -71,7 +71,7 @@ def _search(criterion: "_Criterion") -> np.ndarray:
             return first.value / scale + 1, np.zeros(len(theta))
         return point.value / scale, point.gradient / scale
 
-    return optimize.minimize(
+    return scipy.optimize.minimize(
         scaled,
         criterion.start,
         jac=True,
@@ -142,7 +142,9 @@ class _Criterion:
         rows, columns, parameters = layout.crossed_entries
         unit = np.arange(layout.n_crossed, n_rest)
         values = np.r_[theta[parameters], np.ones(len(unit))]
-        rest_factor = sparse.csr_array((values, (np.r_[rows, unit], np.r_[columns, unit])), self.rest.shape)
+        rest_factor = scipy.sparse.csr_array(
+            (values, (np.r_[rows, unit], np.r_[columns, unit])), self.rest.shape
+        )
 
         penalised = block_factor.T @ self.blocks @ block_factor + np.eye(size)
         shrinkage = block_factor @ np.linalg.inv(penalised) @ block_factor.T
@@ -151,10 +153,10 @@ class _Criterion:
         half_scaled = (rest_factor.T @ rest).T
         system = rest_factor.T @ half_scaled
         system[np.diag_indices(layout.n_crossed)] += 1
-        root, failed = linalg.lapack.dpotrf(system[:-1, :-1], lower=True)
+        root, failed = scipy.linalg.lapack.dpotrf(system[:-1, :-1], lower=True)
         if failed:
             raise EarbenchError("The scores hardly vary around the model. Use a simpler formula.")
-        inverse = np.tril(linalg.lapack.dpotri(root, lower=True)[0])
+        inverse = np.tril(scipy.linalg.lapack.dpotri(root, lower=True)[0])
         inverse += np.tril(inverse, -1).T
         solution = np.append(-inverse @ system[:-1, -1], 1)
         variance = max(float(system[-1] @ solution), 1e-14 * self.rest[-1, -1]) / self.df

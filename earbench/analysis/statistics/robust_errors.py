@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from earbench.analysis.statistics.decomposition import svd
 
@@ -71,7 +71,7 @@ def robust_errors(
     covariance: np.ndarray, n_subjects: int, whitened: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]
 ) -> RobustErrors:
     """`whitened` has, for subjects who are alike: their numbers, their fixed effects, and residuals in columns."""
-    root = linalg.cholesky(covariance, lower=True)
+    root = scipy.linalg.cholesky(covariance, lower=True)
     influence, unchecked, patterns = np.zeros((n_subjects, len(root))), [], []
     for subjects, fixed, errors in whitened:
         left, sizes, directions = svd(fixed @ root)

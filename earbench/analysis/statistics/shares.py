@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 _AROUND = np.linspace(0, 2 * np.pi, 720, endpoint=False)[:, None]
 
@@ -60,11 +60,11 @@ class ShareDifferences(NamedTuple):
 
 
 def percent(log_odds: np.ndarray) -> np.ndarray:
-    return 100 * special.expit(log_odds)
+    return 100 * scipy.special.expit(log_odds)
 
 
 def percent_slope(log_odds: np.ndarray) -> np.ndarray:
-    return percent(log_odds) * special.expit(-log_odds)
+    return percent(log_odds) * scipy.special.expit(-log_odds)
 
 
 def angle(log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,13 +73,13 @@ def angle(log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Towards 100 % the error of log odds grows faster than they do, so a test of them loses the largest benefits
     (Hauck and Donner 1977). The angle's error stays the same.
     """
-    share = special.expit(log_odds)
+    share = scipy.special.expit(log_odds)
     return np.arcsin(np.sqrt(share)), np.sqrt(share * (1 - share)) / 2
 
 
 def bounded_ends(mean_percent: ArrayLike, half_width: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The interval whose log odds are symmetric, from the half width that the delta method gives."""
-    log_odds = special.logit(np.asarray(mean_percent, dtype=float) / 100)
+    log_odds = scipy.special.logit(np.asarray(mean_percent, dtype=float) / 100)
     reach = np.asarray(half_width, dtype=float) / percent_slope(log_odds)
     return percent(log_odds - reach), percent(log_odds + reach)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+import scipy
 
 from earbench.analysis.statistics.cells import Cells
 from earbench.analysis.statistics.formula import formula_of
@@ -108,12 +108,14 @@ def _errors(mixed: MixedModel, subject: str) -> RobustErrors:
             covariance = fit.residual_variance * np.eye(len(own))
             for group, sd in sds.items():
                 covariance += sd**2 * np.equal.outer(codes[group][own], codes[group][own])
-            yield linalg.solve_triangular(linalg.cholesky(covariance, lower=True), table[own], lower=True)
+            yield scipy.linalg.solve_triangular(
+                scipy.linalg.cholesky(covariance, lower=True), table[own], lower=True
+            )
         yield from np.eye(*[table.shape[1]] * 2)[n_fixed:-1, None]
 
     clusters = list(whitened())
     stacked = np.vstack(clusters)
-    covariance = linalg.inv(stacked[:, :-1].T @ stacked[:, :-1])
+    covariance = scipy.linalg.inv(stacked[:, :-1].T @ stacked[:, :-1])
     residual_of = np.r_[-covariance @ stacked[:, :-1].T @ stacked[:, -1], 1][:, None]
     errors = robust_errors(
         covariance,

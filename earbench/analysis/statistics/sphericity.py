@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+import scipy
 
 GREENHOUSE_GEISSER, HUYNH_FELDT, UNCORRECTED = "Greenhouse-Geisser", "Huynh-Feldt", "uncorrected"
 LEAST_DF_FOR_HUYNH_FELDT = 10
@@ -18,7 +18,7 @@ def sphericity(residuals: np.ndarray, df: float) -> dict[str, Any]:
     p = residuals.shape[1]
     if p == 1:
         return {}
-    eigenvalues = linalg.svdvals(residuals) ** 2
+    eigenvalues = scipy.linalg.svdvals(residuals) ** 2
     eigenvalues /= eigenvalues.sum()
     eps_gg = 1 / (p * float(np.sum(eigenvalues**2)))
     # Huynh and Feldt (1976) with Lecoutre's (1991) correction for groups. It is 0/0 with one error df.
@@ -43,7 +43,7 @@ def corrected_test(
     """
 
     def p_at(epsilon: float) -> float:
-        return float(special.fdtrc(df1 * epsilon, df2 * epsilon, f))
+        return float(scipy.special.fdtrc(df1 * epsilon, df2 * epsilon, f))
 
     name, epsilon, found = UNCORRECTED, 1.0, {}
     if "eps_gg" in shape:
@@ -59,5 +59,5 @@ def _mauchly_p(log_w: float, p: int, df: float) -> float:
     rho = 1 - (2 * p**2 + p + 2) / (6 * p * df)
     omega = (p + 2) * (p - 1) * (p - 2) * (2 * p**3 + 6 * p**2 + 3 * p + 2) / (288 * (df * p * rho) ** 2)
     chi2_df = p * (p + 1) / 2 - 1
-    first, second = special.chdtrc([chi2_df, chi2_df + 4], max(-df * rho * log_w, 0))
+    first, second = scipy.special.chdtrc([chi2_df, chi2_df + 4], max(-df * rho * log_w, 0))
     return min(1.0, float(first + omega * (second - first)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.auditory.cepstra import audible, cepstra, likeness, smoothed, standardised
@@ -84,7 +84,7 @@ def _frames(output: Iterable[Stretch]) -> Iterator[Floats]:
 
 def _modulations(shapes: Floats) -> Iterator[Floats]:
     count = shapes.shape[1]
-    size = fft.next_fast_len(count + len(_FILTERS[0]), real=True)
-    spectra = fft.rfft(shapes, size)
+    size = scipy.fft.next_fast_len(count + len(_FILTERS[0]), real=True)
+    spectra = scipy.fft.rfft(shapes, size)
     for taps in _FILTERS:
-        yield fft.irfft(spectra * fft.rfft(taps, size), size)[:, len(taps) // 2 :][:, :count]
+        yield scipy.fft.irfft(spectra * scipy.fft.rfft(taps, size), size)[:, len(taps) // 2 :][:, :count]

@@ -1,7 +1,7 @@
 """Cross-correlation over a limited range of lags, block by block, so that its cost is linear in length."""
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from earbench.evaluation.auditory.ear import Counts, Floats
 
@@ -14,7 +14,7 @@ class Template:
     def __init__(self, columns: Floats, reach: int) -> None:
         blocks = int(np.ceil(len(columns) / (_BLOCK_IN_REACHES * reach)))
         self._reach, self._hop = reach, int(np.ceil(len(columns) / blocks))
-        self._size = fft.next_fast_len(self._hop + 2 * reach, real=True)
+        self._size = scipy.fft.next_fast_len(self._hop + 2 * reach, real=True)
         self._spectra = []
         block = np.empty((self._size, columns.shape[1]), np.float32)
         for start in range(0, len(columns), self._hop):
@@ -29,17 +29,17 @@ class Template:
             products = _spectra(others, start + number * self._hop - self._reach, block)
             products *= spectra
             total += products
-        return fft.irfft(total, self._size)[:, : 2 * self._reach + 1]
+        return scipy.fft.irfft(total, self._size)[:, : 2 * self._reach + 1]
 
 
 def _spectra(columns: Floats, start: int, block: Floats) -> np.ndarray:
     """Transform the rows from `start` on, padded with silence in `block` where they do not fill it."""
     rows, before = columns[max(start, 0) : start + len(block)], max(-start, 0)
     if len(rows) == len(block):
-        return fft.rfft(rows.T)
+        return scipy.fft.rfft(rows.T)
     block[:] = 0
     block[before : before + len(rows)] = rows
-    return fft.rfft(block.T)
+    return scipy.fft.rfft(block.T)
 
 
 def best_lags(correlations: np.ndarray) -> Counts:

@@ -6,7 +6,7 @@ The weights are Kates's, as pyclarity publishes them under the MIT licence. See 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 # Four hidden units for each network. A unit's line: its bias, its ten inputs' weights, its weight in the output.
 _WEIGHTS = """
@@ -69,6 +69,6 @@ _PERFECT_OUTPUT = 0.9508
 
 def sentences_correct(correlations: Sequence[float]) -> float:
     """Return the networks' mean output for the ten modulation rates' correlations, relative to a perfect one."""
-    hidden = expit(_UNITS[..., 0] + _UNITS[..., 1:-1] @ np.asarray(correlations))
-    outputs = expit(_OUTPUT_BIASES + (hidden * _UNITS[..., -1]).sum(axis=1))
+    hidden = scipy.special.expit(_UNITS[..., 0] + _UNITS[..., 1:-1] @ np.asarray(correlations))
+    outputs = scipy.special.expit(_OUTPUT_BIASES + (hidden * _UNITS[..., -1]).sum(axis=1))
     return float(outputs.mean()) / _PERFECT_OUTPUT

@@ -1,8 +1,8 @@
 """From a caller's array to what enters the cochlea: checks, the model's rate, NAL-R and the middle ear."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import signal
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.auditory.ear import AUDIOMETRIC_HZ, RATE_HZ, Floats
@@ -19,8 +19,8 @@ _NAL_R_ORDER = 140
 _DESIGN_BINS = 513
 _MIDDLE_EAR = np.vstack(
     [
-        signal.butter(1, 5000, fs=RATE_HZ, output="sos"),
-        signal.butter(2, 350, "highpass", fs=RATE_HZ, output="sos"),
+        scipy.signal.butter(1, 5000, fs=RATE_HZ, output="sos"),
+        scipy.signal.butter(2, 350, "highpass", fs=RATE_HZ, output="sos"),
     ]
 )
 _OFFSET = 1e-4  # -80 dB SPL, so that in digital silence no filter decays into slow subnormal numbers
@@ -53,7 +53,7 @@ def at_model_rate(sound: Signal) -> Samples:
     given = sound.pascals[0] / REFERENCE_PASCALS
     if sound.rate_hz == RATE_HZ:
         return given
-    converted = signal.resample_poly(given, RATE_HZ, sound.rate_hz)
+    converted = scipy.signal.resample_poly(given, RATE_HZ, sound.rate_hz)
     if sound.rate_hz < RATE_HZ:
         return converted * (_rms(given) / _rms(converted))
     return converted * (_speech_band_rms(given, sound.rate_hz) / _speech_band_rms(converted, RATE_HZ))
@@ -64,7 +64,9 @@ def _rms(samples: Samples) -> float:
 
 
 def _speech_band_rms(samples: Samples, rate_hz: int) -> float:
-    return _rms(signal.sosfilt(signal.cheby2(7, 30, _SPEECH_BAND_HZ, fs=rate_hz, output="sos"), samples))
+    return _rms(
+        scipy.signal.sosfilt(scipy.signal.cheby2(7, 30, _SPEECH_BAND_HZ, fs=rate_hz, output="sos"), samples)
+    )
 
 
 def sounding(samples: Samples) -> slice:
@@ -98,8 +100,8 @@ def _linear_phase_filter(gains_db: Samples) -> Samples:
     gains = 10 ** (np.interp(points * RATE_HZ / 2, AUDIOMETRIC_HZ, gains_db) / 20)
     bins = (np.floor(points * _DESIGN_BINS)[:, None] + (-1, 0)).ravel()
     curve = np.interp(np.arange(_DESIGN_BINS), bins, gains.repeat(2))
-    return signal.firwin2(_NAL_R_ORDER + 1, np.linspace(0, 1, _DESIGN_BINS), curve, nfreqs=_DESIGN_BINS)
+    return scipy.signal.firwin2(_NAL_R_ORDER + 1, np.linspace(0, 1, _DESIGN_BINS), curve, nfreqs=_DESIGN_BINS)
 
 
 def through_middle_ear(samples: Samples) -> Floats:
-    return (signal.sosfilt(_MIDDLE_EAR, samples + _OFFSET) + _OFFSET).astype(np.float32)
+    return (scipy.signal.sosfilt(_MIDDLE_EAR, samples + _OFFSET) + _OFFSET).astype(np.float32)

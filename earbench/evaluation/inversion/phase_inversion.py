@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.pairs import Pair, Reading, Takes
@@ -57,7 +57,7 @@ def sii_weighted_snr_db(*, speech: Signal, noise: Signal) -> float:
 
 def hilbert_transform(signal: Signal) -> Signal:
     """Delay every component by 90 degrees."""
-    return signal.with_pascals(fft.irfft(-1j * fft.rfft(signal.pascals), signal.sample_count))
+    return signal.with_pascals(scipy.fft.irfft(-1j * scipy.fft.rfft(signal.pascals), signal.sample_count))
 
 
 def error_db(*, residual: Signal, plus: Signal) -> float:
@@ -94,8 +94,8 @@ def band_powers(signal: Signal, edges_hz: Samples) -> Samples:
     samples[-len(fade) :] *= fade[::-1]
     effective_count = len(samples) - 2 * np.sum(1 - fade**2)
     # Bins of 0.25 Hz or less put the band edges in the same place for any length and rate.
-    size = fft.next_fast_len(max(len(samples), 4 * signal.rate_hz), real=True)
-    powers = np.abs(fft.rfft(samples, size)) ** 2
+    size = scipy.fft.next_fast_len(max(len(samples), 4 * signal.rate_hz), real=True)
+    powers = np.abs(scipy.fft.rfft(samples, size)) ** 2
     bands = np.split(powers, np.ceil(edges_hz * size / signal.rate_hz).astype(int))[1:-1]
     return np.array([band.sum() for band in bands]) * 2 / (size * effective_count)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import welch
+import scipy
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.inversion.phase_inversion import (
@@ -206,6 +206,8 @@ def _uncertainty_db(stray: Samples, weaker: Samples) -> float:
 
 def _band_powers(signal: Signal) -> Samples:
     """Mean powers, so that stretches of any length compare."""
-    frequencies_hz, powers = welch(signal.pascals[0], signal.rate_hz, nperseg=signal.rate_hz // 8)
+    frequencies_hz, powers = scipy.signal.welch(
+        signal.pascals[0], signal.rate_hz, nperseg=signal.rate_hz // 8
+    )
     bands = np.split(powers, np.searchsorted(frequencies_hz, BAND_EDGES_HZ))[1:-1]
     return np.array([band.sum() for band in bands if band.size])

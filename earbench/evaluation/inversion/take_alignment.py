@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.pairs import frame_powers, split_channels
@@ -126,9 +126,9 @@ def advanced(signal: Signal, offset: float, sample_count: int) -> Signal:
     """Return `sample_count` samples from `offset` on, which may lie between samples."""
     whole = round(offset)
     if offset != whole:
-        size = fft.next_fast_len(signal.sample_count + signal.rate_hz // 10, real=True)
-        turn = np.exp(2j * np.pi * fft.rfftfreq(size) * (offset - whole))
-        moved = fft.irfft(fft.rfft(signal.pascals, size) * turn, size)
+        size = scipy.fft.next_fast_len(signal.sample_count + signal.rate_hz // 10, real=True)
+        turn = np.exp(2j * np.pi * scipy.fft.rfftfreq(size) * (offset - whole))
+        moved = scipy.fft.irfft(scipy.fft.rfft(signal.pascals, size) * turn, size)
         signal = signal.with_pascals(moved[:, : signal.sample_count])
     return signal.excerpt(whole, whole + sample_count)
 
@@ -148,12 +148,12 @@ def _squared_cross_spectra(first: Signal, other: Signal, offset: int, pooled: bo
     if count < 2:
         return np.zeros((2, length // 2 + 1), dtype=complex)
     starts = np.linspace(start, stop - length, count).astype(int)
-    frequencies_hz = fft.rfftfreq(length, 1 / first.rate_hz)
+    frequencies_hz = scipy.fft.rfftfreq(length, 1 / first.rate_hz)
     in_band = (frequencies_hz > _BAND_HZ[0]) & (frequencies_hz < min(_BAND_HZ[1], 0.48 * first.rate_hz))
     cells = []
     for ours, theirs in zip(first.pascals, other.pascals, strict=True):
         one, two = (
-            fft.rfft(sliding_window_view(samples, length)[at] * np.hanning(length)) * in_band
+            scipy.fft.rfft(sliding_window_view(samples, length)[at] * np.hanning(length)) * in_band
             for samples, at in ((ours, starts), (theirs, starts + offset))
         )
         # Cells of like magnitude, in which speech or noise alone dominates, count most.
@@ -172,10 +172,10 @@ def _estimate(cells: np.ndarray) -> _Estimate:
     groups = np.array([part.sum(axis=0) for part in np.array_split(cells, min(_GROUPS, len(cells)))])
     length = 2 * (cells.shape[1] - 1)
     size = length * _PEAK_STEPS
-    doubled_lags = fft.fftfreq(size, 1 / length)
-    curve = fft.irfft(groups.sum(axis=0), size) * (1 - np.abs(doubled_lags) / length)
+    doubled_lags = scipy.fft.fftfreq(size, 1 / length)
+    curve = scipy.fft.irfft(groups.sum(axis=0), size) * (1 - np.abs(doubled_lags) / length)
     offset = doubled_lags[np.argmax(curve)] / 2
-    slopes = 4 * np.pi * fft.rfftfreq(length)
+    slopes = 4 * np.pi * scipy.fft.rfftfreq(length)
     turned = groups * np.exp(1j * slopes * offset)
     # One step of Newton's method finds the top of the peak.
     pulls, curvature = turned.imag @ slopes, (turned.real @ slopes**2).sum()
@@ -206,13 +206,13 @@ def _delay_by_blocks(first: Signal, other: Signal) -> int:
     length, reach = round(_BLOCK_S * first.rate_hz), round(_BLOCK_REACH_S * first.rate_hz)
     ours, theirs = (np.diff(signal.pascals[0]).astype(np.float32) for signal in (first, other))
     theirs = np.pad(theirs, (reach, reach + max(len(ours) - len(theirs), 0)))
-    size = fft.next_fast_len(2 * reach + length, real=True)
+    size = scipy.fft.next_fast_len(2 * reach + length, real=True)
     strength = np.zeros(2 * reach + 1)
     for start in np.linspace(0, len(ours) - length, _BLOCKS).astype(int):
         block, around = ours[start : start + length], theirs[start : start + length + 2 * reach]
-        cross = fft.rfft(around, size) * fft.rfft(block, size).conj()
+        cross = scipy.fft.rfft(around, size) * scipy.fft.rfft(block, size).conj()
         phases = cross / (np.abs(cross) + np.finfo(np.float32).tiny)
-        strength += fft.irfft(phases, size)[: len(strength)] ** 2
+        strength += scipy.fft.irfft(phases, size)[: len(strength)] ** 2
     return int(np.argmax(strength)) - reach
 
 

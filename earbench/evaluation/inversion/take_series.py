@@ -9,9 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import uniform_filter1d
-from scipy.signal import oaconvolve
+import scipy
 
 from earbench.evaluation.inversion.phase_inversion import hilbert_transform
 from earbench.stimuli.seeds import generator_for
@@ -85,7 +83,7 @@ class Series:
         marker = self._marker()
         if searchable.shape[1] < len(marker):
             return None
-        matches = oaconvolve(searchable, marker[None, ::-1], "valid", axes=1) ** 2
+        matches = scipy.signal.oaconvolve(searchable, marker[None, ::-1], "valid", axes=1) ** 2
         summed = np.cumsum(np.pad(searchable**2, [(0, 0), (1, 0)]), axis=1)
         energies = summed[:, len(marker) :] - summed[:, : -len(marker)]
         # Without the floor, rounding errors in digital silence would look like a match.
@@ -96,23 +94,23 @@ class Series:
     def _marker(self, corner_hz: float = math.inf) -> Samples:
         count = round(_MARKER_S * _MARKER_RATE_HZ)
         phases = np.exp(2j * np.pi * generator_for("marker", self.tag).random(count // 2 + 1))
-        slope = 1 / np.hypot(1, fft.rfftfreq(count, 1 / _MARKER_RATE_HZ) / corner_hz)
-        burst = fft.irfft(phases * slope * _in_marker_band(count), count)
+        slope = 1 / np.hypot(1, scipy.fft.rfftfreq(count, 1 / _MARKER_RATE_HZ) / corner_hz)
+        burst = scipy.fft.irfft(phases * slope * _in_marker_band(count), count)
         return burst / burst.std() * _envelope(count, _MARKER_RATE_HZ, 0)
 
 
 def searchable(recording: Signal) -> Samples:
     """Return the markers' band of a recording, whitened so that the device's gain curve does not matter."""
     samples = recording.resampled(_MARKER_RATE_HZ).pascals
-    size = fft.next_fast_len(samples.shape[1] + _MARKER_RATE_HZ, real=True)
-    spectra = fft.rfft(samples, size) * _in_marker_band(size)
-    power = uniform_filter1d(np.abs(spectra) ** 2, _WHITENING_HZ * size // _MARKER_RATE_HZ)
+    size = scipy.fft.next_fast_len(samples.shape[1] + _MARKER_RATE_HZ, real=True)
+    spectra = scipy.fft.rfft(samples, size) * _in_marker_band(size)
+    power = scipy.ndimage.uniform_filter1d(np.abs(spectra) ** 2, _WHITENING_HZ * size // _MARKER_RATE_HZ)
     floor = power.max(axis=1, keepdims=True) * _WHITENING_FLOOR + np.finfo(float).tiny
-    return fft.irfft(spectra / np.sqrt(np.maximum(power, floor)), size)[:, : samples.shape[1]]
+    return scipy.fft.irfft(spectra / np.sqrt(np.maximum(power, floor)), size)[:, : samples.shape[1]]
 
 
 def _in_marker_band(size: int) -> np.ndarray:
-    frequencies_hz = fft.rfftfreq(size, 1 / _MARKER_RATE_HZ)
+    frequencies_hz = scipy.fft.rfftfreq(size, 1 / _MARKER_RATE_HZ)
     return (frequencies_hz > _MARKER_BAND_HZ[0]) & (frequencies_hz < _MARKER_BAND_HZ[1])
 
 

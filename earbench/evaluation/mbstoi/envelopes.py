@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.fft import rfft
-from scipy.signal import resample
 
 from earbench.stimuli.signal import Samples, Signal
 
@@ -30,7 +29,8 @@ def at_model_rate(sound: Signal) -> Signal:
     if sound.rate_hz == RATE_HZ or sound.duration_s > _LONGEST_BY_FOURIER_S:
         return sound.resampled(RATE_HZ)
     return Signal(
-        resample(sound.pascals, int(sound.sample_count * (RATE_HZ / sound.rate_hz) + 1), axis=1), RATE_HZ
+        scipy.signal.resample(sound.pascals, int(sound.sample_count * (RATE_HZ / sound.rate_hz) + 1), axis=1),
+        RATE_HZ,
     )
 
 
@@ -53,7 +53,7 @@ def band_envelopes(sound: Signal, spoken: NDArray[np.bool_]) -> Samples:
         kept = np.concatenate([kept[:, -2:], frames[:, wanted]], axis=1)
         hops = kept[:, :-1, HOP:] + kept[:, 1:, :HOP]
         joined = np.concatenate([hops[:, :-1], hops[:, 1:]], axis=2)
-        left, right = rfft(joined * _WINDOW, _FFT_SIZE)[..., : _EDGE_BINS[-1]]
+        left, right = scipy.fft.rfft(joined * _WINDOW, _FFT_SIZE)[..., : _EDGE_BINS[-1]]
         cross = left * right.conj()
         per_bin = left.real**2 + left.imag**2, right.real**2 + right.imag**2, cross.real, cross.imag
         for part, powers in enumerate(per_bin):

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.fft import irfft, rfft
-from scipy.signal import oaconvolve
-from scipy.signal.windows import kaiser, tukey
+import scipy
 
 from earbench.stimuli.pipeline import Condition, run_chain
 from earbench.stimuli.processors.base import BandProcessor, Context
@@ -109,10 +107,14 @@ class Bench:
         lead = lead_samples(self.rate_hz)
         responses = self._responses(self.nearest_deg(0))
         size = 4 * responses.shape[1]
-        spectra = rfft(responses, size)
+        spectra = scipy.fft.rfft(responses, size)
         power = np.abs(spectra[self._references]) ** 2
-        relative = irfft(spectra * spectra[self._references].conj() / (power + 1e-8 * power.max()), size)
-        return np.roll(relative, lead, axis=1)[:, : 2 * lead + 1] * tukey(2 * lead + 1, 0.5)
+        relative = scipy.fft.irfft(
+            spectra * spectra[self._references].conj() / (power + 1e-8 * power.max()), size
+        )
+        return np.roll(relative, lead, axis=1)[:, : 2 * lead + 1] * scipy.signal.windows.tukey(
+            2 * lead + 1, 0.5
+        )
 
     def _responses(self, azimuth_deg: float) -> Samples:
         if self.head:
@@ -120,8 +122,10 @@ class Bench:
         assert self._spacing_mm
         lead = lead_samples(self.rate_hz)
         late = self._spacing_mm / 1000 / SOUND_M_PER_S * np.cos(np.radians(azimuth_deg)) * self.rate_hz
-        return np.sinc(np.arange(-lead, lead + 1) - np.array([[0], [late]])) * kaiser(2 * lead + 1, 8)
+        return np.sinc(np.arange(-lead, lead + 1) - np.array([[0], [late]])) * scipy.signal.windows.kaiser(
+            2 * lead + 1, 8
+        )
 
     def _filtered(self, sound: Samples, responses: Samples) -> Samples:
         lead = lead_samples(self.rate_hz)
-        return oaconvolve(sound[None], responses, axes=1)[:, lead : lead + len(sound)]
+        return scipy.signal.oaconvolve(sound[None], responses, axes=1)[:, lead : lead + len(sound)]

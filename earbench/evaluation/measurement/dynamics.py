@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.signal import hilbert
 
 from earbench.evaluation.measurement import sounds
 from earbench.evaluation.measurement.bench import Bench
@@ -99,7 +99,9 @@ def modulation_transfer(bench: Bench, delay: int) -> pd.DataFrame:
     output = bench.respond(
         envelope * sounds.tone(carrier_hz, np.full(len(envelope), _CARRIER_DB_SPL), second)
     )
-    envelopes = np.abs(hilbert(without_delay(output, delay))).reshape(len(output.channels), -1, second)
+    envelopes = np.abs(scipy.signal.hilbert(without_delay(output, delay))).reshape(
+        len(output.channels), -1, second
+    )
     read = slice(round(0.45 * second), round(0.45 * second) + second // 2)
     depth = _depth(envelopes[:, 1:-1, read], phases[:, read])
     return by_channel(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.signal import welch
+import scipy
 
 from earbench.evaluation.measurement import sounds
 from earbench.evaluation.measurement.bench import Bench
@@ -31,7 +31,7 @@ def gain_by_frequency(bench: Bench, delay: int) -> pd.DataFrame:
         output = bench.respond(sound)
         both = np.vstack([sound, without_delay(output, delay)])
         settled = both[:, bench.samples(_SETTLING_S) : len(sound) - abs(delay)]
-        frequencies_hz, density = welch(settled, rate_hz, nperseg=rate_hz // 8)
+        frequencies_hz, density = scipy.signal.welch(settled, rate_hz, nperseg=rate_hz // 8)
         members = np.abs(np.log2(np.maximum(frequencies_hz, 1) / centres_hz[:, None])) < 1 / 6
         power = density @ members.T
         gain_db = ratio_db(power[1:], power[0])

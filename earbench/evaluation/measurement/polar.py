@@ -7,7 +7,7 @@ the second, part the tones from the noise.
 
 import numpy as np
 import pandas as pd
-from scipy.signal.windows import hann, tukey
+import scipy
 
 from earbench.evaluation.measurement import sounds
 from earbench.evaluation.measurement.bench import Bench
@@ -26,7 +26,7 @@ def polar_pattern(bench: Bench, delay: int) -> pd.DataFrame:
     azimuths_deg = list(dict.fromkeys(map(bench.nearest_deg, range(0, 360, _STEP_DEG))))
     tones = {hz: _TONES_DB_SPL[hz] for hz in bench.carried(_TONES_DB_SPL)}
     count = _HOPS_PER_BURST * FilterBank(bench.rate_hz).hop
-    burst = tukey(count, 0.25) * sum(
+    burst = scipy.signal.windows.tukey(count, 0.25) * sum(
         sounds.tone(hz, np.full(count, level), bench.rate_hz) for hz, level in tones.items()
     )
     ahead = bench.from_direction(burst, azimuths_deg[0])
@@ -39,7 +39,9 @@ def polar_pattern(bench: Bench, delay: int) -> pd.DataFrame:
     noise = bench.from_direction(repeated, noise_deg)
     plus, minus = bench.process(noise + probe), bench.process(noise - probe)
     heard = without_delay(plus, delay) - without_delay(minus, delay)
-    bursts = heard.reshape(len(heard), -1, count)[:, _SETTLING_BURSTS - 1 : -_TAIL_BURSTS] * hann(count)
+    bursts = heard.reshape(len(heard), -1, count)[
+        :, _SETTLING_BURSTS - 1 : -_TAIL_BURSTS
+    ] * scipy.signal.windows.hann(count)
     tables = []
     for frequency_hz in tones:
         power = np.abs(bursts @ np.exp(-2j * np.pi * frequency_hz * np.arange(count) / bench.rate_hz)) ** 2

@@ -3,8 +3,8 @@
 from functools import cache
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.fft import irfft, rfftfreq
 
 from earbench.stimuli.material import BUILT_IN_SPEECH, find_recordings
 from earbench.stimuli.processors.references import speech_density
@@ -32,9 +32,9 @@ def click(at_s: float, duration_s: float, rate_hz: int) -> Samples:
 
 def noise(count: int, level_db_spl: float, rate_hz: int, name: str = "") -> Samples:
     """Steady noise with the spectrum of average speech. Each `name` gives another."""
-    density = speech_density(rfftfreq(count, 1 / rate_hz))
+    density = speech_density(scipy.fft.rfftfreq(count, 1 / rate_hz))
     phases = generator_for(0, "measurement", name).uniform(0, 2 * np.pi, len(density))
-    return _at_level(irfft(np.sqrt(density) * np.exp(1j * phases), count), level_db_spl)
+    return _at_level(scipy.fft.irfft(np.sqrt(density) * np.exp(1j * phases), count), level_db_spl)
 
 
 def speech(level_db_spl: float, rate_hz: int) -> Samples:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from scipy.ndimage import correlate1d
+import scipy
 
 from earbench.evaluation.nerve.channels import POPULATION, RATE_HZ
 from earbench.evaluation.nerve.ear import NerveResponse, RunningEar, converted
@@ -154,4 +154,6 @@ def _nsim(normal: Floats, other: Floats) -> float:
 
 
 def _local_means(picture: Samples) -> Samples:
-    return correlate1d(correlate1d(picture, _GAUSSIAN, axis=0), _GAUSSIAN, axis=1)[1:-1, 1:-1]
+    return scipy.ndimage.correlate1d(
+        scipy.ndimage.correlate1d(picture, _GAUSSIAN, axis=0), _GAUSSIAN, axis=1
+    )[1:-1, 1:-1]

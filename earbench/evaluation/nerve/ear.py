@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+import scipy
 from numpy import float32 as f32
 from numpy.typing import ArrayLike
-from scipy.signal import resample_poly
 
 from earbench.errors import EarbenchError
 from earbench.evaluation.nerve import kernels
@@ -128,7 +128,7 @@ class RunningEar:
 
 def converted(samples: np.ndarray, from_hz: int, to_hz: int = RATE_HZ) -> Floats:
     """Not `Signal.resampled`, as a gradient needs a filter whose transpose is known."""
-    return resample_poly(samples.astype(f32), to_hz, from_hz)
+    return scipy.signal.resample_poly(samples.astype(f32), to_hz, from_hz)
 
 
 def _listen(ear: Floats, sound: Floats, counts: Floats, frame: int, states: Floats) -> tuple[Floats, Floats]:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import scipy
 from pydantic import Field, ValidationError, model_validator
-from scipy.signal import freqz, oaconvolve
 
 from earbench.errors import EarbenchError
 from earbench.listening.calibration.probe import FREQUENCIES_HZ, RATE_HZ
@@ -54,7 +54,7 @@ class Equaliser(Settings):
         responses = responses / _probe_gains(responses, signal.rate_hz)[:, None]
         # One delay for all channels keeps their time differences.
         delay = int(np.abs(responses).argmax(axis=1).min())
-        filtered = oaconvolve(signal.pascals, responses, axes=1)
+        filtered = scipy.signal.oaconvolve(signal.pascals, responses, axes=1)
         return signal.with_pascals(filtered[:, delay : delay + signal.sample_count])
 
 
@@ -80,7 +80,10 @@ def read_equaliser(path: Path, channel_count: int) -> Equaliser:
 
 
 def _probe_gains(responses: Samples, rate_hz: int) -> Samples:
-    spectra = [freqz(response, worN=FREQUENCIES_HZ.astype(float), fs=rate_hz)[1] for response in responses]
+    spectra = [
+        scipy.signal.freqz(response, worN=FREQUENCIES_HZ.astype(float), fs=rate_hz)[1]
+        for response in responses
+    ]
     return np.sqrt(np.mean(np.abs(spectra) ** 2, axis=1))
 
 

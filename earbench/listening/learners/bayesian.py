@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from earbench.listening.learners.learner import Judgement, Learner, Point, Points, Space, as_point
 from earbench.stimuli.seeds import generator_for
@@ -139,4 +139,4 @@ class BayesianLearner(Learner):
 def _answer_chance(z: Points) -> tuple[Points, Points]:
     """The chance that a setting with this standardised lead is preferred, and its derivative."""
     kept = 1 - 2 * _LAPSE_RATE
-    return _LAPSE_RATE + kept * ndtr(z), kept * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    return _LAPSE_RATE + kept * scipy.special.ndtr(z), kept * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+import scipy
 
 from earbench.listening.learners.learner import Judgement, Learner, Point, Points, as_point
 from earbench.stimuli.seeds import generator_for
@@ -44,11 +43,13 @@ class Mlirl(Learner):
         def cost(weights: Points) -> tuple[float, Points]:
             rewards = features @ weights
             return (
-                _RIDGE * weights @ weights - log_expit(rewards).sum(),
-                2 * _RIDGE * weights - expit(-rewards) @ features,
+                _RIDGE * weights @ weights - scipy.special.log_expit(rewards).sum(),
+                2 * _RIDGE * weights - scipy.special.expit(-rewards) @ features,
             )
 
-        slopes, curvatures = np.split(minimize(cost, np.zeros(features.shape[1]), jac=True).x, 2)
+        slopes, curvatures = np.split(
+            scipy.optimize.minimize(cost, np.zeros(features.shape[1]), jac=True).x, 2
+        )
         grids = (np.linspace(-1, 1, count) for count in self.space.level_counts)
         return tuple(
             float(grid[np.argmax(slope * grid + curvature * grid**2)])

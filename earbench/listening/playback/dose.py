@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from earbench.listening.playback.ceiling import at_the_ears
 from earbench.listening.playback.mixer import Frames
@@ -45,9 +45,11 @@ def weekly_percent(sittings: Iterable[Mapping[str, Any]], running_pa2h: float | 
 
 def a_weighted_power(signal: Signal) -> Frames:
     """Return A-weighted squared pascals, as (frames, ears)."""
-    length = fft.next_fast_len(signal.sample_count, real=True)
-    gains = _a_response(fft.rfftfreq(length, 1 / signal.rate_hz)) / _a_response(np.array(1000.0))
-    weighted = fft.irfft(fft.rfft(signal.pascals, length) * gains, length)[:, : signal.sample_count]
+    length = scipy.fft.next_fast_len(signal.sample_count, real=True)
+    gains = _a_response(scipy.fft.rfftfreq(length, 1 / signal.rate_hz)) / _a_response(np.array(1000.0))
+    weighted = scipy.fft.irfft(scipy.fft.rfft(signal.pascals, length) * gains, length)[
+        :, : signal.sample_count
+    ]
     return np.ascontiguousarray(at_the_ears(signal.with_pascals(weighted)).T ** 2, dtype=np.float32)
 
 

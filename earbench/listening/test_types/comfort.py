@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
+import scipy
 from pydantic import Field
-from scipy.signal.windows import tukey
 
 from earbench.analysis.results import TestResults
 from earbench.errors import EarbenchError
@@ -207,5 +207,9 @@ def _starts_db_spl(listener: Listener, frequencies_hz: Sequence[float]) -> list[
 def tone(frequency_hz: float, level_db_spl: float) -> Signal:
     """The level is that of its steady part."""
     time_s = np.arange(round(_TONE_S * _RATE_HZ)) / _RATE_HZ
-    wave = np.sqrt(2) * np.sin(2 * np.pi * frequency_hz * time_s) * tukey(len(time_s), 2 * _RAMP_S / _TONE_S)
+    wave = (
+        np.sqrt(2)
+        * np.sin(2 * np.pi * frequency_hz * time_s)
+        * scipy.signal.windows.tukey(len(time_s), 2 * _RAMP_S / _TONE_S)
+    )
     return Signal(pascals_at(level_db_spl) * wave, _RATE_HZ)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.signal.windows import tukey
+import scipy
 
 from earbench.listening.listener import Listener
 from earbench.listening.pages import ChoosePage, Key, message_page
@@ -90,4 +90,6 @@ class HeadphoneCheck(TestType):
         if has_tone:
             is_in_band = np.abs(np.fft.rfftfreq(count, 1 / self._rate_hz) / PITCH_HZ - 1) <= BAND_SHARE
             right = np.fft.irfft(np.fft.rfft(left) * np.where(is_in_band, -1, 1), count)
-        return Signal(np.array([left, right]) * tukey(count, 2 * _RAMP_S / NOISE_S), self._rate_hz)
+        return Signal(
+            np.array([left, right]) * scipy.signal.windows.tukey(count, 2 * _RAMP_S / NOISE_S), self._rate_hz
+        )

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 from pydantic import Field, model_validator
-from scipy.special import expit, logit
 
 from earbench.analysis.results import TestResults
 from earbench.listening.listener import Listener
@@ -136,7 +136,9 @@ class Thresholds(PowerModel):
         settings, history = self.test.settings, History()
         while (trial := self.test.next_trial(Listener(""), history)) and trial.plan.get("block", 1) == 1:
             above_db = trial.plan.get("snr_db", 0) - srt_db
-            understood = expit(4 * ASSUMED_SLOPE_PER_DB * above_db + logit(settings.target))
+            understood = scipy.special.expit(
+                4 * ASSUMED_SLOPE_PER_DB * above_db + scipy.special.logit(settings.target)
+            )
             draws = np.resize(random.random(1 if self.test.is_whole else self.test.slots), self.test.slots)
             marks = draws < expected_score(understood, self.test.guess_rate)
             history = history.plus(Record(trial, {}, Answer({"marks": marks.tolist()})))

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from pydantic import Field, field_validator
-from scipy.special import expit
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.bands import Bands
@@ -108,7 +108,7 @@ def _overlap(own: Bands, wanted: Bands) -> Samples:
 
 
 def _speech_share(snr_db: np.ndarray | float) -> Samples:
-    return expit(snr_db * np.log(10) / 10)
+    return scipy.special.expit(snr_db * np.log(10) / 10)
 
 
 class Dnn(_NetworkProcessor):

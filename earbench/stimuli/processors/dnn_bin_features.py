@@ -2,7 +2,7 @@
 
 import numba
 import numpy as np
-from scipy.fft import irfft, rfft
+import scipy
 
 from earbench.stimuli.processors.dnn_features import BANDS, BANK, Floats, band_power
 
@@ -36,7 +36,9 @@ class BinFeatures:
         frames = np.concatenate([self._last, spectra[:, : _SEEN_BINS + 1]])
         self._last = frames[-1:]
         bands = band_power(spectra)
-        newest = rfft(irfft(spectra, BANK.window_length) * _NEWEST.astype(spectra.real.dtype))
+        newest = scipy.fft.rfft(
+            scipy.fft.irfft(spectra, BANK.window_length) * _NEWEST.astype(spectra.real.dtype)
+        )
         features = _compare(frames, newest, bands @ _TO_SEEN, _DEPTH * bands.sum(axis=1), _TURN)
         features[:, _MARGIN:, :2] = np.log10(features[:, _MARGIN:, :2]).clip(-2.5, 2.5) * 1.5
         return features

@@ -6,8 +6,8 @@ Training and the processors share this code. The bank's bins lie about 31 Hz apa
 
 import numba
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.fft import irfft, rfft
 
 from earbench.stimuli.bands import Bands
 from earbench.stimuli.filter_bank import FilterBank
@@ -53,8 +53,8 @@ def band_power(spectra: np.ndarray) -> np.ndarray:
 
 def newest_band_power(spectra: np.ndarray) -> np.ndarray:
     """The same for each frame's newest 8 ms, on which its gains act."""
-    newest = irfft(spectra, BANK.window_length)[..., -len(_NEWEST_WINDOW) :] * _NEWEST_WINDOW
-    return power_of(rfft(newest)) @ _NEWEST_WEIGHTS
+    newest = scipy.fft.irfft(spectra, BANK.window_length)[..., -len(_NEWEST_WINDOW) :] * _NEWEST_WINDOW
+    return power_of(scipy.fft.rfft(newest)) @ _NEWEST_WEIGHTS
 
 
 class Features:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import expit
 
 from earbench.stimuli.processors.dnn_bin_features import (
     BIN_VIEWS,
@@ -86,7 +86,7 @@ class Network:
         hidden = np.maximum(linear(weights, "quick", views) + context, 0)
         logits, snr_bels = np.split(linear(weights, "leave", hidden), 2, axis=1)
         logits = logits + offsets + (views * slopes).reshape(-1, VIEWS, BAND_COUNT).sum(axis=1)
-        gains = LOWEST_GAIN + (1 - LOWEST_GAIN) * expit(logits)
+        gains = LOWEST_GAIN + (1 - LOWEST_GAIN) * scipy.special.expit(logits)
         return BandEstimate(gains, 10 * (snr_bels + weights["snr_slope"] * logits), logits)
 
 

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit, softmax
+import scipy
 
 from earbench.stimuli.processors.environment_features import (
     BINS,
@@ -64,8 +64,10 @@ def classify(microphones: Signal, pairs: Pairs) -> Environment:
     level_db_spl = 10 * np.log10(np.concatenate([block.power for block in blocks]) / REFERENCE_PASCALS**2)
     heard = run_network(_weights(), "sound", sound)
     return Environment(
-        classes=softmax(heard[:, :-1], axis=1),
-        talker_away=expit(run_network(_weights(), "direction", np.hstack([sound, direction]))[:, 0]),
+        classes=scipy.special.softmax(heard[:, :-1], axis=1),
+        talker_away=scipy.special.expit(
+            run_network(_weights(), "direction", np.hstack([sound, direction]))[:, 0]
+        ),
         level_db_spl=level_db_spl,
         noise_db_spl=level_db_spl - NOISE_RANGE_DB * np.clip(heard[:, -1], 0, 1),
     )
@@ -84,7 +86,7 @@ def run_network(weights: Weights, name: str, features: Floats) -> Samples:
     states, state = np.empty((len(inputs), units)), np.zeros(units)
     for step, given in enumerate(inputs):
         kept = recurrent @ state + bias
-        gates = expit(given[:-units] + kept[:-units])
+        gates = scipy.special.expit(given[:-units] + kept[:-units])
         fresh = np.tanh(given[-units:] + gates[:units] * kept[-units:])
         states[step] = state = fresh + gates[units:] * (state - fresh)
     return states @ own["out.weight"].T + own["out.bias"]

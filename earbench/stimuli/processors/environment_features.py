@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from earbench.stimuli.processors.noise_tracking import MinimumTracker, Smoother
 from earbench.stimuli.signal import Samples, pascals_at
@@ -110,12 +110,16 @@ class Features:
     def _floors(self, bands: Floats) -> Samples:
         recent = np.concatenate([self._recent_bands, bands])
         self._recent_bands = recent[len(bands) :]
-        lowest = minimum_filter1d(recent, _FLOOR_FRAMES, axis=0, origin=_FLOOR_FRAMES // 2)[-len(bands) :]
+        lowest = scipy.ndimage.minimum_filter1d(recent, _FLOOR_FRAMES, axis=0, origin=_FLOOR_FRAMES // 2)[
+            -len(bands) :
+        ]
         return np.maximum(self._lowest(bands[None].astype(float))[0], lowest)
 
     def _fine_structure(self, levels: Floats, mean_levels: Floats) -> list[np.ndarray]:
         """How peaked the spectrum is, how long its peaks last, and whether they are harmonics that glide."""
-        ripple, lasting = (each - uniform_filter1d(each, 9, axis=1) for each in (levels, mean_levels))
+        ripple, lasting = (
+            each - scipy.ndimage.uniform_filter1d(each, 9, axis=1) for each in (levels, mean_levels)
+        )
         history = np.concatenate([self._past_ripple, ripple])
         self._past_ripple = history[-max(_LAGS) :]
         earlier = [history[max(_LAGS) - lag : len(history) - lag] for lag in _LAGS]

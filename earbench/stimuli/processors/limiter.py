@@ -2,8 +2,8 @@
 
 import numba
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.ndimage import maximum_filter1d
 
 from earbench.stimuli.processors.base import Context, Processor
 from earbench.stimuli.signal import Samples, Signal, pascals_at
@@ -29,7 +29,9 @@ class Limiter(Processor):
         delay = self.delay_samples(signal.rate_hz)
         highest = np.sqrt(2) * pascals_at(self.max_output_db_spl)
         # Every reduction that is averaged for a sample has seen that sample, so the average is enough for it.
-        peaks = maximum_filter1d(np.abs(signal.pascals), delay + 1, mode="constant", origin=delay // 2)
+        peaks = scipy.ndimage.maximum_filter1d(
+            np.abs(signal.pascals), delay + 1, mode="constant", origin=delay // 2
+        )
         pole = np.exp(-1000 / (self.recovery_ms * signal.rate_hz))
         return signal.with_pascals(_limit(signal.pascals, peaks, highest, delay, pole))
 

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import lfilter
-from scipy.special import expit
+import scipy
 
 from earbench.stimuli.processors.dnn_features import BAND_COUNT, BANK, Floats, band_power, newest_band_power
 from earbench.stimuli.processors.weights_files import Weights, read_weights_file
@@ -43,7 +42,9 @@ class AidFeatures:
         for memory_s in _MEMORIES_S:
             pole = np.exp(-BANK.hop_s / memory_s)
             state = self._states.get(memory_s, np.zeros_like(newest[..., :1, :]))
-            earlier, self._states[memory_s] = lfilter([0, 1 - pole], [1, -pole], newest, axis=-2, zi=state)
+            earlier, self._states[memory_s] = scipy.signal.lfilter(
+                [0, 1 - pole], [1, -pole], newest, axis=-2, zi=state
+            )
             views.append(newest - earlier)
         return np.concatenate(views, axis=-1, dtype=np.float32)
 
@@ -56,4 +57,4 @@ def gains_db(weights: Weights, features: Floats) -> Floats:
 
     hidden = np.maximum(layer("enter", features), 0)
     logits = layer("leave", hidden + np.maximum(layer("middle", hidden), 0))
-    return LOWEST_GAIN_DB + (HIGHEST_GAIN_DB - LOWEST_GAIN_DB) * expit(logits)
+    return LOWEST_GAIN_DB + (HIGHEST_GAIN_DB - LOWEST_GAIN_DB) * scipy.special.expit(logits)

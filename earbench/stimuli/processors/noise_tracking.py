@@ -2,7 +2,7 @@
 
 import numba
 import numpy as np
-from scipy.signal import lfilter
+import scipy
 
 from earbench.stimuli.signal import Samples
 
@@ -38,7 +38,9 @@ class Smoother:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         if self._state is None:
             self._state = np.zeros_like(values[:, :1])
-        smoothed, self._state = lfilter([1 - self._pole], [1, -self._pole], values, axis=1, zi=self._state)
+        smoothed, self._state = scipy.signal.lfilter(
+            [1 - self._pole], [1, -self._pole], values, axis=1, zi=self._state
+        )
         return smoothed
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import irfft, rfft
-from scipy.signal import get_window
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.signal import Samples
@@ -42,10 +41,10 @@ class Framing:
         """One channel through a model of stacked inputs of this shape. It comes back a frame less a hop late."""
         frame, hop, window = self.frame_samples, self.hop_samples, self._window()
         padded = np.pad(samples, (frame - hop, -len(samples) % hop))
-        spectra = rfft(sliding_window_view(padded, frame)[::hop] * window)
+        spectra = scipy.fft.rfft(sliding_window_view(padded, frame)[::hop] * window)
         parts = np.stack([spectra.real, spectra.imag], axis=1)
         fed = (np.abs(spectra), parts, parts.swapaxes(1, 2))[self._layouts.index(_long_axes(shape))]
-        frames = irfft(self._enhanced(spectra, model(fed.reshape(-1, *shape))), frame) * window
+        frames = scipy.fft.irfft(self._enhanced(spectra, model(fed.reshape(-1, *shape))), frame) * window
         output = np.zeros(len(padded))
         for place, values in enumerate(frames):
             output[place * hop : place * hop + frame] += values
@@ -71,8 +70,8 @@ class Framing:
             phases = np.pi * (np.arange(self.frame_samples) + 0.5) / self.frame_samples
             return np.sin(np.pi / 2 * np.sin(phases) ** 2)
         if self.window == "sqrt_hann":
-            return np.sqrt(get_window("hann", self.frame_samples))
-        return get_window(self.window, self.frame_samples)
+            return np.sqrt(scipy.signal.get_window("hann", self.frame_samples))
+        return scipy.signal.get_window(self.window, self.frame_samples)
 
     @property
     def _layouts(self) -> list[list[int]]:

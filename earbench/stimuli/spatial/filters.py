@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
+import scipy
 
 _SHORTEST_BLOCK = 1024
 _BLOCKS_AT_ONCE = 16  # keeps memory flat, and the work in the CPU's cache
@@ -31,8 +31,8 @@ class Filters:
             part = np.zeros((len(inputs), (last - first) * step), np.float32)
             for padded, row in zip(part, inputs, strict=True):
                 padded[: count - first * step] = row[first * step : last * step]
-            spectra = rfft(part.reshape(len(part), -1, step), size)
-            heard = irfft(
+            spectra = scipy.fft.rfft(part.reshape(len(part), -1, step), size)
+            heard = scipy.fft.irfft(
                 (self._transfer @ np.ascontiguousarray(spectra.transpose(2, 0, 1))).transpose(1, 2, 0), size
             )
             output[:, first:last] += heard[..., :step]
@@ -42,17 +42,19 @@ class Filters:
     def then(self, other: "Filters") -> "Filters":
         """One matrix that does the work of both, without the signals between them."""
         length = self.taps.shape[2] + other.taps.shape[2] - 1
-        size = next_fast_len(length, real=True)
+        size = scipy.fft.next_fast_len(length, real=True)
         first, second = (
-            rfft(each.taps.astype(np.float32), size).transpose(2, 0, 1) for each in (self, other)
+            scipy.fft.rfft(each.taps.astype(np.float32), size).transpose(2, 0, 1) for each in (self, other)
         )
-        return Filters(irfft((first @ second).transpose(1, 2, 0), size)[..., :length], self.lead + other.lead)
+        return Filters(
+            scipy.fft.irfft((first @ second).transpose(1, 2, 0), size)[..., :length], self.lead + other.lead
+        )
 
     @property
     def _size(self) -> int:
-        return next_fast_len(max(_SHORTEST_BLOCK, 4 * (self.taps.shape[2] - 1)), real=True)
+        return scipy.fft.next_fast_len(max(_SHORTEST_BLOCK, 4 * (self.taps.shape[2] - 1)), real=True)
 
     @cached_property
     def _transfer(self) -> np.ndarray:
         # Single precision is twice as fast, and its errors lie 130 dB down.
-        return np.ascontiguousarray(rfft(self.taps, self._size).T, np.complex64)
+        return np.ascontiguousarray(scipy.fft.rfft(self.taps, self._size).T, np.complex64)

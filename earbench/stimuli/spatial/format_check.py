@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy.fft import rfft, rfftfreq
+import scipy
 
 from earbench.errors import EarbenchError, listing
 from earbench.stimuli.signal import Samples
@@ -54,7 +54,10 @@ def _response_powers(taps: Samples, rate_hz: int, array: Array) -> list[Samples]
     arrival, length = first_arrival(taps), round((_DIRECT_S + _EARLY_S) * rate_hz)
     start = max(arrival - round(_DIRECT_S * rate_hz), 0)
     parts = (taps[:, start : arrival + round(kept_s * rate_hz)] for kept_s in (_EARLY_S, _DIRECT_S))
-    return [_in_band(rfftfreq(length, 1 / rate_hz), np.abs(rfft(part, length)) ** 2, array) for part in parts]
+    return [
+        _in_band(scipy.fft.rfftfreq(length, 1 / rate_hz), np.abs(scipy.fft.rfft(part, length)) ** 2, array)
+        for part in parts
+    ]
 
 
 def _misfit(powers: Samples, array: Array, orders_apart_db: float = _MOST_ORDERS_APART_DB) -> str | None:

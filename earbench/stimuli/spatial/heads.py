@@ -6,9 +6,7 @@ from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
-from scipy.fft import irfft, rfftfreq
-from scipy.signal.windows import tukey
-from scipy.special import eval_legendre, spherical_jn, spherical_yn
+import scipy
 
 from earbench.stimuli.signal import Samples
 from earbench.stimuli.spatial.directions import Direction, unit_vectors
@@ -69,7 +67,7 @@ class Sphere:
     def impulse_responses(self, directions: Sequence[Direction], rate_hz: int) -> Samples:
         cosines = unit_vectors(directions) @ self.places().T
         modes = _modal_responses(rate_hz)
-        return eval_legendre(np.arange(len(modes)), np.clip(cosines, -1, 1)[..., None]) @ modes
+        return scipy.special.eval_legendre(np.arange(len(modes)), np.clip(cosines, -1, 1)[..., None]) @ modes
 
     def describe(self) -> str:
         return f"a rigid sphere with microphones {self.spacing_mm:g} mm apart"
@@ -92,7 +90,9 @@ def rigid_sphere_modes(frequencies_hz: Samples, radius_m: float, least_orders: i
     needed = size + 6 * np.cbrt(size) + 6  # Higher orders add nothing, and overflow.
     orders = np.arange(max(int(needed.max()), least_orders))[:, None]
     safe = np.minimum(orders, needed.astype(int))
-    hankel_slope = spherical_jn(safe, size, derivative=True) - 1j * spherical_yn(safe, size, derivative=True)
+    hankel_slope = scipy.special.spherical_jn(safe, size, derivative=True) - 1j * scipy.special.spherical_yn(
+        safe, size, derivative=True
+    )
     return np.where(orders <= needed, (2 * orders + 1) * 1j ** (orders - 1) / (size**2 * hankel_slope), 0)
 
 
@@ -103,7 +103,9 @@ def on_rigid_sphere(radius_m: float, places: Samples, sources: Samples) -> Calla
 
     def responses(frequencies_hz: Samples) -> np.ndarray:
         modes = rigid_sphere_modes(frequencies_hz, radius_m)
-        patterns.extend(eval_legendre(order, cosines) for order in range(len(patterns), len(modes)))
+        patterns.extend(
+            scipy.special.eval_legendre(order, cosines) for order in range(len(patterns), len(modes))
+        )
         return np.tensordot(modes.T, patterns[: len(modes)], 1)
 
     return responses
@@ -114,6 +116,8 @@ def _modal_responses(rate_hz: int) -> Samples:
     """The impulse response of each of the head's modes, as (orders, taps)."""
     lead = lead_samples(rate_hz)
     length = 8 * lead
-    terms = rigid_sphere_modes(rfftfreq(length, 1 / rate_hz)[1:], RADIUS_M)
-    responses = irfft(np.c_[np.arange(len(terms)) == 0, terms], length)
-    return np.roll(responses, lead, axis=1)[:, : 2 * lead] * tukey(2 * lead, 0.5, sym=False)
+    terms = rigid_sphere_modes(scipy.fft.rfftfreq(length, 1 / rate_hz)[1:], RADIUS_M)
+    responses = scipy.fft.irfft(np.c_[np.arange(len(terms)) == 0, terms], length)
+    return np.roll(responses, lead, axis=1)[:, : 2 * lead] * scipy.signal.windows.tukey(
+        2 * lead, 0.5, sym=False
+    )

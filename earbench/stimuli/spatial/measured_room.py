@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-from scipy.signal import oaconvolve
+import scipy
 
 from earbench.errors import EarbenchError, listing
 from earbench.files import digest_of
@@ -43,7 +42,9 @@ class MeasuredRoom:
         """The direct sound comes from the source's own direction. The source keeps its energy at the centre."""
         rate_hz, lead = feeds.rate_hz, round(_DIRECT_S * feeds.rate_hz)
         taps, reproduction = _parts(self, azimuth_deg, loudspeakers, rate_hz)
-        wet = oaconvolve(dry[None].astype(np.float32), taps, axes=1)[:, lead : lead + len(dry)].astype(float)
+        wet = scipy.signal.oaconvolve(dry[None].astype(np.float32), taps, axes=1)[
+            :, lead : lead + len(dry)
+        ].astype(float)
         direct, rest = wet[0], wet[1:]
         centre = direct + (
             reproduction.to_centre(rate_hz).apply(rest)[0] if reproduction else rest.sum(axis=0)
@@ -118,12 +119,12 @@ def _parts(
     if reproduction and not room.trust_format:
         check_response(channels, rate_hz, reproduction.array, name)
     fade, after = round(_FADE_S * rate_hz), np.arange(len(pressure))
-    is_direct = uniform_filter1d((after < 2 * lead).astype(float), fade)
+    is_direct = scipy.ndimage.uniform_filter1d((after < 2 * lead).astype(float), fade)
     rest = channels * (1 - is_direct)
     if not reproduction:
         # The loudspeakers take turns, so that the sound comes from all around and adds up to what was measured.
         turns, random = after // round(_TURN_S * rate_hz), generator_for("measured room", azimuth_deg)
         rounds = [random.permutation(len(loudspeakers)) for _ in range(turns[-1] // len(loudspeakers) + 1)]
         has_turn = np.concatenate(rounds)[turns] == np.arange(len(loudspeakers))[:, None]
-        rest = rest * uniform_filter1d(has_turn.astype(float), fade)
+        rest = rest * scipy.ndimage.uniform_filter1d(has_turn.astype(float), fade)
     return np.vstack([pressure * is_direct, rest]).astype(np.float32), reproduction

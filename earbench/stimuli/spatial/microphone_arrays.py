@@ -6,7 +6,7 @@ from math import factorial, isqrt
 from pathlib import Path
 
 import numpy as np
-from scipy.special import lpmv
+import scipy
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.signal import Samples
@@ -31,7 +31,7 @@ def ambix_gains(order: int, vectors: Samples) -> Samples:
         for m in range(-n, n + 1):
             weight = (-1) ** m * np.sqrt((2 if m else 1) * factorial(n - abs(m)) / factorial(n + abs(m)))
             around = np.sin(-m * azimuths) if m < 0 else np.cos(m * azimuths)
-            rows.append(weight * lpmv(abs(m), n, vectors[:, 2]) * around)
+            rows.append(weight * scipy.special.lpmv(abs(m), n, vectors[:, 2]) * around)
     return np.array(rows)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.fft import rfft
+import scipy
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.filter_bank import FilterBank, Frames, Spectra, Stage
@@ -85,7 +85,7 @@ class Pairs:
             return np.ones_like(rear), rear
         rows = [self.mount.receivers.index(name) for name in MICROPHONES]
         taps = self.mount.impulse_responses(azimuths_deg, self.bank.rate_hz)[:, rows]
-        spectra = rfft(taps, self.bank.window_length)
+        spectra = scipy.fft.rfft(taps, self.bank.window_length)
         return spectra[:, ::2], spectra[:, 1::2]
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import scipy
 import soxr
-from scipy.signal import welch
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.audio_files import open_audio
@@ -61,7 +61,9 @@ def check_format(recording: Recording, array: Array) -> None:
     count = min(_CHECKED_S * rate_hz, whole)
     starts = np.linspace(0, whole - count, min(_CHECKED_PARTS, -(-whole // count))).astype(int)
     spectra = [
-        welch(_stretch(recording, start, count, rate_hz), rate_hz, nperseg=rate_hz // 25, noverlap=0)
+        scipy.signal.welch(
+            _stretch(recording, start, count, rate_hz), rate_hz, nperseg=rate_hz // 25, noverlap=0
+        )
         for start in starts
     ]
     check_spectra(spectra, array, str(recording.path))

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.fft import irfft, rfft, rfftfreq
-from scipy.signal.windows import tukey
+import scipy
 
 from earbench.files import digest_of
 from earbench.stimuli.signal import Samples
@@ -169,14 +168,14 @@ def _simulated(
 
 
 def _frequencies_hz(length_s: float, rate_hz: int) -> Samples:
-    return rfftfreq(2 * round(length_s * rate_hz / 2), 1 / rate_hz)
+    return scipy.fft.rfftfreq(2 * round(length_s * rate_hz / 2), 1 / rate_hz)
 
 
 def _as_filters(spectra: np.ndarray) -> Filters:
     """From (frequencies, outputs, inputs). Half their length makes them causal."""
-    taps = irfft(spectra.astype(np.complex64).T)
+    taps = scipy.fft.irfft(spectra.astype(np.complex64).T)
     length = taps.shape[2]
-    window = tukey(length, 0.25, sym=False).astype(np.float32)
+    window = scipy.signal.windows.tukey(length, 0.25, sym=False).astype(np.float32)
     return Filters(np.roll(taps, length // 2, axis=2) * window, length // 2)
 
 
@@ -210,8 +209,8 @@ def _measured(reproduction: Reproduction, rate_hz: int) -> tuple[Filters, float]
     length = len(frequencies_hz) - 1  # half the filters', which leaves them room
     start = min(map(first_arrival, taps)) - lead
     taps = taps[..., start : start + length]
-    taps = taps * tukey(2 * length, 0.25)[length:][: taps.shape[2]]
-    spectra = rfft(taps.astype(np.float32), 2 * length).T
+    taps = taps * scipy.signal.windows.tukey(2 * length, 0.25)[length:][: taps.shape[2]]
+    spectra = scipy.fft.rfft(taps.astype(np.float32), 2 * length).T
     spectra *= np.exp(2j * np.pi * frequencies_hz * lead / rate_hz)[:, None, None]
     model = array.responses(unit_vectors(reproduction.loudspeakers))
 

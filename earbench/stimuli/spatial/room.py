@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.signal import oaconvolve
 
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.settings import Settings
@@ -22,7 +22,9 @@ class Reverberation(Settings):
     def tails(self, dry: Samples, azimuth_deg: float, loudspeakers: int, rate_hz: int) -> Samples:
         """Return the reverberation of a source, a row for each loudspeaker. The room is the same in every scene."""
         responses = _responses(self.t60_s, azimuth_deg, loudspeakers, rate_hz)
-        tails = oaconvolve(dry[None].astype(np.float32), responses, axes=1)[:, : len(dry)].astype(float)
+        tails = scipy.signal.oaconvolve(dry[None].astype(np.float32), responses, axes=1)[
+            :, : len(dry)
+        ].astype(float)
         # From the sound itself: one room's response is too uneven to give a voice the stated ratio.
         power = np.sum(tails.sum(axis=0) ** 2) + np.finfo(float).tiny
         tails *= np.sqrt(np.sum(dry**2) / power) * 10 ** (-self.direct_db / 20)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from scipy.fft import rfft, rfftfreq
+import scipy
 
 from earbench.errors import EarbenchError, listing, suggest
 from earbench.files import digest_of
@@ -119,11 +119,13 @@ class _Plane:
 
     def leads(self, row: int, other: int) -> bool:
         """Whether sound from ahead reaches a receiver before another."""
-        first, second = rfft(self.responses[np.argmin(self.degrees_from(0)), [row, other]])
+        first, second = scipy.fft.rfft(self.responses[np.argmin(self.degrees_from(0)), [row, other]])
         return bool(np.sum((first * second.conj())[self.bins_in(_ORDER_HZ)]).imag > 0)
 
     def bins_in(self, edges_hz: tuple[int, int]) -> slice:
-        return slice(*np.searchsorted(rfftfreq(self.responses.shape[2], 1 / self.rate_hz), edges_hz))
+        return slice(
+            *np.searchsorted(scipy.fft.rfftfreq(self.responses.shape[2], 1 / self.rate_hz), edges_hz)
+        )
 
 
 def _ear_rows(plane: _Plane) -> dict[str, int]:
@@ -203,7 +205,9 @@ def _against_centre(head: MeasuredHead, raised: tuple[Direction, ...], rate_hz: 
     plane = head._plane
     responses = plane.responses[:, list(head.rows)]
     heard = [head.receivers.index(name) for name in (FRONT if FRONT[0] in head.receivers else OPEN_EARS)]
-    gain = np.mean(np.abs(rfft(responses[:, heard])[..., plane.bins_in(TRANSPARENT_HZ)]) ** 2) ** -0.5
+    gain = (
+        np.mean(np.abs(scipy.fft.rfft(responses[:, heard])[..., plane.bins_in(TRANSPARENT_HZ)]) ** 2) ** -0.5
+    )
     if raised:
         found = head.file.read()
         parts = responses, found.responses(found.rows_of(raised), plane.earliest_delay)[:, list(head.rows)]

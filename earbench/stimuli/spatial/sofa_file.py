@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.fft import irfft, rfft, rfftfreq
+import scipy
 
 from earbench import __version__
 from earbench.errors import EarbenchError, MissingExtraError
@@ -104,8 +104,10 @@ class Measurements:
             )
         delays = delays - earliest + round(_PADDING_S * rate_hz)
         length = responses.shape[2] + int(delays.max()) + round(_PADDING_S * rate_hz)
-        return irfft(
-            rfft(responses, length) * np.exp(-2j * np.pi * delays[..., None] * rfftfreq(length)), length
+        return scipy.fft.irfft(
+            scipy.fft.rfft(responses, length)
+            * np.exp(-2j * np.pi * delays[..., None] * scipy.fft.rfftfreq(length)),
+            length,
         )
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
-from scipy.signal.windows import tukey
+import scipy
 
 from earbench.errors import EarbenchError, listing
 from earbench.stimuli.signal import Samples, Signal, pascals_at
@@ -83,7 +82,7 @@ class Sweeps:
         responses = found[..., :taps] * np.minimum(np.arange(taps, 0, -1) / (_FADES_S[1] * self.rate_hz), 1)
         energy, noise = (
             self._energy(responses),
-            self._energy(found[..., taps:] * tukey(after, 0.1)) * taps / after,
+            self._energy(found[..., taps:] * scipy.signal.windows.tukey(after, 0.1)) * taps / after,
         )
         snr_db = (
             10 * np.log10(np.maximum(energy - noise, 1e-30) / np.maximum(noise, 1e-12 * energy + 1e-29))[:-1]
@@ -124,14 +123,19 @@ class Sweeps:
 
     def _deconvolved(self, recording: Samples, start: int, count: int) -> Samples:
         """Harmonic distortion lands before the response, and so at the far end of what returns."""
-        size = next_fast_len(count + len(self._sweep) // 2, real=True)
+        size = scipy.fft.next_fast_len(count + len(self._sweep) // 2, real=True)
         part = np.pad(recording[:, max(start, 0) : start + count], [(0, 0), (max(-start, 0), 0)])
-        sweep, hz = rfft(self._sweep, size), np.maximum(rfftfreq(size, 1 / self.rate_hz), 1)
+        sweep, hz = (
+            scipy.fft.rfft(self._sweep, size),
+            np.maximum(scipy.fft.rfftfreq(size, 1 / self.rate_hz), 1),
+        )
         # The sweep's power falls as 1 / f. Outside its band there is only noise, which must not be raised.
         pink = np.abs(sweep[np.searchsorted(hz, 1000)]) ** 2 * 1000 / hz
         floor = pink * (1e-4 + (0.7 * _LOWEST_HZ / hz) ** 8 + np.minimum(hz / self._highest_hz, 2) ** 100)
-        return irfft(rfft(part, size) * (sweep.conj() / (np.abs(sweep) ** 2 + floor)), size)
+        return scipy.fft.irfft(
+            scipy.fft.rfft(part, size) * (sweep.conj() / (np.abs(sweep) ** 2 + floor)), size
+        )
 
     def _energy(self, responses: Samples) -> Samples:
-        band = slice(*np.searchsorted(rfftfreq(responses.shape[-1], 1 / self.rate_hz), _JUDGED_HZ))
-        return np.sum(np.abs(rfft(responses)[..., band]) ** 2, axis=-1) / responses.shape[-1]
+        band = slice(*np.searchsorted(scipy.fft.rfftfreq(responses.shape[-1], 1 / self.rate_hz), _JUDGED_HZ))
+        return np.sum(np.abs(scipy.fft.rfft(responses)[..., band]) ** 2, axis=-1) / responses.shape[-1]

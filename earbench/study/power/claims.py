@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from earbench.analysis.plan import Plan
 from earbench.analysis.results import Votes
@@ -83,7 +83,9 @@ class Claims:
         if equivalence := self.plan.equivalence:
             estimate, se, df = means.estimate(self._difference(self._equivalent, equivalence.baseline))[0]
             # Both one-sided tests reject if the 90% interval lies within the margin.
-            made.append(se > 0 and abs(estimate) + se * special.stdtrit(df, 1 - ALPHA) < equivalence.margin)
+            made.append(
+                se > 0 and abs(estimate) + se * scipy.special.stdtrit(df, 1 - ALPHA) < equivalence.margin
+            )
         if self.effects:
             p = {row["factors"]: row.get("p_reported", 1) for row in self._anova(scores)}
             made += [p[effect] < ALPHA for effect in self.effects]
@@ -116,7 +118,7 @@ class Claims:
 
     def _differs(self, means: MeanSet, adjust: str) -> bool:
         estimate, se, df = means.estimate(self._difference(self.condition, self.baseline))[0]
-        p = 2 * special.stdtr(df, -abs(estimate) / se) if se else 1
+        p = 2 * scipy.special.stdtr(df, -abs(estimate) / se) if se else 1
         # Any adjusted p lies between the plain one and Bonferroni's, which settles most runs at less cost.
         if not ALPHA / math.comb(len(self.conditions), 2) <= p < ALPHA:
             return bool(p < ALPHA)

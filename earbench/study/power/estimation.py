@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+import scipy
 
 from earbench.analysis.statistics.adjustment import ADJUSTMENTS
 from earbench.analysis.statistics.cells import is_crossed
@@ -135,7 +135,7 @@ def power(
         random = generator_for(opened.file.seed if seed is None else seed, "power", name, size)
         made = [claims.made(stated.scores(responses, size, random)) for _ in range(runs)]
         for claim, count in zip(claims.names, np.sum(made, axis=0), strict=True):
-            low, high = binomtest(int(count), runs).proportion_ci(method="wilson")
+            low, high = scipy.stats.binomtest(int(count), runs).proportion_ci(method="wilson")
             rows.append((name, claim, stated.size, responses.unit, size, count / runs, low, high, runs))
     columns = ["test", "claim", "effect", "unit", "listeners", "power", "ci_low", "ci_high", "runs"]
     table = pd.DataFrame(rows, columns=columns).assign(session_minutes=minutes)

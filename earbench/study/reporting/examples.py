@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import scipy
 import soundfile
-from scipy.ndimage import uniform_filter
-from scipy.signal import spectrogram
 
 from earbench.analysis.results import AudioExample, Spectrograms
 from earbench.errors import EarbenchError, listing
@@ -104,7 +103,8 @@ def _spectrograms(scene: Scene, outputs: dict[str, Presented], note: str) -> Spe
     fed = _power(unprocessed)
     # Smoothed over neighbouring bins, or the ratio would show where the input happens to cancel.
     gains_db = {
-        name: _decibels(uniform_filter(_power(output.signal), 3)) - _decibels(uniform_filter(fed, 3))
+        name: _decibels(scipy.ndimage.uniform_filter(_power(output.signal), 3))
+        - _decibels(scipy.ndimage.uniform_filter(fed, 3))
         for name, output in outputs.items()
         if not np.allclose(output.signal.pascals[0], unprocessed.pascals[0], rtol=1e-6, atol=1e-9)
     }
@@ -121,7 +121,9 @@ def _power(signal: Signal) -> np.ndarray:
     """Of the first channel, with shape (frequencies, frames)."""
     frame = round(_FRAME_S * signal.rate_hz)
     samples = np.pad(signal.pascals[0, : _MOST_SECONDS_DRAWN * signal.rate_hz], frame // 4)
-    frequencies_hz, _, power = spectrogram(samples, signal.rate_hz, "hann", frame, frame // 2, detrend=False)
+    frequencies_hz, _, power = scipy.signal.spectrogram(
+        samples, signal.rate_hz, "hann", frame, frame // 2, detrend=False
+    )
     return power[frequencies_hz <= _HIGHEST_DRAWN_HZ]
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import special
 
 from earbench.analysis.report.plots.figure_style import COLOURS, INK, MUTED, figure_style, new_figure, wrapped
 from earbench.analysis.report.plots.looks import of_level
@@ -96,7 +96,7 @@ def _line(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
         return
     line, at = np.polynomial.Polynomial.fit(x, y, 1), np.linspace(x.min(), x.max(), 40)
     variance = np.sum((y - line(x)) ** 2) / (len(x) - 2) * (1 + (at - x.mean()) ** 2 / x.var()) / len(x)
-    reach = special.stdtrit(len(x) - 2, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
+    reach = scipy.special.stdtrit(len(x) - 2, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
     axes.fill_between(at, line(at) - reach, line(at) + reach, color=MUTED, alpha=0.15, lw=0)
     axes.plot(at, line(at), color=INK, lw=1)
     round_ticks(axes.xaxis, 5)

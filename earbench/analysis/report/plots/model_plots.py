@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.figure import Figure
-from scipy import special
 
 from earbench.analysis.report.plots.figure_style import (
     COLOURS,
@@ -61,7 +61,7 @@ def residual_plot(model: MixedModel, measure: Measure) -> Figure:
     ranks = _evenly(len(order), MOST_RESIDUALS_DRAWN)
     residuals = model.fit.residuals[order[ranks]]
     fitted = model.rows[model.formula.response].to_numpy(dtype=float)[order[ranks]] - residuals
-    quantiles = special.ndtri((ranks + 0.5) / len(order))
+    quantiles = scipy.special.ndtri((ranks + 0.5) / len(order))
     figure = new_figure(2.6, 6)
     spread, normal = figure.subplots(1, 2, sharey=True)
     spread.axhline(0, color=MUTED, lw=0.6)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.figure import Figure
-from scipy import stats
 
 from earbench.analysis.report.parts import Standings
 from earbench.analysis.report.plots.figure_style import (
@@ -100,6 +100,6 @@ def mean_curves(rows: pd.DataFrame, time: str, value: str) -> pd.DataFrame:
     """By `condition` and `time`: the mean of the listeners' own means, with its 95% interval."""
     own = rows.groupby(["condition", time, "listener"], observed=True)[value].mean()
     curves = own.groupby(["condition", time], observed=True).agg(n="count", mean="mean", se="sem")
-    half_width = curves.pop("se") * stats.t.ppf(0.975, curves["n"] - 1)
+    half_width = curves.pop("se") * scipy.stats.t.ppf(0.975, curves["n"] - 1)
     curves = curves.assign(ci_low=curves["mean"] - half_width, ci_high=curves["mean"] + half_width)
     return curves.reset_index().rename(columns={time: "time"})

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from earbench.analysis.report import wording
 from earbench.analysis.report.parts import Table
@@ -53,7 +53,9 @@ def coefficient_table(model: MixedModel) -> Table:
         table["df"] = np.inf
     table.insert(0, "term", model.labels[model.kept])
     table["t"] = table["estimate"] / table["se"]
-    table = with_intervals(table.assign(p=2 * special.stdtr(table["df"], -table["t"].abs())), "estimate")
+    table = with_intervals(
+        table.assign(p=2 * scipy.special.stdtr(table["df"], -table["t"].abs())), "estimate"
+    )
     rows = [
         (
             row.term,

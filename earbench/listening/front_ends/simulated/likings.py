@@ -1,7 +1,7 @@
 """A simulated listener's hidden likings for level and tone colour. They predict nothing about people."""
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from earbench.listening.listener import Listener
 from earbench.stimuli.processors.adro import CENTRES_HZ, EDGES_HZ
@@ -33,9 +33,9 @@ class SimulatedComfort:
 
 
 def _band_levels_db(signal: Signal) -> Samples:
-    length = fft.next_fast_len(signal.sample_count, real=True)
-    power = np.sum(np.abs(fft.rfft(signal.pascals, length)) ** 2, axis=0)
+    length = scipy.fft.next_fast_len(signal.sample_count, real=True)
+    power = np.sum(np.abs(scipy.fft.rfft(signal.pascals, length)) ** 2, axis=0)
     bands = np.bincount(
-        np.digitize(fft.rfftfreq(length, 1 / signal.rate_hz), EDGES_HZ), power, len(CENTRES_HZ)
+        np.digitize(scipy.fft.rfftfreq(length, 1 / signal.rate_hz), EDGES_HZ), power, len(CENTRES_HZ)
     )
     return 10 * np.log10(bands + 1e-6 * bands.max())

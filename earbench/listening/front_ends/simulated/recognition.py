@@ -7,9 +7,8 @@ all the rest as noise. The hearing threshold acts as one more noise.
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
-from scipy.special import expit
 
 from earbench.evaluation.inversion.phase_inversion import BAND_EDGES_HZ, BAND_IMPORTANCE
 from earbench.listening.listener import Listener
@@ -44,16 +43,22 @@ class SimulatedRecognition:
 
     def intelligibility(self, *, signal: Signal, clean: Signal) -> float:
         """The chance of understanding a word, with the better ear."""
-        return float(expit(4 * _SLOPE_PER_DB * self._above_midpoint_db(signal, clean)))
+        return float(scipy.special.expit(4 * _SLOPE_PER_DB * self._above_midpoint_db(signal, clean)))
 
     def detectability(self, *, signal: Signal, clean: Signal) -> float:
         """The chance of noticing that somebody speaks."""
-        return float(expit(8 * _SLOPE_PER_DB * (self._above_midpoint_db(signal, clean) + _DETECTED_BELOW_DB)))
+        return float(
+            scipy.special.expit(
+                8 * _SLOPE_PER_DB * (self._above_midpoint_db(signal, clean) + _DETECTED_BELOW_DB)
+            )
+        )
 
     def ease(self, *, signal: Signal, clean: Signal) -> float:
         """From 0 to 1. It goes on rising where nearly every word is understood already."""
         return float(
-            expit((self._above_midpoint_db(signal, clean) - _HALF_EASY_ABOVE_DB) / _HALF_EASY_ABOVE_DB)
+            scipy.special.expit(
+                (self._above_midpoint_db(signal, clean) - _HALF_EASY_ABOVE_DB) / _HALF_EASY_ABOVE_DB
+            )
         )
 
     def _above_midpoint_db(self, signal: Signal, clean: Signal) -> float:
@@ -83,7 +88,7 @@ class SimulatedRecognition:
 
 def _band_powers(signal: Signal, clean: Signal) -> tuple[Samples, Samples]:
     """The speech and the noise in `signal` while the speech lasts, in Pa², of shape (channels, bands)."""
-    length = fft.next_fast_len(round(_FRAME_S * signal.rate_hz), real=True)
+    length = scipy.fft.next_fast_len(round(_FRAME_S * signal.rate_hz), real=True)
     window = np.hanning(length).astype(np.float32)
     wanted, heard = (
         sliding_window_view(part.pascals.astype(np.float32), length, axis=1)[:, :: length // 2]
@@ -93,13 +98,13 @@ def _band_powers(signal: Signal, clean: Signal) -> tuple[Samples, Samples]:
         wanted = wanted.mean(axis=0, keepdims=True)
     energy = np.einsum("cfs,cfs->f", wanted, wanted)
     first, last = np.flatnonzero(energy >= energy.max() * 10 ** (-_SPEECH_RANGE_DB / 10))[[0, -1]]
-    wanted, heard = (fft.rfft(frames[:, first : last + 1] * window) for frames in (wanted, heard))
+    wanted, heard = (scipy.fft.rfft(frames[:, first : last + 1] * window) for frames in (wanted, heard))
     count = heard.shape[1]
     total = np.mean(np.abs(heard) ** 2, axis=1, dtype=float)
     shared = np.abs(np.mean(heard * wanted.conj(), axis=1)).astype(float) ** 2
     coherent = shared / (np.mean(np.abs(wanted) ** 2, axis=1, dtype=float) + np.finfo(float).tiny)
     # One frame's worth of any noise is coherent by chance.
     noise = np.maximum(total - coherent, 0) * count / max(count - 1, 1)
-    band_of_bin = np.digitize(fft.rfftfreq(length, 1 / signal.rate_hz), BAND_EDGES_HZ)
+    band_of_bin = np.digitize(scipy.fft.rfftfreq(length, 1 / signal.rate_hz), BAND_EDGES_HZ)
     to_bands = (band_of_bin[:, None] == np.arange(1, len(BAND_EDGES_HZ))) * 2 / (length * np.sum(window**2))
     return (total - noise) @ to_bands, noise @ to_bands

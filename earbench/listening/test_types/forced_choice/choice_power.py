@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from earbench.listening.test_types.power_model import PowerModel
 from earbench.listening.trials import Trial
@@ -101,9 +101,9 @@ class StaircaseThresholds(PowerModel):
     def _error(self, true: float, random: np.random.Generator) -> float:
         rule, chance = self._rule, self._chance
         slope = np.sign(rule.easiest - rule.hardest) * 4 / (_WIDTH_STEPS * self._step)
-        at_threshold = logit((rule.target - chance) / (1 - chance))
+        at_threshold = scipy.special.logit((rule.target - chance) / (1 - chance))
         trials: list[tuple[float, bool]] = []
         while not (course := rule.course(trials)).is_over:
-            noticed = expit(slope * (rule.position(course.value) - true) + at_threshold)
+            noticed = scipy.special.expit(slope * (rule.position(course.value) - true) + at_threshold)
             trials.append((course.value, random.random() < chance + (1 - chance) * noticed))
         return rule.position(course.threshold) - true

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
+import scipy
 
 from earbench.stimuli.signal import Samples
 
@@ -60,7 +59,7 @@ def fit_track(
     def misfit(parameters: Samples) -> tuple[float, Samples]:
         """The negative log-likelihood, and its gradient."""
         steepness, above_db = 4 * np.exp(parameters[1]), levels - parameters[0]
-        understood = expit(steepness * above_db + logit(target))
+        understood = scipy.special.expit(steepness * above_db + scipy.special.logit(target))
         chance = np.clip(expected_score(understood, guess_rate), 1e-300, 1 - 1e-15)
         pull = steepness * (right - chance) * understood / chance
         likelihood = right @ np.log(chance) + (1 - right) @ np.log1p(-chance)
@@ -69,7 +68,9 @@ def fit_track(
     def best(slopes_per_db: tuple[float, float]) -> Samples:
         bounds = [(levels.min() - _FIT_REACH_DB, levels.max() + _FIT_REACH_DB), np.log(slopes_per_db)]
         start = [np.median(levels[late:]), np.log(ASSUMED_SLOPE_PER_DB)]
-        return minimize(misfit, start, jac=True, bounds=bounds, method="SLSQP", options={"ftol": 1e-10}).x
+        return scipy.optimize.minimize(
+            misfit, start, jac=True, bounds=bounds, method="SLSQP", options={"ftol": 1e-10}
+        ).x
 
     srt_db, log_slope = best(_FITTED_SLOPES_PER_DB)
     slope_per_db = np.exp(log_slope)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 _BETWEEN_WORDS = re.compile(r"[\s,;./!?、。]+")
 _SCRIPTS_WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
@@ -32,7 +32,7 @@ def marks_of(words: Sequence[Sequence[str]], values: Mapping[str, Any]) -> list[
         typed = [part for run in typed for part in re.split(f"({'|'.join(map(re.escape, unspaced))})", run)]
     # In any order, but a typed word counts only once.
     fits = np.array([[word in right for word in typed] for right in accepted])
-    rows, columns = linear_sum_assignment(fits, maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(fits, maximize=True)
     matched = rows[fits[rows, columns]]
     return [row in matched for row in range(len(words))]
 
