@@ -1,4 +1,4 @@
-"""The sounds that earbench and its peers both score: built-in synthetic speech, in noise and damaged.
+"""The sounds that earbench and its peers both score: built-in synthetic speech and a made-up tune, damaged.
 
 Nothing here imports earbench, so a fault in it cannot reach the peers' numbers. Samples are digital.
 """
@@ -29,6 +29,12 @@ PAIRS = {
     "john-5": (25, "none", 25, 16_000, "severe"),
     "ljspeech-6": (3, "none", 0, 48_000, "normal"),
 }
+TUNES = {
+    "tune-1": (10, "none", 0, 16_000, "normal"),
+    "tune-2": (40, "clipped", 15, 48_000, "moderate"),
+    "tune-3": (60, "low-pass", 6, 32_000, "mild"),
+    "tune-4": (30, "none", 25, 24_000, "severe"),
+}
 # The SNR in dB, and how many samples later the right ear hears the speech and the noise.
 BINAURAL_PAIRS = {"cori-2": (-8, 0, 10), "john-3": (-3, 6, -8), "ljspeech-1": (0, 0, 0)}
 
@@ -36,6 +42,21 @@ BINAURAL_PAIRS = {"cori-2": (-8, 0, 10), "john-3": (-3, 6, -8), "ljspeech-1": (0
 def speech(name, rate_hz=RATE_HZ):
     samples, file_rate_hz = soundfile.read(SPEECH / f"synthetic-{name}.flac")
     samples = signal.resample_poly(samples, rate_hz, file_rate_hz)
+    return at_level(samples)
+
+
+def tune(name, rate_hz):
+    """Two seconds of plucked notes that ring on into each other."""
+    time_s, samples = np.arange(2 * rate_hz) / rate_hz, np.zeros(2 * rate_hz)
+    for beat, semitones in enumerate(np.random.RandomState(int(name[-1])).randint(24, size=10)):
+        age_s = np.maximum(time_s - 0.19 * beat, 0)
+        for partial in range(1, 15):
+            phases = 2 * np.pi * partial * 131 * 2 ** (semitones / 12) * age_s
+            samples += np.sin(phases) * np.exp(-(4 + partial) * age_s) / partial
+    return at_level(samples)
+
+
+def at_level(samples):
     return samples / samples.std() * 10 ** ((SPEECH_DB_SPL - FULL_SCALE_DB_SPL) / 20)
 
 
@@ -47,8 +68,8 @@ def noise(clean, snr_db, seed=1):
 
 def pair(name):
     """The reference, the processed signal without any delay, and their rate."""
-    snr_db, damage, gain_db, rate_hz, _ = PAIRS[name]
-    clean = speech(name, rate_hz)
+    snr_db, damage, gain_db, rate_hz, _ = (PAIRS | TUNES)[name]
+    clean = (tune if name in TUNES else speech)(name, rate_hz)
     processed = clean + noise(clean, snr_db)
     if damage == "clipped":
         processed = processed.clip(-clean.std(), clean.std())

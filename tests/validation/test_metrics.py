@@ -9,6 +9,7 @@ import pytest
 import soundfile
 
 import earbench
+from earbench.evaluation.metrics import Metric, Needs, RowDescription, haspi_hasqi
 from earbench.evaluation.sii import sii_from_spectra
 from tests.scoring import in_process  # noqa: F401
 from tests.validation import sounds
@@ -16,7 +17,17 @@ from tests.validation import sounds
 EXPECTED = Path(__file__).parent / "expected"
 SCORES = pd.read_csv(EXPECTED / "metrics.csv")
 # The ear's model adds random noise. pyclarity's HASQI lacks the published basal shift, which is worth up to 0.007.
-TOLERANCES = {"haspi": 0.005, "hasqi": 0.01, "mbstoi": 0.001, "pesq_wb": 1e-4, "pesq_nb": 1e-4}
+TOLERANCES = {
+    "haspi": 0.005,
+    "hasqi": 0.01,
+    "haaqi": 0.001,
+    "mbstoi": 0.001,
+    "pesq_wb": 1e-4,
+    "pesq_nb": 1e-4,
+}
+HAAQI = Metric(
+    "haaqi", haspi_hasqi.haaqi, {"haaqi": RowDescription("HAAQI", "")}, needs=Needs.LEVEL | Needs.AUDIOGRAM
+)
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -27,7 +38,10 @@ def typed(audiogram):
 
 
 def listener_of(pair):
-    return {"audiogram": typed(sounds.PAIRS[pair][-1]), "full_scale_db_spl": sounds.FULL_SCALE_DB_SPL}
+    return {
+        "audiogram": typed((sounds.PAIRS | sounds.TUNES)[pair][-1]),
+        "full_scale_db_spl": sounds.FULL_SCALE_DB_SPL,
+    }
 
 
 def written(folder, rate_hz=sounds.RATE_HZ, **signals):
@@ -38,13 +52,15 @@ def written(folder, rate_hz=sounds.RATE_HZ, **signals):
 
 def score(folder, metric, reference, processed, rate_hz=sounds.RATE_HZ, **options):
     files = written(folder, rate_hz, reference=reference, processed=processed)
-    table = earbench.score(**files, metrics=[metric], out=folder / "scores.csv", **options)
+    table = earbench.score(
+        **files, metrics=[HAAQI if metric == "haaqi" else metric], out=folder / "scores.csv", **options
+    )
     return table["value"].iloc[-1]
 
 
 @pytest.mark.parametrize("row", list(SCORES.itertuples()), ids=list(SCORES["metric"] + " " + SCORES["pair"]))
 def test_a_score_equals_the_peers(row, tmp_path):
-    options = listener_of(row.pair) if row.metric in ("haspi", "hasqi") else {}
+    options = listener_of(row.pair) if row.metric in ("haspi", "hasqi", "haaqi") else {}
     signals = sounds.binaural_pair(row.pair) if row.metric == "mbstoi" else sounds.pair(row.pair)
     value = score(tmp_path, row.metric, *signals, **options)
     assert value == pytest.approx(row.value, abs=TOLERANCES.get(row.metric, 1e-8)), row.peer

@@ -1,7 +1,7 @@
-"""HASPI v2 (Kates and Arehart 2021) and HASQI v2 (Kates and Arehart 2014) on one model of the ear (Kates 2013).
+"""HASPI v2, HASQI v2 and HAAQI v1 (Kates and Arehart 2021, 2014 and 2016) on one model of the ear (Kates 2013).
 
 All is for one ear. Sound is a one-dimensional array in pascals, so its level is always part of the call.
-The reference is clean speech as a normal ear would get it, without a hearing aid's gain; the processed signal
+The reference is the clean sound as a normal ear would get it, without a hearing aid's gain; the processed signal
 is what reaches the impaired ear, gain included.
 
 For one score::
@@ -9,7 +9,7 @@ For one score::
     haspi(reference=clean, processed=aided, rate_hz=16_000, audiogram=hearing.left).value
     hasqi(reference=clean, processed=aided, rate_hz=16_000, audiogram=hearing.left).value
 
-For several conditions, or both metrics, prepare the reference once::
+For several conditions, or several metrics, prepare the reference once::
 
     reference = Reference(clean, 16_000, hearing.left, seed=0)
     for aided in conditions:
@@ -17,7 +17,7 @@ For several conditions, or both metrics, prepare the reference once::
         comparison.haspi().value, comparison.hasqi().value
 
 Both ways give the very same numbers, in any order of calls. Work is done when a score first needs it, so a
-metric that is not asked for costs nothing. The two share the checks, the change of rate, the alignment and the
+metric that is not asked for costs nothing. They share the checks, the change of rate, the alignment and the
 middle ear; their cochleas differ by the basal shift (see docs/reference/hearing-metrics.md).
 
 A `Reference` keeps no hold on the array that it was given. It takes about 18 MB for each second of sound up to
@@ -25,8 +25,9 @@ A `Reference` keeps no hold on the array that it was given. It takes about 18 MB
 Whatever has no score (silence, NaN, too short, too long, inaudible) raises `EarbenchError`.
 """
 
+from earbench.evaluation.auditory.haaqi_index import Haaqi
 from earbench.evaluation.auditory.haspi_index import Haspi
 from earbench.evaluation.auditory.hasqi_index import Hasqi
-from earbench.evaluation.auditory.reference import EarComparison, Reference, haspi, hasqi
+from earbench.evaluation.auditory.reference import EarComparison, Reference, haaqi, haspi, hasqi
 
-__all__ = ["EarComparison", "Haspi", "Hasqi", "Reference", "haspi", "hasqi"]
+__all__ = ["EarComparison", "Haaqi", "Haspi", "Hasqi", "Reference", "haaqi", "haspi", "hasqi"]

@@ -1,6 +1,9 @@
-"""The shape of the auditory spectrum over time, which both indices compare."""
+"""The shape of the auditory spectrum over time, which all indices compare."""
+
+from collections.abc import Iterator
 
 import numpy as np
+import scipy
 
 from earbench.evaluation.auditory import kernels
 from earbench.evaluation.auditory.ear import BANDS, Counts, Floats
@@ -26,6 +29,15 @@ def audible(levels_db: Floats) -> np.ndarray:
 def cepstra(levels_db: Floats) -> Floats:
     """How much of five spectral ripples, from a tilt to 2.5 cycles, each frame holds: (ripples, frames)."""
     return _SHAPES.T @ levels_db.T
+
+
+def modulations(shapes: Floats, filters: list[Floats]) -> Iterator[Floats]:
+    """The ripples' movements about their means, through each of the filters without its delay."""
+    count = shapes.shape[1]
+    size = scipy.fft.next_fast_len(count + max(map(len, filters)), real=True)
+    spectra = scipy.fft.rfft(shapes - shapes.mean(axis=1, keepdims=True), size)
+    for taps in filters:
+        yield scipy.fft.irfft(spectra * scipy.fft.rfft(taps, size), size)[:, len(taps) // 2 :][:, :count]
 
 
 def standardised(rows: Floats) -> Floats:

@@ -4,10 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.auditory.cepstra import audible, cepstra, likeness, smoothed, standardised
+from earbench.evaluation.auditory.cepstra import (
+    audible,
+    cepstra,
+    likeness,
+    modulations,
+    smoothed,
+    standardised,
+)
 from earbench.evaluation.auditory.cochlea import Cochlea, Stretch, Timing, kept_if_short
 from earbench.evaluation.auditory.ear import Floats
 from earbench.evaluation.auditory.networks import sentences_correct
@@ -60,31 +66,21 @@ class IntelligibilityStandard:
 
     def score(self, processed: Cochlea) -> Haspi:
         shapes = np.hstack([cepstra(levels) for levels in _frames(self._timing.aligned_output(processed))])
-        modulations = _modulations(self._as_sensed(shapes, "processed"))
-        correlations = tuple(map(likeness, self._standards(), modulations))
+        given = modulations(self._as_sensed(shapes, "processed"), _FILTERS)
+        correlations = tuple(map(likeness, self._standards(), given))
         return Haspi(sentences_correct(correlations), correlations)
 
     def _as_sensed(self, shapes: Floats, role: str) -> Floats:
         """Drop the pauses and add the nerve's jitter. A ripple has length 1, so it gets as much as a band would."""
         shapes = shapes[:, self._speech]
-        shapes += _JITTER_DB * generator_for(self._seed, "haspi", role).standard_normal(
-            shapes.shape, np.float32
-        )
-        return shapes - shapes.mean(axis=1, keepdims=True)
+        jitter = generator_for(self._seed, "haspi", role).standard_normal(shapes.shape, np.float32)
+        return shapes + _JITTER_DB * jitter
 
     @kept_if_short
     def _standards(self) -> Iterator[Floats]:
-        yield from map(standardised, _modulations(self._shapes))
+        yield from map(standardised, modulations(self._shapes, _FILTERS))
 
 
 def _frames(output: Iterable[Stretch]) -> Iterator[Floats]:
     for part in output:
         yield smoothed(part.envelopes, part.frames(_HOP) + 1 - len(_LOW_PASS) // 2, _LOW_PASS)
-
-
-def _modulations(shapes: Floats) -> Iterator[Floats]:
-    count = shapes.shape[1]
-    size = scipy.fft.next_fast_len(count + len(_FILTERS[0]), real=True)
-    spectra = scipy.fft.rfft(shapes, size)
-    for taps in _FILTERS:
-        yield scipy.fft.irfft(spectra * scipy.fft.rfft(taps, size), size)[:, len(taps) // 2 :][:, :count]

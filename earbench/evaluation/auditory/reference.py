@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earbench.errors import EarbenchError
+from earbench.evaluation.auditory import haaqi_index, hasqi_index
 from earbench.evaluation.auditory.cochlea import Cochlea
 from earbench.evaluation.auditory.ear import NORMAL_EAR, RATE_HZ, Ear, Floats
+from earbench.evaluation.auditory.haaqi_index import Haaqi
 from earbench.evaluation.auditory.haspi_index import Haspi, IntelligibilityStandard
-from earbench.evaluation.auditory.hasqi_index import Hasqi, QualityStandard
+from earbench.evaluation.auditory.hasqi_index import Hasqi
 from earbench.evaluation.auditory.lags import Template, best_lags
+from earbench.evaluation.auditory.quality import QualityStandard
 from earbench.evaluation.auditory.sound import (
     at_model_rate,
     checked,
@@ -23,26 +26,26 @@ from earbench.stimuli.audiogram import Audiogram
 from earbench.stimuli.signal import Samples, Signal
 
 # The published model shifts its control filters by 0.02. HASPI's networks were fitted without that shift,
-# and with it they would be fed correlations that they have never seen.
-_HASPI_SHIFT, _HASQI_SHIFT = 0.0, 0.02
+# and with it they would be fed correlations that they have never seen. HAAQI follows pyclarity, which has none.
+_HASPI_SHIFT, _HASQI_SHIFT, _HAAQI_SHIFT = 0.0, 0.02, 0.0
 _LONGEST_DELAY = 5 * RATE_HZ
 _DELAY_LEFT_IN = round(0.002 * RATE_HZ)  # so that each band's own alignment finds the processed signal late
 _HARMLESS_LOSS_S = 0.25
 
 
 class Reference:
-    """Clean speech and one ear, ready to be compared with any number of processed signals.
+    """Clean speech or music and one ear, ready to be compared with any number of processed signals.
 
     Parameters
     ----------
     pascals, rate_hz
-        One channel, from 0.3 s to 15 minutes, at the level of the speech before any hearing aid.
+        One channel, from 0.3 s to 15 minutes, at the level of the sound before any hearing aid.
     audiogram
         The ear that hears the processed signals.
     seed
         Decides the model's internal noise, and nothing else does.
     amplified
-        The reference already has the listener's prescribed gain, so HASQI adds none. HASPI is then refused.
+        The reference already has the listener's prescribed gain, so HASQI and HAAQI add none. HASPI is then refused.
     """
 
     def __init__(
@@ -90,8 +93,15 @@ class Reference:
 
     @cached_property
     def _for_hasqi(self) -> QualityStandard:
+        return QualityStandard(self._aided(_HASQI_SHIFT), self._seed, hasqi_index.FRAME_RATE_HZ)
+
+    @cached_property
+    def _for_haaqi(self) -> QualityStandard:
+        return QualityStandard(self._aided(_HAAQI_SHIFT), self._seed, haaqi_index.FRAME_RATE_HZ)
+
+    def _aided(self, basal_shift: float) -> Cochlea:
         samples = self._samples if self._amplified else with_nal_r(self._samples, self._audiogram)
-        return QualityStandard(Cochlea(through_middle_ear(samples), self._ear, _HASQI_SHIFT), self._seed)
+        return Cochlea(through_middle_ear(samples), self._ear, basal_shift)
 
 
 class EarComparison:
@@ -102,11 +112,18 @@ class EarComparison:
 
     def haspi(self) -> Haspi:
         """Intelligibility: the processed signal in the listener's ear against the reference in a normal one."""
-        return self._reference._for_haspi.score(Cochlea(self._sound, self._reference._ear, _HASPI_SHIFT))
+        return self._reference._for_haspi.score(self._cochlea(_HASPI_SHIFT))
 
     def hasqi(self) -> Hasqi:
-        """Quality: the processed signal against the reference with NAL-R, both in the listener's ear."""
-        return self._reference._for_hasqi.score(Cochlea(self._sound, self._reference._ear, _HASQI_SHIFT))
+        """Speech quality: the processed signal against the reference with NAL-R, both in the listener's ear."""
+        return Hasqi.of(self._reference._for_hasqi.compare(self._cochlea(_HASQI_SHIFT)))
+
+    def haaqi(self) -> Haaqi:
+        """Music quality, from the same two signals as HASQI."""
+        return Haaqi.of(self._reference._for_haaqi.compare(self._cochlea(_HAAQI_SHIFT)))
+
+    def _cochlea(self, basal_shift: float) -> Cochlea:
+        return Cochlea(self._sound, self._reference._ear, basal_shift)
 
 
 def _centred_column(samples: Samples) -> Floats:
@@ -132,3 +149,17 @@ def hasqi(
     """HASQI v2 of one pair in pascals; see `Reference`."""
     prepared = Reference(reference, rate_hz, audiogram, seed=seed, amplified=amplified)
     return prepared.compare(processed, rate_hz).hasqi()
+
+
+def haaqi(
+    *,
+    reference: ArrayLike,
+    processed: ArrayLike,
+    rate_hz: int,
+    audiogram: Audiogram,
+    seed: int = 0,
+    amplified: bool = False,
+) -> Haaqi:
+    """HAAQI v1 of one pair in pascals; see `Reference`."""
+    prepared = Reference(reference, rate_hz, audiogram, seed=seed, amplified=amplified)
+    return prepared.compare(processed, rate_hz).haaqi()

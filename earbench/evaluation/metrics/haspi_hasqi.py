@@ -1,4 +1,4 @@
-"""HASPI and HASQI as metrics. The model of the ear is imported on use: only workers need it."""
+"""HASPI, HASQI and HAAQI as metrics. The model of the ear is imported on use: only workers need it."""
 
 import weakref
 from typing import TYPE_CHECKING
@@ -27,8 +27,13 @@ def hasqi(pair: Pair) -> list[Reading]:
     return [Reading("hasqi", _comparison(pair).hasqi().value)]
 
 
+def haaqi(pair: Pair) -> list[Reading]:
+    """The hearing-aid audio quality index, version 1 (Kates and Arehart 2016), for music."""
+    return [Reading("haaqi", _comparison(pair).haaqi().value)]
+
+
 class _PreparedEar:
-    """A reference in one ear, and its latest comparison, which both metrics ask for in turn."""
+    """A reference in one ear, and its latest comparison, which the metrics ask for in turn."""
 
     def __init__(self, reference: Signal, audiogram: Audiogram) -> None:
         from earbench.evaluation.auditory import Reference

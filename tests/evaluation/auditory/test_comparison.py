@@ -4,11 +4,12 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 from scipy.signal import resample_poly
 from scipy.signal.windows import tukey
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.auditory import Reference, cochlea, haspi, hasqi
+from earbench.evaluation.auditory import Reference, cochlea, haaqi, haspi, hasqi
 from earbench.evaluation.auditory.ear import AUDIOMETRIC_HZ
 from earbench.stimuli.audiogram import Audiogram
 
@@ -83,7 +84,11 @@ def test_a_prepared_reference_repeats_single_calls_exactly_in_any_order(phrase):
 def test_long_sound_in_stretches_scores_as_in_one_piece(sentence, monkeypatch):
     def parts():
         comparison = Reference(sentence[0][:32000], RATE_HZ, N3).compare(10 * sentence[1], RATE_HZ)
-        return *comparison.haspi().correlations, *vars(comparison.hasqi()).values()
+        return (
+            *comparison.haspi().correlations,
+            *vars(comparison.hasqi()).values(),
+            *vars(comparison.haaqi()).values(),
+        )
 
     whole = parts()
     monkeypatch.setattr(cochlea, "_STRETCH", 20_011)
@@ -162,3 +167,18 @@ def test_other_refusals(phrase):
         scores(click_in_hiss(clean), noisy, rate_hz=24_000)
     with pytest.raises(EarbenchError, match="too long"):
         scores(np.zeros(901 * 8000), noisy, rate_hz=8000)
+
+
+# From pyclarity 0.9.0, with equalisation 1 and 2: the index, and its four raw values.
+@pytest.mark.parametrize(
+    ("amplified", "expected"),
+    [
+        (False, (0.3334, 0.7043, 0.8539, 0.7417, 0.5569)),
+        (True, (0.4052, 0.7251, 0.8949, 0.9579, 0.7321)),
+    ],
+)
+def test_haaqi_and_its_parts_equal_an_independent_implementation(shared, amplified, expected):
+    music = soundfile.read(shared / "reference/music/test/army-strings_brahms.flac", 2 * RATE_HZ)[0]
+    clipped = 4 * music.clip(-0.05, 0.05)
+    got = haaqi(reference=music, processed=clipped, rate_hz=RATE_HZ, audiogram=N3, amplified=amplified)
+    assert (got.value, *vars(got).values()) == pytest.approx(expected, abs=0.001)

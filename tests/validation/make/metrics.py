@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from clarity.enhancer.nalr import NALR
+from clarity.evaluator.haaqi import haaqi_v1
 from clarity.evaluator.haspi import haspi_v2
 from clarity.evaluator.hasqi import hasqi_v2
 from clarity.evaluator.mbstoi import mbstoi
@@ -39,6 +40,10 @@ def scores():
     for name in sounds.BINAURAL_PAIRS:
         x, y = sounds.binaural_pair(name)
         yield name, "mbstoi", mbstoi(*x, *y, sounds.RATE_HZ), "pyclarity"
+    for name, (*_, listener) in sounds.TUNES.items():
+        x, y, rate_hz = sounds.pair(name)
+        value = haaqi_v1(x, rate_hz, y, rate_hz, audiogram(listener), 1, sounds.FULL_SCALE_DB_SPL)[0]
+        yield name, "haaqi", value, "pyclarity"
 
 
 def nal_gains():
