@@ -29,6 +29,8 @@ PIP = [
     "-c",
     "constraints.txt",
 ]
+# pesqc2 asks for NumPy 1, and works with NumPy 2 only if it is built against that.
+BUILD_PESQC2 = "--no-deps --no-build-isolation --use-pep517 --no-cache-dir --force-reinstall pesqc2==0.0.4"
 # For the tests that open a window or a browser and record sound, and the one that compiles a table.
 DEBIAN_PACKAGES = """xvfb xauth xdotool imagemagick libgl1 libgl1-mesa-dri libglu1-mesa libglx-mesa0 fontconfig
     fonts-dejavu-core pulseaudio pulseaudio-utils libasound2-plugins libportaudio2 texlive-latex-recommended
@@ -109,6 +111,8 @@ def test(options):
     with ThreadPoolExecutor(8) as pool:
         packages = pool.submit(install_debian_packages)
         install(".[dev]")
+        if subprocess.run([BIN / "python", "-c", "import pesqc2"], capture_output=True).returncode:
+            run(*PIP, *BUILD_PESQC2.split(), cwd=ROOT)
         packages.result()
         print("Checking; this takes some minutes.", file=sys.stderr)
         # The window and sound tests mostly wait, so all else runs beside them, but yields to their sound.

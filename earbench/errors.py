@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 WINDOWS_LONGEST_PATH = 259
+# pesqc2 asks for NumPy 1, which earbench cannot use. Built in place, against NumPy 2, it gives the same scores.
+_BUILD_PESQC2 = (
+    "pip install --no-deps --no-build-isolation --use-pep517 --no-cache-dir --force-reinstall pesqc2==0.0.4"
+)
 
 
 class EarbenchError(Exception):
@@ -40,8 +44,9 @@ def how_to_install(extra: str) -> str:
             f"Install Python {python}, and activate a virtual environment made with `{launcher} -m venv lab-env`. "
             f"Then, in earbench's folder, run: {command}"
         )
-    first = "Installing it takes a C compiler. " if extra == "pesq" else ""
-    return f"{first}In earbench's folder, run: {command}"
+    first = "Installing it takes a C compiler. " if extra in ("pesq", "pesqc2") else ""
+    then = f"\nThen run: {_BUILD_PESQC2}" if extra == "pesqc2" else ""
+    return f"{first}In earbench's folder, run: {command}{then}"
 
 
 def python_for_psychopy() -> str:

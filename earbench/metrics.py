@@ -13,6 +13,7 @@ from earbench.evaluation.scoring.ready_metric import ReadyMetric
 
 __all__ = [
     "estoi",
+    "haaqi",
     "haspi",
     "hasqi",
     "mbstoi",
@@ -20,6 +21,7 @@ __all__ = [
     "nsim",
     "pesq_nb",
     "pesq_wb",
+    "pesq_wb_c2",
     "si_sdr",
     "snr",
     "stoi",
@@ -37,12 +39,16 @@ mbstoi = ReadyMetric("mbstoi")
 """Modified binaural STOI, up to 1 (Andersen et al. 2018). It needs two channels, and gives one float."""
 pesq_wb = ReadyMetric("pesq_wb")
 """Wideband PESQ, from 1 to 4.65 (ITU-T P.862.2). It needs the `pesq` extra, and 16 kHz or more."""
+pesq_wb_c2 = ReadyMetric("pesq_wb_c2")
+"""Wideband PESQ with corrigendum 2 of ITU-T P.862. It needs the `pesqc2` extra, and 16 kHz or more."""
 pesq_nb = ReadyMetric("pesq_nb")
 """Narrowband PESQ, from 1 to 4.55 (ITU-T P.862 and P.862.1). It needs the `pesq` extra."""
 haspi = ReadyMetric("haspi")
 """HASPI version 2, from 0 to about 1 (Kates and Arehart 2021). It needs an audiogram and the level."""
 hasqi = ReadyMetric("hasqi")
 """HASQI version 2, from 0 to 1 (Kates and Arehart 2014). It needs an audiogram and the level."""
+haaqi = ReadyMetric("haaqi")
+"""HAAQI, the quality of music, from 0 to 1 (Kates and Arehart 2016). It needs an audiogram and the level."""
 nrmse = ReadyMetric("nrmse")
 """The error of the auditory nerve's population response, in percent. It needs an audiogram and the level."""
 nsim = ReadyMetric("nsim")

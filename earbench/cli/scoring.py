@@ -42,8 +42,8 @@ def score(
         list[str],
         typer.Option(
             metavar="A,B",
-            help="With commas between them: snr, si_sdr, stoi, estoi, pesq_wb, pesq_nb, haspi, hasqi, mbstoi, "
-            "nrmse, nsim, or FILE.py:FUNCTION.",
+            help="With commas between them: snr, si_sdr, stoi, estoi, pesq_wb, pesq_wb_c2, pesq_nb, haspi, hasqi, "
+            "haaqi, mbstoi, nrmse, nsim, or FILE.py:FUNCTION.",
         ),
     ],
     out: Annotated[Path, typer.Option(help="The CSV file to write, or to resume.")],

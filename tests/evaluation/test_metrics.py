@@ -1,5 +1,7 @@
 """One pair at a time, through `earbench.score`."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,8 +41,19 @@ def test_stoi_and_estoi_equal_the_authors_code(scored, sample, shared):
 
 def test_pesq_equals_the_published_sample(scored, sample):
     x, n = sample
-    table = scored(x, x + n, "pesq_wb,pesq_nb")
-    assert list(table["value"]) == pytest.approx([1.0832337141036987, 1.6072081327438354], abs=1e-6)
+    values = scored(x, x + n, "pesq_wb,pesq_wb_c2,pesq_nb")["value"].to_dict()
+    assert values == pytest.approx(
+        {"pesq_wb": 1.0832337, "pesq_wb_c2": 1.5128042, "pesq_nb": 1.6072081}, abs=1e-6
+    )
+
+
+def test_a_pesqc2_that_was_built_for_numpy_1_says_how_to_build_it(scored, sample, monkeypatch, tmp_path):
+    require("pesqc2")
+    (tmp_path / "pesqc2.py").write_text("raise ImportError('numpy.core.multiarray failed to import')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "pesqc2")
+    problem = scored(sample[0], sum(sample), "pesq_wb_c2").at["pesq_wb_c2", "problem"]
+    assert "does not load" in problem and "--no-build-isolation" in problem
 
 
 def test_snr_and_si_sdr_are_analytic_for_orthogonal_noise(scored, sample):

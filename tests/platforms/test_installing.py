@@ -74,6 +74,12 @@ def test_the_demo_runs_without_a_compiler_and_says_what_it_left_out(start, has_c
     assert ("PESQ is left out" in capsys.readouterr().err) != has_compiler
 
 
+def test_the_message_and_the_manual_build_pesqc2_as_the_tests_do(start):
+    command = f"pip install {start.BUILD_PESQC2}"
+    assert str(MissingExtraError("A metric", "pesqc2")).endswith(command)
+    assert command in (ROOT / "docs/how-to/install.md").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("folder", ["Miller", "Müller"])
 def test_on_windows_no_pth_file_names_a_folder_that_python_would_misread(start, folder):
     start.os, start.ROOT = SimpleNamespace(name="nt"), Path(folder)

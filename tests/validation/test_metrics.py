@@ -9,7 +9,6 @@ import pytest
 import soundfile
 
 import earbench
-from earbench.evaluation.metrics import Metric, Needs, RowDescription, haspi_hasqi
 from earbench.evaluation.sii import sii_from_spectra
 from tests.scoring import in_process  # noqa: F401
 from tests.validation import sounds
@@ -25,9 +24,6 @@ TOLERANCES = {
     "pesq_wb": 1e-4,
     "pesq_nb": 1e-4,
 }
-HAAQI = Metric(
-    "haaqi", haspi_hasqi.haaqi, {"haaqi": RowDescription("HAAQI", "")}, needs=Needs.LEVEL | Needs.AUDIOGRAM
-)
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -52,9 +48,7 @@ def written(folder, rate_hz=sounds.RATE_HZ, **signals):
 
 def score(folder, metric, reference, processed, rate_hz=sounds.RATE_HZ, **options):
     files = written(folder, rate_hz, reference=reference, processed=processed)
-    table = earbench.score(
-        **files, metrics=[HAAQI if metric == "haaqi" else metric], out=folder / "scores.csv", **options
-    )
+    table = earbench.score(**files, metrics=[metric], out=folder / "scores.csv", **options)
     return table["value"].iloc[-1]
 
 

@@ -2,7 +2,8 @@
 
 from earbench.analysis.results import Measure
 
-_HIGHER = "snr si_sdr sii_snr sii_snr_benefit stoi estoi mbstoi pesq_wb pesq_nb haspi hasqi difference_grade"
+_HIGHER = """snr si_sdr sii_snr sii_snr_benefit stoi estoi mbstoi pesq_wb pesq_wb_c2 pesq_nb haspi hasqi haaqi
+    difference_grade"""
 _HIGHER_IS_BETTER = {
     **dict.fromkeys(_HIGHER.split(), True),
     **dict.fromkeys(("sii", "sii_critical", "sii_equal", "sii_octave", "percent_correct", "nsim"), True),

@@ -196,6 +196,16 @@ METRICS: dict[str, Metric] = {
             extra="pesq",
         ),
         Metric(
+            "pesq_wb_c2",
+            pesq_scores.pesq_wb_c2,
+            {"pesq_wb_c2": RowDescription("Corrected wideband PESQ", "MOS-LQO")},
+            source="ITU-T P.862.2, with corrigendum 2",
+            needs=Needs.WHOLE_SIGNALS,
+            ignores_gain=True,
+            package="pesqc2",
+            extra="pesqc2",
+        ),
+        Metric(
             "pesq_nb",
             pesq_scores.pesq_nb,
             {"pesq_nb": RowDescription("Narrowband PESQ", "MOS-LQO")},
@@ -218,6 +228,13 @@ METRICS: dict[str, Metric] = {
             haspi_hasqi.hasqi,
             {"hasqi": RowDescription("HASQI", "")},
             source="version 2, Kates and Arehart 2014",
+            needs=Needs.LEVEL | Needs.AUDIOGRAM,
+        ),
+        Metric(
+            "haaqi",
+            haspi_hasqi.haaqi,
+            {"haaqi": RowDescription("HAAQI", "")},
+            source="Kates and Arehart 2016",
             needs=Needs.LEVEL | Needs.AUDIOGRAM,
         ),
         Metric(

@@ -1,50 +1,46 @@
-"""PESQ, through the optional pesq package."""
+"""PESQ, through the optional packages pesq and pesqc2, which have the same interface."""
 
-from itertools import pairwise
+from importlib import import_module
 
 import numpy as np
 
-from earbench.errors import EarbenchError
-from earbench.evaluation.pairs import FRAME_S, Pair, Reading, frame_powers, is_silent, speech_frames
-from earbench.stimuli.alignment import find_delay, measure_delay
-from earbench.stimuli.signal import Signal
+from earbench.errors import EarbenchError, how_to_install
+from earbench.evaluation.metrics.segments import spoken_segments
+from earbench.evaluation.pairs import Pair, Reading, is_silent
 
-# PESQ's C code has room for 50 utterances and writes past it: first wrong scores, then a crash.
-# An utterance and its pause take 0.39 s or more, so this length cannot hold 50.
-LONGEST_SEGMENT_S = 18
-_SHORTEST_SEGMENT_S = 6
-_PAUSE_S = 0.2
-_NEAR_A_CUT_S, _MOST_CHANGE_S = 2, 5
 _WIDE_HZ, _NARROW_HZ = 16_000, 8_000
 
 
 def pesq_wb(pair: Pair) -> list[Reading]:
     """Wideband PESQ (ITU-T P.862.2, without its corrigendum 2)."""
-    if pair.reference.rate_hz < _WIDE_HZ:
-        raise EarbenchError(
-            f"Wideband PESQ needs a reference at {_WIDE_HZ} Hz or more, not {pair.reference.rate_hz} Hz. "
-            "Use pesq_nb."
-        )
-    return [_pesq(pair, "wb", _WIDE_HZ)]
+    return [_pesq(pair, "pesq_wb", "pesq", "wb")]
+
+
+def pesq_wb_c2(pair: Pair) -> list[Reading]:
+    """Wideband PESQ (ITU-T P.862.2) with corrigendum 2 of P.862."""
+    return [_pesq(pair, "pesq_wb_c2", "pesqc2", "wb")]
 
 
 def pesq_nb(pair: Pair) -> list[Reading]:
     """Narrowband PESQ (ITU-T P.862, mapped by P.862.1)."""
-    return [_pesq(pair, "nb", _NARROW_HZ if pair.reference.rate_hz < _WIDE_HZ else _WIDE_HZ)]
+    return [_pesq(pair, "pesq_nb", "pesq", "nb")]
 
 
-def _pesq(pair: Pair, mode: str, rate_hz: int) -> Reading:
-    import pesq
-
+def _pesq(pair: Pair, row: str, package: str, mode: str) -> Reading:
+    try:
+        pesq = import_module(package)
+    except ImportError as error:  # as when it was built for NumPy 1
+        raise EarbenchError(f"The package {package} does not load. {how_to_install(package)}") from error
+    rate_hz = _NARROW_HZ if pair.reference.rate_hz < _WIDE_HZ else _WIDE_HZ
+    if mode == "wb" and rate_hz < _WIDE_HZ:
+        raise EarbenchError(
+            f"Wideband PESQ needs a reference at {_WIDE_HZ} Hz or more, not {pair.reference.rate_hz} Hz. "
+            "Use pesq_nb."
+        )
     reference, processed = (signal.resampled(rate_hz) for signal in (pair.reference, pair.processed))
-    cuts = _cuts_in_pauses(reference)
-    bounds = [0, processed.sample_count] if len(cuts) == 2 else _cuts_in_output(reference, processed, cuts)
-    is_speech, frame = speech_frames(reference), round(FRAME_S * rate_hz)
+    segments = list(spoken_segments(reference, processed))
     values, weights = [], []
-    for (start, stop), (first, last) in zip(pairwise(cuts), pairwise(bounds), strict=True):
-        weight = is_speech[start // frame : stop // frame].sum()
-        if not weight:
-            continue
+    for (start, stop), (first, last), weight in segments:
         if is_silent(processed.pascals[0, first:last]):
             raise EarbenchError(
                 f"The processed signal is silent from {start / rate_hz:.1f} to {stop / rate_hz:.1f} s, where "
@@ -62,37 +58,7 @@ def _pesq(pair: Pair, mode: str, rate_hz: int) -> Reading:
         raise EarbenchError(
             "PESQ finds no utterance in the reference: its speech is too short, or not speech."
         )
-    if len(cuts) == 2:
-        return Reading(f"pesq_{mode}", values[0])
+    if segments[0].in_reference == (0, reference.sample_count):
+        return Reading(row, values[0])
     note = f"Mean of {len(values)} segments cut in pauses, weighted by their speech time."
-    return Reading(f"pesq_{mode}", float(np.average(values, weights=weights)), note)
-
-
-def _cuts_in_output(reference: Signal, processed: Signal, cuts: list[int]) -> list[int]:
-    """Move each cut by the delay around it, so that a gap or a skip stays within its own segment."""
-    near, reach = (seconds * reference.rate_hz for seconds in (_NEAR_A_CUT_S, _MOST_CHANGE_S))
-    delay, bounds = find_delay(reference=reference, processed=processed), []
-    for cut in cuts:
-        found = measure_delay(
-            reference=reference.excerpt(cut - near, cut + near),
-            processed=processed.excerpt(cut + delay - near - reach, cut + delay + near + reach),
-            expected=reach,
-        )
-        if found.shown_by != "nothing":
-            delay += found.samples - reach
-        bounds.append(max(cut + delay, 0))
-    return bounds
-
-
-def _cuts_in_pauses(reference: Signal) -> list[int]:
-    """Return the segments' bounds in samples, each cut at the quietest place that the lengths allow."""
-    powers = frame_powers(reference)
-    longest, shortest, pause = (
-        round(seconds / FRAME_S) for seconds in (LONGEST_SEGMENT_S, _SHORTEST_SEGMENT_S, _PAUSE_S)
-    )
-    nearby_power = np.convolve(powers, np.ones(pause), "same")
-    cuts = [0]
-    while len(powers) - cuts[-1] > longest:
-        first, last = cuts[-1] + shortest, min(cuts[-1] + longest, len(powers) - shortest)
-        cuts.append(last - int(np.argmin(nearby_power[last:first:-1])))
-    return [cut * round(FRAME_S * reference.rate_hz) for cut in cuts] + [reference.sample_count]
+    return Reading(row, float(np.average(values, weights=weights)), note)

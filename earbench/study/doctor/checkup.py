@@ -26,6 +26,7 @@ EXTRAS = {
     "web": ("sessions in a browser", ("starlette", "uvicorn")),
     "physiology": ("EEG and pupil recordings", ("mne", "pyxdf")),
     "pesq": ("the PESQ metrics", ("pesq",)),
+    "pesqc2": ("PESQ with corrigendum 2", ("pesqc2",)),
     "cluster": ("scoring on a cluster", ("distributed",)),
     "sofa": ("measured heads", ("h5py",)),
     "onnx": ("ONNX models", ("onnxruntime",)),

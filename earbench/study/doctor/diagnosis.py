@@ -36,10 +36,14 @@ class Diagnosis:
             for text in f"{self.found}\n{self.remedy}".splitlines()
             # A command gets a line of its own, to be copied.
             for part in re.sub(r"\b([Rr]un:) ", r"\1\n  ", text).splitlines()
-            for line in textwrap.wrap(part, _WIDTH - _INDENT, break_long_words=False, break_on_hyphens=False)
+            for line in ([part] if part.startswith("  pip ") else _wrapped(part))
         ]
         heading = f"{self.subject:9}{self.state.upper() if self.state == 'problem' else self.state}"
         return heading.ljust(_INDENT) + f"\n{' ' * _INDENT}".join(lines)
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, _WIDTH - _INDENT, break_long_words=False, break_on_hyphens=False)
 
 
 @dataclass(frozen=True, repr=False)
