@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
-import numba
 import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from earbench.compiled import compiled
 from earbench.stimuli.signal import Samples, Signal
 
 Spectra = NDArray[np.complex128]
@@ -61,7 +61,7 @@ class Frames:
         return replace(self, **parts, gains=(*self.gains, gains))
 
 
-@numba.vectorize(cache=True)
+@compiled(elementwise=True)
 def _scaled(value: complex, gain: float) -> complex:
     """NumPy would first make every gain complex."""
     return complex(value.real * gain, value.imag * gain)

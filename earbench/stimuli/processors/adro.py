@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-import numba
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from earbench.compiled import compiled
 from earbench.stimuli.audiogram import Audiogram
 from earbench.stimuli.filter_bank import FilterBank, Spectra
 from earbench.stimuli.processors.fitted import EarGains, Prescribed, aided_share, on_log_frequency
@@ -90,7 +90,7 @@ def _weights(bank: FilterBank) -> Samples:
     return -np.diff(above, axis=0, prepend=1, append=0)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _apply_rules(
     levels_db_spl: Samples,
     estimates_db_spl: Samples,

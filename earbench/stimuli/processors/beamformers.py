@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-import numba
 import numpy as np
 from pydantic import Field
 
+from earbench.compiled import compiled
 from earbench.errors import EarbenchError
 from earbench.stimuli.bands import Bands
 from earbench.stimuli.filter_bank import FilterBank, Frames, Source, Spectra, Stage
@@ -137,12 +137,12 @@ def _weight_limit(pairs: Pairs) -> Samples:
     return np.minimum(_WIDEST_WEIGHT * pairs.equaliser, _MOST_WEIGHT)
 
 
-@numba.njit(inline="always")
+@compiled(forceinline=True, fastmath=True)
 def _power(value: complex) -> float:
     return value.real**2 + value.imag**2
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _matching_gains(
     front: Spectra, rear: Spectra, low: int, high: int, memory: float, levels: Samples
 ) -> Samples:
@@ -161,7 +161,7 @@ def _matching_gains(
     return gains
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _adapted(
     front: Spectra,
     rear: Spectra,
@@ -209,7 +209,7 @@ def _adapted(
     return weights
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _steered(front: Spectra, rear: Spectra, alignment: Spectra, weights: Spectra, gains: Samples) -> Spectra:
     output = np.empty(front.shape, np.complex128)
     for ear, frame in np.ndindex(gains.shape):
@@ -219,7 +219,7 @@ def _steered(front: Spectra, rear: Spectra, alignment: Spectra, weights: Spectra
     return output
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _cancelled(
     front: Spectra,
     rear: Spectra,

@@ -7,10 +7,10 @@ its own, at the level of the channels around it. So speech gets the prescribed g
 from collections.abc import Callable
 from functools import cache
 
-import numba
 import numpy as np
 from pydantic import Field
 
+from earbench.compiled import compiled
 from earbench.stimuli.bands import Bands
 from earbench.stimuli.filter_bank import FilterBank, Spectra
 from earbench.stimuli.processors.fitted import EarGains, PerEar
@@ -103,7 +103,7 @@ def _lags_db(bank: FilterBank, time_ms: float, rising: bool) -> Samples:
     return np.abs(lags_db)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _follow(levels_db: Samples, followed_db: Samples, attack: float, release: float) -> Samples:
     smooth_db = np.empty_like(levels_db)
     for frame, band in np.ndindex(levels_db.shape):
@@ -113,12 +113,12 @@ def _follow(levels_db: Samples, followed_db: Samples, attack: float, release: fl
     return smooth_db
 
 
-@numba.njit(cache=True)
+@compiled()
 def _power(spectra: Spectra) -> Samples:
     return spectra.real**2 + spectra.imag**2
 
 
-@numba.njit(cache=True)
+@compiled()
 def _look_up(curves: Samples, rows: Samples) -> Samples:
     """Replace each frame's and bin's place on the curves by the gain there."""
     last = len(curves) - 1 - 1e-9

@@ -1,9 +1,9 @@
 """What the network's second stage hears of the single bins below 2 kHz, where a voice's harmonics lie apart."""
 
-import numba
 import numpy as np
 import scipy
 
+from earbench.compiled import compiled
 from earbench.stimuli.processors.dnn_features import BANDS, BANK, Floats, band_power
 
 FINE_STRIDE = 2
@@ -44,7 +44,7 @@ class BinFeatures:
         return features
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _compare(
     frames: np.ndarray, newest: np.ndarray, around: np.ndarray, least: np.ndarray, turn: np.ndarray
 ) -> Floats:
@@ -63,6 +63,6 @@ def _compare(
     return features
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _power(value: complex) -> float:
     return value.real**2 + value.imag**2

@@ -4,11 +4,11 @@ Training and the processors share this code. The bank's bins lie about 31 Hz apa
 257 are read as the spectrum of a 16 kHz signal.
 """
 
-import numba
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from earbench.compiled import compiled
 from earbench.stimuli.bands import Bands
 from earbench.stimuli.filter_bank import FilterBank
 
@@ -79,7 +79,7 @@ class Features:
         return features
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _compare(
     levels: np.ndarray, bands: Floats, newest: Floats, bins: Floats, overall: np.ndarray, per_band: Floats
 ) -> Floats:

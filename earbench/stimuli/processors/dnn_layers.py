@@ -1,8 +1,8 @@
 """torch's linear layer and LSTM, without torch."""
 
-import numba
 import numpy as np
 
+from earbench.compiled import compiled
 from earbench.stimuli.processors.dnn_features import Floats
 from earbench.stimuli.processors.weights_files import Shapes, Weights
 
@@ -27,7 +27,7 @@ def lstm(weights: Weights, name: str, inputs: Floats, state: Floats) -> Floats:
     return _recur(drive, weights[f"{name}.weight_hh_l0"], state)
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _recur(drive: Floats, feedback: Floats, state: Floats) -> Floats:
     """The gates are in torch's order: input, forget, new content, output."""
     steps, (rows, _, units) = len(drive), state.shape
@@ -50,6 +50,6 @@ def _recur(drive: Floats, feedback: Floats, state: Floats) -> Floats:
     return outputs
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _sigmoid(value: float) -> float:
     return 1 / (1 + np.exp(np.float32(min(-value, 60))))

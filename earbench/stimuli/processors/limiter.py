@@ -1,10 +1,10 @@
 """A peak limiter: the last step of a hearing aid."""
 
-import numba
 import numpy as np
 import scipy
 from pydantic import Field
 
+from earbench.compiled import compiled
 from earbench.stimuli.processors.base import Context, Processor
 from earbench.stimuli.signal import Samples, Signal, pascals_at
 
@@ -36,7 +36,7 @@ class Limiter(Processor):
         return signal.with_pascals(_limit(signal.pascals, peaks, highest, delay, pole))
 
 
-@numba.njit(cache=True)
+@compiled()
 def _limit(pascals: Samples, peaks: Samples, highest: float, delay: int, pole: float) -> Samples:
     output = np.zeros(pascals.shape)
     for channel in range(len(pascals)):

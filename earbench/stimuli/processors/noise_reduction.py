@@ -4,10 +4,10 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Literal
 
-import numba
 import numpy as np
 from pydantic import Field
 
+from earbench.compiled import compiled
 from earbench.stimuli.bands import Bands
 from earbench.stimuli.filter_bank import FilterBank, Frames, Stage
 from earbench.stimuli.processors.base import BandProcessor, Context
@@ -129,7 +129,7 @@ class Wiener(Postfilter):
         return rule
 
 
-@numba.njit(cache=True)
+@compiled()
 def _decision_directed_gains(power: Samples, noise: Samples, last_speech: Samples, memory: float) -> Samples:
     gains = np.empty_like(power)
     for channel, frame, band in np.ndindex(power.shape):

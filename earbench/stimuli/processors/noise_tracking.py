@@ -1,9 +1,9 @@
 """Causal estimates of the noise power in each band. Powers have the shape (channels, frames, bands)."""
 
-import numba
 import numpy as np
 import scipy
 
+from earbench.compiled import compiled
 from earbench.stimuli.signal import Samples
 
 TINY_POWER = 1e-30
@@ -89,7 +89,7 @@ class BeamTracker:
         return beam * np.minimum(self._lowest_ratio(ratio), 1) + TINY_POWER
 
 
-@numba.njit(cache=True)
+@compiled()
 def _trust(heard_s: float) -> float:
     """The share of the estimate that is given out."""
     if heard_s >= _DOUBT_S[1]:
@@ -97,7 +97,7 @@ def _trust(heard_s: float) -> float:
     return 10 ** (-_DOUBT_DB / 10 * min((_DOUBT_S[1] - heard_s) / (_DOUBT_S[1] - _DOUBT_S[0]), 1.0))
 
 
-@numba.njit(cache=True)
+@compiled()
 def _fall_in_pauses(state: Samples, hop_s: float) -> None:
     """Lower one channel's estimates where a pause shows that they were taken from speech."""
     noise, smoothed = state[:, 1].copy(), state[:, 2]
@@ -108,7 +108,7 @@ def _fall_in_pauses(state: Samples, hop_s: float) -> None:
             state[band, 1] = min(noise[band], _MINIMUM_TO_MEAN * smoothed[band])
 
 
-@numba.njit(cache=True)
+@compiled()
 def _track_presence(power: Samples, state: Samples, hop_s: float, doubts_start: bool) -> Samples:
     noise_pole, presence_pole = np.exp(-hop_s / _NOISE_S), np.exp(-hop_s / _PRESENCE_S)
     pause_pole = np.exp(-hop_s / _PAUSE_SMOOTHING_S)
@@ -135,7 +135,7 @@ def _track_presence(power: Samples, state: Samples, hop_s: float, doubts_start: 
     return estimate
 
 
-@numba.njit(cache=True)
+@compiled()
 def _track_minimum(power: Samples, state: Samples, hop_s: float, doubts_start: bool) -> Samples:
     pole, rise = np.exp(-hop_s / _SMOOTHING_S), 10 ** (_RISE_DB_PER_S * hop_s / 10)
     estimate = np.empty_like(power)
