@@ -1,6 +1,7 @@
 """A virtual listening booth: an X display that takes clicks, and a sound card whose output is recorded."""
 
 import os
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
@@ -38,6 +39,8 @@ def wait_for(condition, what):
 
 @contextmanager
 def running(command, **options):
+    # A shell starts background jobs deaf to Ctrl+C. Children inherit that, but not a handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, **options) as process:
         try:
             yield process

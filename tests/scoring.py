@@ -3,7 +3,6 @@
 import pytest
 
 from earbench.evaluation.batch import batch_run
-from earbench.evaluation.batch.tasks import run_task
 from earbench.evaluation.metrics import METRICS, Metric, Needs, RowDescription
 from earbench.evaluation.pairs import Reading
 
@@ -11,9 +10,7 @@ from earbench.evaluation.pairs import Reading
 @pytest.fixture
 def in_process(monkeypatch):
     """Spare a test the start of worker processes; test_workers.py uses real ones."""
-    monkeypatch.setattr(
-        batch_run, "run_locally", lambda tasks, jobs: ((task, run_task(task)) for task in tasks)
-    )
+    monkeypatch.setattr(batch_run, "run_locally", lambda tasks, jobs: batch_run.run_here(tasks))
 
 
 @pytest.fixture

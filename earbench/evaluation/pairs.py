@@ -124,7 +124,7 @@ def once_for_two_ears(work: Callable[[Signal], _Result]) -> Callable[[Signal], _
 @once_per_signal
 def split_channels(signal: Signal) -> list[Signal]:
     """Return each channel as a signal of its own."""
-    return [Signal(signal.pascals[n], signal.rate_hz, (name,)) for n, name in enumerate(signal.channels)]
+    return [signal.channel(index) for index in range(len(signal.channels))]
 
 
 @once_per_signal
@@ -132,7 +132,8 @@ def frame_powers(signal: Signal) -> Samples:
     """Return the power of each whole frame of `FRAME_S`, without any offset."""
     length = max(round(FRAME_S * signal.rate_hz), 1)
     frames = signal.pascals[:, : signal.sample_count // length * length]
-    return frames.reshape(len(frames), -1, length).var(axis=2).mean(axis=0)
+    parts = np.array_split(frames.reshape(len(frames), -1, length), signal.sample_count // 2**20 + 1, axis=1)
+    return np.concatenate([part.var(axis=2).mean(axis=0) for part in parts])
 
 
 def speech_frames(signal: Signal) -> np.ndarray:

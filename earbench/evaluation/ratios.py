@@ -23,8 +23,8 @@ def snr(pair: Pair) -> list[Reading]:
 def si_sdr(pair: Pair) -> list[Reading]:
     """Scale-invariant signal-to-distortion ratio (Le Roux et al. 2019, equation 5), of zero-mean signals."""
     reference, processed = (signal.pascals[0] - signal.pascals.mean() for signal in pair.overlap)
-    target = reference * (processed @ reference) / (reference @ reference)
-    return [_ratio("si_sdr", target, processed - target)]
+    target = np.multiply(reference, (processed @ reference) / (reference @ reference), out=reference)
+    return [_ratio("si_sdr", target, np.subtract(processed, target, out=processed))]
 
 
 def _ratio(row: str, wanted: np.ndarray, unwanted: np.ndarray) -> Reading:

@@ -1,5 +1,6 @@
 """The delay between a signal and what a processor or device made of it."""
 
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ _CLEAR_ENVELOPES = 0.3  # their correlation
 _AGREEMENT_S = 0.002
 _SMEAR_MS = 1.5  # smeared onsets move the envelopes this far without any delay
 _FRAMES_AT_ONCE = 4096
+_PARTS, _PARTS_OF_LONG, _LONG = 4, 32, 2**21  # The FFT takes four rows in one step.
 
 
 class Delay(NamedTuple):
@@ -54,7 +56,7 @@ def measure_delay(*, reference: Signal, processed: Signal, expected: int | None 
         raise EarbenchError("No delay can be found in a signal that holds NaN or infinity.")
     if not (reference.pascals.any() and processed.pascals.any()):
         return Delay(0, "nothing")
-    strength = strength_by_delay(reference, processed)
+    strength = strength_by_delay(reference.pascals, processed.pascals, reference.rate_hz)
     peak = int(np.argmax(strength))
     delay = peak if peak < processed.sample_count else peak - len(strength)
     away = np.arange(*(round(seconds * reference.rate_hz) for seconds in _SURROUNDINGS_S))
@@ -82,18 +84,41 @@ def measure_delay(*, reference: Signal, processed: Signal, expected: int | None 
     return waveform if is_clear else Delay(0, "nothing")
 
 
-def strength_by_delay(reference: Signal, processed: Signal) -> np.ndarray:
-    """Return the squared, whitened correlation. Negative delays count from its end."""
-    size = scipy.fft.next_fast_len(reference.sample_count + processed.sample_count, real=True)
-    width = max(round(_SMOOTHING_HZ * size / reference.rate_hz), 1)
-    references = [_whitened(channel, size, width).conj() for channel in reference.pascals]
-    strength = np.zeros(size, dtype=np.float32)
-    for index, channel in enumerate(processed.pascals):
-        spectrum = _whitened(channel, size, width)
-        partners = [references[index]] if len(references) == len(processed.channels) else references
-        for partner in partners:
-            strength += scipy.fft.irfft(spectrum * partner, size) ** 2
-    return strength
+def strength_by_delay(reference: np.ndarray, processed: np.ndarray, rate_hz: int) -> np.ndarray:
+    """Return the squared, whitened correlation. Negative delays count from its end.
+
+    It is put together from the correlations of parts, whose transforms are quicker and need far less memory.
+    """
+    (our_channels, our_count), (their_channels, their_count) = reference.shape, processed.shape
+    longest = max(our_count, their_count)
+    part = scipy.fft.next_fast_len(-(-longest // (_PARTS if longest < _LONG else _PARTS_OF_LONG)), real=True)
+    width = max(round(_SMOOTHING_HZ * 2 * part / rate_hz), 1)
+    strength = np.zeros((-(-our_count // part) - (-their_count // part), part), "f4")
+    pairs = (
+        zip(reference, processed, strict=True)
+        if our_channels == their_channels
+        else product(reference, processed)
+    )
+    for ours, theirs in pairs:
+        _add_strength(_whitened(ours, part, width), _whitened(theirs, part, width), strength)
+    return strength.ravel()
+
+
+def _add_strength(ours: np.ndarray, theirs: np.ndarray, strength: np.ndarray) -> None:
+    """Row n of `strength` has the delays from n parts on. They come from parts that lie n or n + 1 apart."""
+    np.conjugate(ours, out=ours)
+    part, apart = strength.shape[1], range(1 - len(ours), len(theirs))
+    from_below = np.zeros(part, "f4")
+    for first in range(0, len(apart), _PARTS):
+        shifts = apart[first : first + _PARTS]
+        cross = np.zeros((len(shifts), part + 1), np.complex64)
+        for total, shift in zip(cross, shifts, strict=True):
+            for one, other in zip(ours[max(-shift, 0) :], theirs[max(shift, 0) :], strict=False):
+                total += one * other
+        for shift, curve in zip(shifts, scipy.fft.irfft(cross), strict=True):
+            strength[shift - 1] += (from_below + curve[part:]) ** 2
+            from_below = curve[:part]
+    strength[apart[-1]] += from_below**2
 
 
 def _support(reference: Signal, processed: Signal, delay: int) -> float:
@@ -131,7 +156,7 @@ def _envelope_delay(reference: Signal, processed: Signal) -> tuple[float, float]
 def band_envelopes(signal: Signal, hop: int) -> Samples:
     """Return compressed envelopes of length 1, shaped (bands, frames), without their slow trend."""
     length = round(_ENVELOPE_FRAME_S * signal.rate_hz)
-    padded = np.pad(signal.pascals / np.abs(signal.pascals).max(), ((0, 0), (0, length)))
+    padded = np.pad(signal.pascals / (np.abs(signal.pascals).max() or 1), ((0, 0), (0, length)))
     frames = sliding_window_view(padded, length, axis=1)[:, ::hop]
     band_of_bin = np.digitize(scipy.fft.rfftfreq(length, 1 / signal.rate_hz), _ENVELOPE_EDGES_HZ)
     members = band_of_bin == np.arange(1, len(_ENVELOPE_EDGES_HZ))[:, None]
@@ -144,15 +169,23 @@ def band_envelopes(signal: Signal, hop: int) -> Samples:
     return envelopes / (np.linalg.norm(envelopes, axis=1, keepdims=True) + np.finfo(float).tiny)
 
 
-def _whitened(samples: Samples, size: int, width: int) -> np.ndarray:
-    centred = samples - samples.mean()
-    peak = np.abs(centred).max()
-    if peak == 0:
-        return np.zeros(size // 2 + 1, dtype=np.complex64)
-    # Single precision is ample to find a peak, and twice as fast.
-    spectrum = scipy.fft.rfft((centred / peak).astype(np.float32), size)
-    starts = np.arange(0, len(spectrum), width)
-    widths = np.diff(starts, append=len(spectrum))
-    power = np.add.reduceat(np.abs(spectrum) ** 2, starts) / widths
-    gain = (power + power.max() * _WHITENING_FLOOR) ** -0.5
-    return spectrum * np.interp(np.arange(len(spectrum)), starts + widths / 2, gain).astype(np.float32)
+def _whitened(samples: Samples, part: int, width: int) -> np.ndarray:
+    """The spectrum of each part, padded to twice its length. Single precision is ample to find a peak."""
+    mean, span = samples.mean(), np.ptp(samples)
+    spectra, power = np.zeros((-(-len(samples) // part), part + 1), np.complex64), np.zeros(part + 1, "f4")
+    if span == 0:
+        return spectra
+    padded = np.zeros((_PARTS, 2 * part), "f4")
+    for first in range(0, len(spectra), _PARTS):
+        rows = spectra[first : first + _PARTS]
+        for row, start in zip(padded, range(first * part, len(samples), part), strict=False):
+            own = samples[start : start + part]
+            row[: len(own)], row[len(own) : part] = (own - mean) * (1 / span), 0
+        rows[:] = scipy.fft.rfft(padded[: len(rows)])
+        power += (rows.real**2 + rows.imag**2).sum(axis=0)
+    starts = np.arange(0, part + 1, width)
+    widths = np.diff(starts, append=part + 1)
+    smooth = np.add.reduceat(power, starts) / widths
+    gain = (smooth + smooth.max() * _WHITENING_FLOOR) ** -0.5
+    spectra *= np.interp(np.arange(part + 1), starts + widths / 2, gain).astype(np.complex64)
+    return spectra

@@ -127,7 +127,7 @@ def read_audio(path: str | Path, full_scale_db_spl: float, longest_s: float = MA
         if len(samples) < frame_count and (audio.format != "MP3" or _mp3_states_length(path)):
             raise _cut_short(path)
         samples *= pascals
-        return Signal(samples.T, rate_hz, default_channels(audio.channels))
+        return Signal._adopting(samples.T, rate_hz, default_channels(audio.channels))
 
 
 def _cut_short(path: Path) -> EarbenchError:

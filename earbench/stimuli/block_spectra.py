@@ -1,6 +1,7 @@
 """Two signals compared in short blocks, by the phase of their cross-spectra."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,13 +40,16 @@ class Blocks:
 
     def agreement(self) -> Samples:
         """How well each block's waveforms match as they were cut, in standard deviations of chance."""
-        chance = np.sqrt(_HANN_VARIANCE / 2 * (np.abs(self.phasors) ** 2).sum(axis=1))
+        chance = np.sqrt(_HANN_VARIANCE / 2 * np.vecdot(self.phasors, self.phasors).real)
         return self.phasors.real.sum(axis=1) / (chance + 1e-20)
 
     def advanced(self, chosen: np.ndarray, lags_s: Samples) -> np.ndarray:
         """The phasors of the chosen blocks, each without its lag."""
-        turns = np.outer(lags_s, np.arange(self.phasors.shape[1]) * self.bin_hz)
-        return self.phasors[chosen] * np.exp(2j * np.pi * turns).astype(np.complex64)
+        phasors, turns_per_s = self.phasors[chosen], np.arange(self.phasors.shape[1]) * self.bin_hz
+        for part in _parts(len(phasors)):
+            angles = (2 * np.pi * (np.outer(lags_s[part], turns_per_s) % 1)).astype("f4")
+            phasors[part] *= np.cos(angles) + 1j * np.sin(angles)
+        return phasors
 
     def peaks(self, phasors: np.ndarray, *, in_phase: bool = False) -> Peaks:
         """By the correlation's envelope, which no polarity or phase shift moves; or `in_phase`, by itself."""
@@ -71,27 +75,38 @@ def compare_blocks(reference: Samples, processed: Samples, rate_hz: int, delay: 
     hop = length // 2
     # Zeros around the signals give their ends as much weight as the rest.
     count = len(reference) + 2 * hop + 1
-    ours, ours_power = _phasors(_placed(reference, hop // 2, count), length, rate_hz)
-    theirs, _ = _phasors(_placed(processed, hop // 2 - delay, count), length, rate_hz)
+    ours, ours_power = _phasors(reference, hop // 2, count, length, rate_hz)
+    theirs, _ = _phasors(processed, hop // 2 - delay, count, length, rate_hz)
+    theirs *= np.conjugate(ours, out=ours)
     times_s = (np.arange(len(ours)) + 0.5) * hop / rate_hz
-    return Blocks(theirs * ours.conj(), rate_hz / length, times_s, ours_power > _LOUD * ours_power.max())
+    return Blocks(theirs, rate_hz / length, times_s, ours_power > _LOUD * ours_power.max())
 
 
-def _placed(samples: Samples, at: int, count: int) -> np.ndarray:
-    """Single precision is ample to find a peak, and twice as fast."""
-    placed = np.zeros(count, np.float32)
-    part = samples[max(-at, 0) : max(count - at, 0)]
-    if part.any():
-        placed[max(at, 0) : max(at, 0) + len(part)] = part / np.abs(part).max()
-    return placed
-
-
-def _phasors(samples: np.ndarray, length: int, rate_hz: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each block's spectrum with its magnitudes levelled, and its power."""
+def _phasors(
+    samples: Samples, at: int, count: int, length: int, rate_hz: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Place the samples `at` a point among `count` zeros. Return each block's levelled spectrum, and its power."""
+    placed = np.zeros(count, np.float32)  # Single precision is ample to find a peak, and twice as fast.
+    own = samples[max(-at, 0) : max(count - at, 0)]
+    if peak := max(own.max(initial=0), -own.min(initial=0)):
+        np.divide(own, peak, out=placed[max(at, 0) :][: len(own)])
     lowest, highest = (int(min(hz, 0.48 * rate_hz) * length / rate_hz) for hz in _BAND_HZ)
-    frames, window = sliding_window_view(samples, length)[:: length // 2], np.hanning(length).astype("f4")
-    parts = np.split(frames, range(_BLOCKS_AT_ONCE, len(frames), _BLOCKS_AT_ONCE))
-    spectra = np.vstack([scipy.fft.rfft(part * window)[:, :highest].copy() for part in parts])
-    spectra[:, :lowest] = 0
-    power = spectra.real**2 + spectra.imag**2
-    return spectra / np.sqrt(power + power.mean() * _FLOOR + 1e-30), power.sum(axis=1)
+    frames, window = sliding_window_view(placed, length)[:: length // 2], _window(length)
+    spectra = np.zeros((len(frames), highest), np.complex64)
+    for part in _parts(len(frames)):
+        spectra[part, lowest:] = scipy.fft.rfft(frames[part] * window)[:, lowest:highest]
+    powers = np.vecdot(spectra.view("f4"), spectra.view("f4"))
+    floor = powers.mean() / highest * _FLOOR + 1e-30
+    for part in _parts(len(frames)):
+        spectra[part] *= 1 / np.sqrt(spectra[part].real ** 2 + spectra[part].imag ** 2 + floor)
+    return spectra, powers
+
+
+@cache
+def _window(length: int) -> np.ndarray:
+    return np.hanning(length).astype("f4")
+
+
+def _parts(block_count: int) -> list[slice]:
+    """Few enough blocks for their temporary arrays to stay small."""
+    return [slice(first, first + _BLOCKS_AT_ONCE) for first in range(0, block_count, _BLOCKS_AT_ONCE)]

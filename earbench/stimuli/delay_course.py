@@ -94,7 +94,7 @@ class _View:
         blocks = compare_blocks(reference.pascals[0], processed.pascals[0], reference.rate_hz, delay)
         peaks = blocks.peaks(blocks.phasors)
         clear = np.flatnonzero((peaks.clarities > _CLEAR_BLOCK) & blocks.is_loud)
-        coherences = peaks.heights[clear] / np.abs(blocks.phasors[clear]).sum(axis=1)
+        coherences = peaks.heights[clear] / np.abs(blocks.phasors).sum(axis=1)[clear]
         return cls(reference, processed, delay, blocks, clear, peaks.lags_s[clear], coherences)
 
     @property
@@ -194,12 +194,7 @@ def _far_change(view: _View) -> tuple[float, float] | None:
     is_missing[view.clear] = False
     if not (is_missing[1:] & is_missing[:-1]).any():
         return None
-    mask = np.interp(np.arange(reference.sample_count) / reference.rate_hz, times_s, is_missing)
-    strength = strength_by_delay(reference.with_pascals(reference.pascals * mask), processed)
-    reach = round(0.9 * REACH_S * reference.rate_hz)
-    strength.put(view.delay + np.arange(-reach, reach), 0, mode="wrap")
-    peak = int(np.argmax(strength))
-    delay = peak if peak < processed.sample_count else peak - len(strength)
+    delay = _delay_of(view, is_missing)
     there = _View.of(reference, processed, delay)
     found = there.clear[np.abs(there.lags_s) < _SAME_LAG_S * 4]
     moved = found[is_missing[found]]
@@ -209,6 +204,17 @@ def _far_change(view: _View) -> tuple[float, float] | None:
     if not len(moved):
         return None
     return (delay - view.delay) / reference.rate_hz, float(np.median(times_s[moved]))
+
+
+def _delay_of(view: _View, is_chosen: np.ndarray) -> int:
+    """The delay that fits the chosen blocks best, beyond the reach of the view's own."""
+    rate_hz, chosen = view.reference.rate_hz, view.reference.pascals.astype("f4")
+    chosen *= np.interp(np.arange(0.0, chosen.shape[1]), view.blocks.times_s * rate_hz, is_chosen)
+    strength = strength_by_delay(chosen, view.processed.pascals, rate_hz)
+    reach = round(0.9 * REACH_S * rate_hz)
+    strength.put(view.delay + np.arange(-reach, reach), 0, mode="wrap")
+    peak = int(np.argmax(strength))
+    return peak if peak < view.processed.sample_count else peak - len(strength)
 
 
 def _moved_end(here: Blocks, there: Blocks) -> np.ndarray:

@@ -15,13 +15,16 @@ def without_fractional_delay(reference: Signal, processed: Signal) -> tuple[Sign
     None if that would hardly bring it closer to the reference.
     """
     ours, theirs = (signal.pascals[0] - signal.pascals.mean() for signal in (reference, processed))
-    if not (np.isfinite(ours + theirs).all() and ours.any() and theirs.any()):
+    our_power, their_power = ours @ ours, theirs @ theirs
+    if not (np.isfinite(our_power + their_power) and our_power and their_power):
         return None
-    residual, slope = theirs - ours * (ours @ theirs) / (ours @ ours), np.gradient(ours)
-    if residual.std() < 1e-6 * theirs.std():
+    gain = (ours @ theirs) / our_power
+    unexplained = their_power - gain**2 * our_power
+    if unexplained < 1e-12 * their_power:
         return None
     # A small delay adds the reference's slope, so this rules out most signals cheaply.
-    if (residual @ slope) ** 2 <= 0.005 * (residual @ residual) * (slope @ slope):
+    slope = ours[2:] - ours[:-2]
+    if (theirs[1:-1] @ slope - gain * (ours[1:-1] @ slope)) ** 2 <= 0.005 * unexplained * (slope @ slope):
         return None
     size = scipy.fft.next_fast_len(len(ours) + _PADDING, real=True)
     spectrum, turn = scipy.fft.rfft(theirs, size), 2j * np.pi * scipy.fft.rfftfreq(size)
@@ -30,8 +33,6 @@ def without_fractional_delay(reference: Signal, processed: Signal) -> tuple[Sign
         lambda lag: -abs((cross @ np.exp(turn * lag)).real), bounds=(-0.7, 0.7)
     ).x
     moved = scipy.fft.irfft(spectrum * np.exp(turn * lag), size)[: len(ours)]
-    if moved @ moved - (ours @ moved) ** 2 / (ours @ ours) > (residual @ residual) / 10 ** (
-        _LEAST_GAIN_DB / 10
-    ):
+    if moved @ moved - (ours @ moved) ** 2 / our_power > unexplained / 10 ** (_LEAST_GAIN_DB / 10):
         return None
     return processed.with_pascals(moved + processed.pascals.mean()), float(lag)

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.alignment import Delay, measure_delay
 from earbench.stimuli.delay_course import Course, follow_delay
-from earbench.stimuli.processors.base import Processor
 from earbench.stimuli.signal import Signal
+
+if TYPE_CHECKING:
+    from earbench.stimuli.processors.base import Processor
+
+TAIL_S = 0.5
+"""In a scene, noise runs on after the speech, so that a processor's delay cuts nothing off."""
 
 # The first is more than a head puts between the ears. Envelopes are less exact.
 _SAME_DELAY_S = {"waveform": 0.001, "envelopes": 0.005, "nothing": np.inf}
@@ -31,7 +37,7 @@ class OutputTiming:
         return cls(Course(delay_samples), (Course(delay_samples),) * channel_count)
 
 
-def has_exact_delay(chain: Iterable[Processor]) -> bool:
+def has_exact_delay(chain: Iterable["Processor"]) -> bool:
     """Whether all steps are built in, with a delay that follows from their design and needs no measuring."""
     return all(
         type(step).__module__.startswith("earbench.") and not hasattr(step, "delay_ms") for step in chain
@@ -61,7 +67,7 @@ def time_output(
         guide = guide.excerpt(*stretch).excerpt(-stretch[0], stretch[1])
     delays, courses = [], []
     for index in range(count):
-        ours, theirs = (Signal(s.pascals[index % len(s.channels)], rate_hz) for s in (guide, output))
+        ours, theirs = (s.channel(index % len(s.channels)) for s in (guide, output))
         delay = overall
         if count > 1 or stretch:
             own = measure_delay(reference=ours, processed=theirs, expected=declared)

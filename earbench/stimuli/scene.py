@@ -12,6 +12,7 @@ import scipy
 from earbench.errors import EarbenchError
 from earbench.stimuli.material import Recording
 from earbench.stimuli.noises import NoiseSource
+from earbench.stimuli.output_timing import TAIL_S
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Signal, db_spl_of
 from earbench.stimuli.spatial.feeds import Feeds
@@ -20,9 +21,6 @@ from earbench.stimuli.spatial.layout import Layout
 from earbench.stimuli.spatial.receivers import picked
 
 Take = Literal["plus", "minus", "hilbert"]
-
-TAIL_S = 0.5
-"""Noise runs on after the speech, so that a processor's delay cuts nothing off."""
 
 QUIET = "quiet"
 _QUIETEST_STRETCH_DB = -40

@@ -66,10 +66,20 @@ class Signal:
             raise ValueError(f"Samples of shape {samples.shape} do not fit the channels {names}.")
         if rate_hz <= 0 or rate_hz != int(rate_hz):
             raise ValueError(f"The sample rate must be a positive whole number, not {rate_hz}.")
+        self._hold(samples, rate_hz, names)
+
+    @classmethod
+    def _adopting(cls, samples: Samples, rate_hz: int, channels: tuple[str, ...]) -> Signal:
+        """Without a copy, for samples of the right shape that nobody will write to. Long sounds take gigabytes."""
+        signal = object.__new__(cls)
+        signal._hold(np.ascontiguousarray(samples), rate_hz, channels)
+        return signal
+
+    def _hold(self, samples: Samples, rate_hz: int, channels: tuple[str, ...]) -> None:
         samples.flags.writeable = False
         object.__setattr__(self, "pascals", samples)
         object.__setattr__(self, "rate_hz", int(rate_hz))
-        object.__setattr__(self, "channels", tuple(names))
+        object.__setattr__(self, "channels", tuple(channels))
 
     def __reduce__(self) -> tuple[type[Signal], tuple[object, ...]]:
         # Through the constructor, so that a signal sent to a worker stays read-only.
@@ -103,25 +113,31 @@ class Signal:
 
     def amplified(self, gain_db: float) -> Signal:
         """Apply one gain to all channels, which keeps interaural differences."""
-        return self.with_pascals(self.pascals * 10 ** (gain_db / 20))
+        return self._adopting(self.pascals * 10 ** (gain_db / 20), self.rate_hz, self.channels)
 
     def excerpt(self, start: int, stop: int) -> Signal:
         """Return samples `start` to `stop`; what lies outside the signal is silence."""
+        if 0 <= start <= stop <= self.sample_count:
+            return self._adopting(self.pascals[:, start:stop], self.rate_hz, self.channels)
         samples = np.zeros((len(self.channels), stop - start))
         first, last = max(start, 0), min(stop, self.sample_count)
         if first < last:
             samples[:, first - start : last - start] = self.pascals[:, first:last]
-        return self.with_pascals(samples)
+        return self._adopting(samples, self.rate_hz, self.channels)
+
+    def channel(self, index: int) -> Signal:
+        """Return one channel, with its name."""
+        return self._adopting(self.pascals[index][None], self.rate_hz, (self.channels[index],))
 
     def resampled(self, rate_hz: int) -> Signal:
         """Convert to another rate, at the exact ratio and without delay."""
         if rate_hz == self.rate_hz:
             return self
         converted = soxr.resample(self.pascals.T, self.rate_hz, rate_hz, quality="VHQ")
-        return Signal(converted.T, rate_hz, self.channels)
+        return self._adopting(converted.T, rate_hz, self.channels)
 
     def content_hash(self) -> str:
         """SHA-256 of the rate, channel names and samples."""
         digest = hashlib.sha256(repr((self.rate_hz, self.channels)).encode())
-        digest.update(self.pascals.astype("<f8", copy=False).tobytes())
+        digest.update(self.pascals.astype("<f8", copy=False).data)
         return digest.hexdigest()

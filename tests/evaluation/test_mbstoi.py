@@ -6,6 +6,7 @@ from scipy.signal import resample_poly
 import earbench
 from earbench.errors import EarbenchError
 from earbench.evaluation.mbstoi import cancellation, envelopes, index, mbstoi
+from earbench.evaluation.stoi import bands
 from earbench.stimuli.signal import Signal
 
 
@@ -78,9 +79,9 @@ def test_blocks_give_what_the_whole_gives(speech, rate_hz, monkeypatch):
     clean = ears(paused, np.roll(paused, 3), rate_hz)
     noisy = clean.with_pascals(clean.pascals + noises(len(paused)))
     clean_10k, noisy_10k = map(envelopes.at_model_rate, (clean, noisy))
-    monkeypatch.setattr(envelopes, "_FRAMES_PER_BLOCK", 10_000)
+    monkeypatch.setattr(bands, "_FRAMES_AT_ONCE", 10_000)
     whole = mbstoi(reference=clean_10k, processed=noisy_10k)
-    monkeypatch.setattr(envelopes, "_FRAMES_PER_BLOCK", 7)
+    monkeypatch.setattr(bands, "_FRAMES_AT_ONCE", 7)
     assert mbstoi(reference=clean, processed=noisy) == pytest.approx(whole, abs=1e-9)
     monkeypatch.setattr(envelopes, "_LONGEST_BY_FOURIER_S", 0)
     assert mbstoi(reference=clean.amplified(0), processed=noisy) == pytest.approx(whole, abs=0.01)
@@ -134,7 +135,7 @@ def test_files_are_aligned_and_share_their_reference(speech, write, tmp_path, mo
     ]
     late = [write(f"{name}/s.wav", np.pad(one.T, ((128, 0), (0, 0)))[:-128]) for name, one in noisy.items()]
     prepared = []
-    monkeypatch.setattr(index, "spoken_frames", lambda s: prepared.append(1) or envelopes.spoken_frames(s))
+    monkeypatch.setattr(index, "spoken_frames", lambda *s: prepared.append(1) or bands.spoken_frames(*s))
     table = earbench.score(
         reference=write("clean/s.wav", clean.T),
         processed=[*late, write("mono/s.wav", speech)],

@@ -16,8 +16,9 @@ from earbench.evaluation.batch.cluster import Cluster
 from earbench.evaluation.batch.ledger import Ledger
 from earbench.evaluation.batch.scores_file import alone_with_table, earlier_file
 from earbench.evaluation.batch.tasks import Task, metrics_of
-from earbench.evaluation.batch.workers import run_locally, worker_count
-from earbench.evaluation.metrics import Metric, Needs
+from earbench.evaluation.batch.workers import run_here, run_locally, worker_count
+from earbench.evaluation.metrics import METRICS, Metric, Needs
+from earbench.evaluation.scoring.file_items import FileItem
 from earbench.evaluation.scoring.items import Item
 from earbench.evaluation.scoring.output_scorer import Options, Row
 
@@ -48,7 +49,11 @@ def run_batch(
             f"Items, conditions, listeners and metrics make {total:,} scores, where the limit for one table is "
             f"{MOST_SCORES:,}. Split the work."
         )
-    with _workers(jobs, scheduler) as (workers, run), alone_with_table(out) if out else nullcontext():
+    is_one_pair = _is_one_safe_pair(items, metrics)
+    with (
+        _workers(jobs, scheduler, is_one_pair) as (workers, run),
+        alone_with_table(out) if out else nullcontext(),
+    ):
         ledger = Ledger(out, items, metrics, extra_columns, borrow_from)
         if out and ledger.set_aside_count:
             say(f"{ledger.set_aside_count} scores that were not asked for now are in {earlier_file(out)}.")
@@ -68,11 +73,21 @@ def say(text: str) -> None:
     Console(stderr=True).print(text, markup=False, highlight=False, soft_wrap=True)
 
 
+def _is_one_safe_pair(items: Sequence[Item], metrics: Sequence[Metric]) -> bool:
+    """Others' code, such as PESQ's, may crash, so it always runs in a worker."""
+    return (
+        len(items) == 1
+        and isinstance(items[0], FileItem)
+        and len({case.condition for case in items[0].cases}) == 1
+        and all(metric == METRICS.get(metric.name) and not metric.package for metric in metrics)
+    )
+
+
 @contextmanager
-def _workers(jobs: int | None, scheduler: str | None) -> Iterator[tuple[int, _Run]]:
+def _workers(jobs: int | None, scheduler: str | None, is_one_pair: bool) -> Iterator[tuple[int, _Run]]:
     if scheduler is None:
         count = worker_count(jobs)
-        yield count, partial(run_locally, jobs=count)
+        yield count, run_here if is_one_pair else partial(run_locally, jobs=count)
     elif jobs is not None:
         raise EarbenchError(
             "`jobs` counts local processes, and `scheduler` uses a cluster's. Give one of them."

@@ -46,6 +46,11 @@ def start_workers(count: int) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(count, initializer=_end_with_parent, initargs=(os.getpid(),), env=_ONE_THREAD)
 
 
+def run_here(tasks: Iterable[Task]) -> Generator[tuple[Task, list[Row]], None, None]:
+    """For work that is shorter than the start of a worker."""
+    return ((task, run_task(task)) for task in tasks)
+
+
 def run_locally(tasks: Iterable[Task], jobs: int) -> Generator[tuple[Task, list[Row]], None, None]:
     """Yield each task with its rows, as they finish."""
     idle: list[ProcessPoolExecutor] = []

@@ -14,9 +14,8 @@ from functools import cache
 import numba
 import numpy as np
 
+from earbench.evaluation.stoi.bands import SEGMENT_FRAMES
 from earbench.stimuli.signal import Samples
-
-SEGMENT_FRAMES = 30
 
 _LEVELS_DB = np.linspace(-20, 20, 40)
 _DELAYS_S = np.linspace(-1e-3, 1e-3, 100)

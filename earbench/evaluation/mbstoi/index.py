@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.mbstoi.cancellation import SEGMENT_FRAMES, mean_correlation
-from earbench.evaluation.mbstoi.envelopes import CENTRES_HZ, at_model_rate, band_envelopes, spoken_frames
+from earbench.evaluation.mbstoi.cancellation import mean_correlation
+from earbench.evaluation.mbstoi.envelopes import at_model_rate, band_envelopes
 from earbench.evaluation.pairs import check_duration, check_sound, once_per_signal
+from earbench.evaluation.stoi.bands import CENTRES_HZ, spoken_frames
 from earbench.stimuli.signal import Samples, Signal
 
 _LOWEST_RATE_HZ = 8000
@@ -31,14 +32,10 @@ def mbstoi(*, reference: Signal, processed: Signal) -> float:
 
 
 @once_per_signal
-def _prepared(reference: Signal) -> tuple[NDArray[np.bool_], Samples]:
+def _prepared(reference: Signal) -> tuple[NDArray[np.intp], Samples]:
     _check(reference, "The reference")
     reference = at_model_rate(reference)
-    spoken = spoken_frames(reference)
-    if np.count_nonzero(spoken) <= SEGMENT_FRAMES:
-        raise EarbenchError(
-            "The reference is too short: MBSTOI needs 0.4 s of speech between pauses. Use longer material."
-        )
+    spoken = spoken_frames(reference.pascals, "MBSTOI")
     return spoken, band_envelopes(reference, spoken)
 
 

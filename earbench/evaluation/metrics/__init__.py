@@ -174,7 +174,7 @@ METRICS: dict[str, Metric] = {
             {"stoi": RowDescription("STOI", "")},
             source="Taal, Hendriks, Heusdens and Jensen 2011",
             ignores_gain=True,
-            package="pystoi",
+            revision=2,
         ),
         Metric(
             "estoi",
@@ -182,7 +182,7 @@ METRICS: dict[str, Metric] = {
             {"estoi": RowDescription("ESTOI", "")},
             source="Jensen and Taal 2016",
             ignores_gain=True,
-            package="pystoi",
+            revision=2,
         ),
         Metric(
             "pesq_wb",

@@ -11,8 +11,7 @@ from earbench.evaluation.pairs import Pair, check_duration, once_per_signal, spl
 from earbench.evaluation.scoring.items import Output
 from earbench.stimuli.delay_course import Course
 from earbench.stimuli.fractional_delay import without_fractional_delay
-from earbench.stimuli.output_timing import OutputTiming, describe_change, time_output
-from earbench.stimuli.scene import TAIL_S
+from earbench.stimuli.output_timing import TAIL_S, OutputTiming, describe_change, time_output
 from earbench.stimuli.signal import Signal
 
 # Codecs and block processing drop a little at the ends. More than both of these is a truncated file.
