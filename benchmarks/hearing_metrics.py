@@ -1,29 +1,26 @@
-"""The hearing-loss metrics beside pyclarity on real speech: how far the scores differ, and CPU time on one core.
+"""`earbench score` beside a plain loop over pyclarity, each as a whole process on one core, on real speech and music.
 
-Usage: python benchmarks/hearing_metrics.py [--references 12] [--metrics haspi,hasqi,mbstoi] [--out scores.csv]
-       python benchmarks/hearing_metrics.py --minutes 1 15
+Usage: python benchmarks/hearing_metrics.py [--pairs 96] [--metrics haspi,hasqi,haaqi,mbstoi] [--peer-every 7]
+       python benchmarks/hearing_metrics.py --minutes 15 [--rate-hz 48000]
 
-It needs `pip install --no-deps pyclarity pyyaml`, and fails if a difference or a ratio misses its target.
-With `--minutes` it shows instead how our time and memory grow with length.
-A further metric is one more entry in `CONTESTS`.
+Each pair has its own reference. It needs `pip install --no-deps pyclarity pyyaml`, and fails if a difference or a
+ratio of CPU times misses its target. pyclarity takes five minutes for each metric; with `--peer-every N` it scores
+every Nth pair, and its time is scaled up. With `--minutes` it shows instead our time and memory for one long pair.
 """
 
 import argparse
+import os
+import subprocess
 import sys
-import time
-import tracemalloc
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import soundfile
-from threadpoolctl import threadpool_limits
 
-from earbench.evaluation import auditory
-from earbench.evaluation.mbstoi import mbstoi
-from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.material import Recording
 from earbench.stimuli.noises import RecordedNoise
@@ -36,8 +33,8 @@ from earbench.stimuli.spatial.heads import Sphere
 from earbench.stimuli.spatial.layout import Layout
 from earbench.stimuli.spatial.sofa import MeasuredHead
 
-TARGET_RATIO = 10
-TARGET_RATIO_TOGETHER = 15
+FULL_SCALE_DB_SPL = 130
+EXCERPT_S = 3.3
 SPEECH_DB_SPL = 65
 AUDIOGRAMS = ("N1", "N2", "N3", "N4", "N5", "S2")
 SNRS_DB = (-5, 0, 5, 10, 20)
@@ -56,219 +53,206 @@ LAYOUTS = (
     Layout(-60, noise_deg=(45, 180)),
     Layout(90, noise_deg=(-120,)),
 )
+SCORE = (
+    f"-m earbench score --jobs 1 --manifest pairs.csv --full-scale-db-spl {FULL_SCALE_DB_SPL} --out ours.csv"
+)
+PLAIN_LOOP = """
+import csv, time
+import numpy as np, soundfile
+from clarity.utils.audiogram import Audiogram
+from clarity.evaluator.{metric} import {function}
+
+print("item,value,cpu_s")
+for row in list(csv.DictReader(open("pairs.csv")))[::{every}]:
+    started = time.process_time()
+    (x, rate), (y, _) = soundfile.read(row["reference"]), soundfile.read(row["processed"])
+    x, y = x * {gain}, y * {gain}
+    ear = Audiogram(np.array(row["db_hl"].split(), float), np.array({audiogram_hz}))
+    print(row["item"], {function}{call}, time.process_time() - started, sep=",")
+"""
+PEERS_FULL_SCALE_DB_SPL = 65
+AUDIOGRAM_HZ = [250, 500, 1000, 2000, 4000, 6000]
+
+Pair = tuple[Signal, Signal]
 
 
-@dataclass(frozen=True)
-class Case:
-    """A clean sentence, a listener, and the noisy sentence after each of `CHAINS`."""
-
-    name: str
-    reference: Signal
-    hearing: Hearing
-    outputs: dict[str, Signal]
+def settings_of(number: int) -> tuple[str, tuple[str, ...], int]:
+    """An audiogram, a chain and an SNR in dB, so that each audiogram meets each chain."""
+    chain = CHAINS[(number + number // len(AUDIOGRAMS)) % len(CHAINS)]
+    return AUDIOGRAMS[number % len(AUDIOGRAMS)], chain, SNRS_DB[number % len(SNRS_DB)]
 
 
-Scorer = Callable[[Case, Signal], float]
+def sentences(shared: Path) -> list[Path]:
+    """The shortest first, as pyclarity is slow and start-up then counts most."""
+    files = (shared / "corpus/speech").rglob("*.flac")
+    return sorted(files, key=lambda file: (soundfile.info(file).frames, file))
+
+
+def noises(shared: Path) -> Iterator[Path]:
+    return cycle(sorted((shared / "corpus/noise/test").glob("*.flac")))
+
+
+def aided(sounds: Iterator[Signal], shared: Path, snr_raise_db: int = 0) -> Iterator[Pair]:
+    for number, (sound, noise_file) in enumerate(zip(sounds, noises(shared), strict=False)):
+        audiogram, chain, snr_db = settings_of(number)
+        clean = sound.amplified(SPEECH_DB_SPL - sound.level_db_spl)
+        noise = Signal(*soundfile.read(noise_file)).resampled(clean.rate_hz).excerpt(0, clean.sample_count)
+        masker = noise.amplified(SPEECH_DB_SPL - snr_db - snr_raise_db - noise.level_db_spl)
+        steps = [make_processor(name).fitted_to(read_hearing(audiogram)) for name in chain]
+        yield clean, run_chain(steps, clean.with_pascals(clean.pascals + masker.pascals), Context(clean))[0]
+
+
+def speech_pairs(shared: Path) -> Iterator[Pair]:
+    return aided((Signal(*soundfile.read(file)) for file in sentences(shared)), shared)
+
+
+def music_pairs(shared: Path) -> Iterator[Pair]:
+    """Excerpts that do not overlap, in less noise than the speech."""
+    pieces = [Signal(*soundfile.read(file)) for file in sorted((shared / "reference/music").rglob("*.flac"))]
+    length = round(EXCERPT_S * pieces[0].rate_hz)
+    excerpts = (
+        piece.excerpt(start, start + length)
+        for start in range(0, max(piece.sample_count for piece in pieces), length)
+        for piece in pieces
+        if start + length <= piece.sample_count
+    )
+    return aided(excerpts, shared, snr_raise_db=10)
+
+
+def binaural_pairs(shared: Path) -> Iterator[Pair]:
+    """The sentences in `LAYOUTS`, at KEMAR's ears or, behind beamformers, on the sphere."""
+    kemar = MeasuredHead.at(shared / "corpus/hrir/MIT_KEMAR_normal_pinna.sofa")
+    for number, (file, noise_file) in enumerate(zip(sentences(shared), noises(shared), strict=False)):
+        audiogram, chain, snr_db = settings_of(number)
+        head, first_steps = (Sphere(), ("mvdr",)) if number % 3 == 2 else (kemar, ())
+        layout = replace(LAYOUTS[number // 2 % len(LAYOUTS)], head=head)
+        noise, rate_hz = RecordedNoise(Recording.at(noise_file)), (16_000, 44_100)[number % 2]
+        recipe = SceneRecipe(
+            Recording.at(file), noise, snr_db - 10, SPEECH_DB_SPL, rate_hz, 1, 0, layout=layout
+        )
+        scene, steps = recipe.build(), tuple(map(make_processor, (*first_steps, *chain)))
+        output = render(scene, Condition("", steps).fitted_to(read_hearing(audiogram)))
+        start, stop = (end + (output.declared_delay_samples or 0) for end in scene.scored)
+        yield scene.reference.excerpt(*scene.scored), output.signal.excerpt(start, stop)
 
 
 @dataclass(frozen=True)
 class Contest:
-    """Two ways to one score of one output. Neither keeps anything between calls."""
+    """A metric's material, pyclarity's function for it and how that is called, and the targets."""
 
-    ours: Scorer
-    theirs: Scorer
+    pairs: Callable[[Path], Iterator[Pair]]
+    function: str
+    call: str
     tolerance: float
-    is_binaural: bool = False
-
-
-def shortest_sentences(corpus: Path, count: int) -> list[Path]:
-    """The shortest, as pyclarity is slow."""
-    files = (corpus / "speech/test").glob("*.flac")
-    return sorted(files, key=lambda file: (soundfile.info(file).frames, file))[:count]
-
-
-def cases(corpus: Path, count: int) -> Iterator[Case]:
-    noise_files = sorted((corpus / "noise/test").glob("*.flac"))
-    for number, file in enumerate(shortest_sentences(corpus, count)):
-        speech, rate_hz = soundfile.read(file)
-        clean = Signal(speech * pascals_at(SPEECH_DB_SPL) / speech.std(), rate_hz)
-        noise = Signal(*soundfile.read(noise_files[number % len(noise_files)])).resampled(rate_hz)
-        noise = noise.excerpt(0, len(speech))
-        audiogram = AUDIOGRAMS[number % len(AUDIOGRAMS)]
-        hearing = read_hearing(audiogram)
-        outputs = {}
-        for place, chain in enumerate(CHAINS):
-            snr_db = SNRS_DB[(number + place) % len(SNRS_DB)]
-            masker = noise.amplified(SPEECH_DB_SPL - snr_db - noise.level_db_spl)
-            mixture = clean.with_pascals(clean.pascals + masker.pascals)
-            steps = [make_processor(name).fitted_to(hearing) for name in chain]
-            outputs[f"{'+'.join(chain)} at {snr_db} dB"] = run_chain(steps, mixture, Context(clean))[0]
-        yield Case(f"{file.stem} {audiogram}", clean, hearing, outputs)
-
-
-def binaural_cases(corpus: Path, count: int) -> Iterator[Case]:
-    """The same sentences in `LAYOUTS`, at KEMAR's ears or, behind beamformers, on the sphere."""
-    kemar = MeasuredHead.at(corpus / "hrir/MIT_KEMAR_normal_pinna.sofa")
-    noise_files = sorted((corpus / "noise/test").glob("*.flac"))
-    for number, file in enumerate(shortest_sentences(corpus, count)):
-        head, first_steps = (Sphere(), ("mvdr",)) if number % 3 == 2 else (kemar, ())
-        layout = replace(LAYOUTS[number % len(LAYOUTS)], head=head)
-        noise = RecordedNoise(Recording.at(noise_files[number % len(noise_files)]))
-        rate_hz = (16_000, 44_100)[number % 2]
-        hearing = read_hearing(AUDIOGRAMS[number % len(AUDIOGRAMS)])
-        outputs = {}
-        for place, chain in enumerate(CHAINS):
-            snr_db = SNRS_DB[(number + place) % len(SNRS_DB)] - 10
-            recipe = SceneRecipe(
-                Recording.at(file), noise, snr_db, SPEECH_DB_SPL, rate_hz, 1, 0, layout=layout
-            )
-            scene, names = recipe.build(), (*first_steps, *chain)
-            output = render(scene, Condition("", tuple(map(make_processor, names))).fitted_to(hearing))
-            start, stop = (end + (output.declared_delay_samples or 0) for end in scene.scored)
-            outputs[f"{'+'.join(names)} at {snr_db} dB"] = output.signal.excerpt(start, stop)
-        yield Case(
-            f"{file.stem}: {layout.describe()}", scene.reference.excerpt(*scene.scored), hearing, outputs
-        )
-
-
-def one_ear(case: Case, output: Signal) -> dict:
-    return {
-        "reference": case.reference.pascals[0],
-        "processed": output.pascals[0],
-        "rate_hz": output.rate_hz,
-        "audiogram": case.hearing.left,
-    }
-
-
-def one_ear_for_pyclarity(case: Case, output: Signal) -> tuple:
-    from clarity.utils.audiogram import Audiogram
-
-    frequencies_hz = np.array([250, 500, 1000, 2000, 4000, 6000])
-    audiogram = Audiogram(levels=case.hearing.left.at(frequencies_hz), frequencies=frequencies_hz)
-    # By default it takes an RMS of 1 for 65 dB SPL.
-    reference, processed = (signal.pascals[0] / pascals_at(65) for signal in (case.reference, output))
-    return reference, output.rate_hz, processed, output.rate_hz, audiogram
-
-
-def pyclarity_haspi(case: Case, output: Signal) -> float:
-    from clarity.evaluator.haspi import haspi_v2
-
-    return haspi_v2(*one_ear_for_pyclarity(case, output))[0]
-
-
-def pyclarity_hasqi(case: Case, output: Signal) -> float:
-    from clarity.evaluator.hasqi import hasqi_v2
-
-    return hasqi_v2(*one_ear_for_pyclarity(case, output))[0]
-
-
-def our_mbstoi(case: Case, output: Signal) -> float:
-    # A new reference, so that no work on it is kept.
-    return mbstoi(reference=case.reference.with_pascals(case.reference.pascals), processed=output)
-
-
-def pyclarity_mbstoi(case: Case, output: Signal) -> float:
-    from clarity.evaluator.mbstoi import mbstoi
-
-    return mbstoi(*case.reference.pascals, *output.pascals, output.rate_hz)
+    target_ratio: int
 
 
 CONTESTS = {
-    "haspi": Contest(lambda *pair: auditory.haspi(**one_ear(*pair)).value, pyclarity_haspi, 0.01),
-    "hasqi": Contest(lambda *pair: auditory.hasqi(**one_ear(*pair)).value, pyclarity_hasqi, 0.01),
-    "mbstoi": Contest(our_mbstoi, pyclarity_mbstoi, 0.001, is_binaural=True),
+    "haspi": Contest(speech_pairs, "haspi_v2", "(x, rate, y, rate, ear)[0]", 0.01, 30),
+    "hasqi": Contest(speech_pairs, "hasqi_v2", "(x, rate, y, rate, ear)[0]", 0.01, 30),
+    "haaqi": Contest(music_pairs, "haaqi_v1", "(x, rate, y, rate, ear, 1)[0]", 0.01, 20),
+    "mbstoi": Contest(binaural_pairs, "mbstoi", "(*x.T, *y.T, rate)", 0.001, 30),
 }
 
 
-def haspi_with_hasqi(case: Case) -> float:
-    """Score all outputs against one prepared reference, as a study does."""
-    reference = auditory.Reference(case.reference.pascals[0], case.reference.rate_hz, case.hearing.left)
-    compared = (reference.compare(output.pascals[0], output.rate_hz) for output in case.outputs.values())
-    return sum(each.haspi().value + each.hasqi().value for each in compared)
+def write_files(folder: Path, items: list[Iterator[Pair]]) -> pd.DataFrame:
+    """Join each item's pairs to two files, and list them in a manifest."""
+    rows = []
+    for number, pairs in enumerate(items):
+        names, seconds = {side: f"{side}{number}.wav" for side in ("reference", "processed")}, 0.0
+        for pair in pairs:
+            for name, signal in zip(names.values(), pair, strict=True):
+                samples = signal.pascals.T / pascals_at(FULL_SCALE_DB_SPL)
+                if not seconds:
+                    soundfile.write(folder / name, samples[:0], signal.rate_hz, "FLOAT")
+                with soundfile.SoundFile(folder / name, "r+") as file:
+                    file.seek(0, soundfile.SEEK_END)
+                    file.write(samples)
+            seconds += pair[0].duration_s
+        listener = settings_of(number)[0]
+        db_hl = " ".join(map(str, read_hearing(listener).left.at(AUDIOGRAM_HZ)))
+        row = {"item": f"pair{number}", "condition": "aid", "listener": listener, **names}
+        rows.append(row | {"db_hl": db_hl, "seconds": seconds})
+    manifest = pd.DataFrame(rows).set_index("item")
+    manifest.to_csv(folder / "pairs.csv")
+    return manifest
 
 
-def timed(work: Callable[..., float], *arguments: object) -> tuple[float, float]:
-    started = time.process_time()
-    return work(*arguments), time.process_time() - started
+def run(arguments: list[str], folder: Path, printed: str) -> tuple[float, float]:
+    """The CPU seconds of a Python process and its children, and the peak memory of the largest in MB."""
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with (folder / printed).open("w") as stream:
+        process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=stream, env=one_thread)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"This failed: python {' '.join(arguments)}\n{(folder / printed).read_text()}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def race(material: list[Case], metric: str) -> Iterator[tuple]:
+def our_scores(folder: Path, metric: str, manifest: pd.DataFrame) -> tuple[pd.Series, float, float]:
+    listeners = [f"--audiogram={name}" for name in manifest["listener"].unique()]
+    cpu_s, peak_mb = run([*SCORE.split(), f"--metrics={metric}", *listeners], folder, "summary.txt")
+    return pd.read_csv(folder / "ours.csv").groupby("item")["value"].first(), cpu_s, peak_mb
+
+
+def race(metric: str, shared: Path, count: int, every: int) -> bool:
     contest = CONTESTS[metric]
-    for warm_up in (contest.ours, contest.theirs):
-        warm_up(material[0], next(iter(material[0].outputs.values())))
-    for case in material:
-        for condition, output in case.outputs.items():
-            results = (*timed(contest.ours, case, output), *timed(contest.theirs, case, output))
-            yield metric, case.name, condition, *results
+    pairs = list(islice(contest.pairs(shared), count))
+    for part in (pairs[:1], pairs):  # the first run leaves the compiled code on disk
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            manifest = write_files(folder, [iter([pair]) for pair in part])
+            ours, ours_s, _ = our_scores(folder, metric, manifest)
+            if part is pairs:
+                gain = 10 ** ((FULL_SCALE_DB_SPL - PEERS_FULL_SCALE_DB_SPL) / 20)
+                given = {"metric": metric, "every": every, "gain": gain, "audiogram_hz": AUDIOGRAM_HZ}
+                theirs_s, _ = run(["-c", PLAIN_LOOP.format(**given, **vars(contest))], folder, "theirs.csv")
+                theirs = pd.read_csv(folder / "theirs.csv", index_col="item")
+    # The first pair includes compiling, which would not be repeated.
+    later = theirs.index[1:]
+    left_out_s = manifest["seconds"].drop(theirs.index).sum()
+    theirs_s += left_out_s * theirs["cpu_s"][later].sum() / manifest["seconds"][later].sum()
+    difference = (ours[theirs.index] - theirs["value"]).abs().max(skipna=False)
+    print(
+        f"{metric}, {len(pairs)} pairs of {manifest['seconds'].mean():.1f} s: earbench {ours_s:.1f} CPU s, "
+        f"pyclarity {theirs_s:.0f} (from {len(theirs)} pairs), {theirs_s / ours_s:.1f} times as fast "
+        f"(target {contest.target_ratio}); scores {theirs['value'].min():.2f} to {theirs['value'].max():.2f}, "
+        f"largest difference {difference:.4f} (target {contest.tolerance})"
+    )
+    return difference <= contest.tolerance and theirs_s / ours_s >= contest.target_ratio
 
 
-def show_growth(material: list[Case], metric: str, lengths_min: list[float]) -> None:
-    """Join the sentences, over and over, to one long pair."""
-    references = np.hstack([case.reference.pascals for case in material])
-    outputs = np.hstack([list(case.outputs.values())[1].pascals for case in material])
-    first = material[0]
-    CONTESTS[metric].ours(first, first.reference)
-    for minutes in lengths_min:
-        count = round(minutes * 60 * first.reference.rate_hz)
-        reference, output = (
-            first.reference.with_pascals([np.resize(ear, count) for ear in x]) for x in (references, outputs)
-        )
-        tracemalloc.start()
-        value, taken_s = timed(CONTESTS[metric].ours, replace(first, reference=reference), output)
-        peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
-        print(f"{metric} of {minutes:g} min: {value:.3f}, {taken_s:.1f} CPU s, {peak_mb:.0f} MB at the peak")
+def show_long_pair(metric: str, shared: Path, minutes: float, rate_hz: int) -> None:
+    """Join a few pairs, over and over. They are written one by one, as a child starts with its parent's peak."""
+    pairs = [[side.resampled(rate_hz) for side in pair] for pair in islice(CONTESTS[metric].pairs(shared), 6)]
+    repeats = int(60 * minutes / sum(pair[0].duration_s for pair in pairs))
+    with tempfile.TemporaryDirectory() as scratch:
+        manifest = write_files(Path(scratch), [iter(pairs * repeats)])
+        values, cpu_s, peak_mb = our_scores(Path(scratch), metric, manifest)
+    print(
+        f"{metric} of {manifest['seconds'].sum() / 60:.1f} min at {rate_hz} Hz: {values.iloc[0]:.3f}, "
+        f"{cpu_s:.0f} CPU s, {peak_mb:.0f} MB at the peak"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--references", type=int, default=12)
+    parser.add_argument("--pairs", type=int, default=96)
     parser.add_argument("--metrics", default=",".join(CONTESTS))
-    parser.add_argument("--corpus", type=Path, default=Path(__file__).resolve().parents[2] / "shared/corpus")
-    parser.add_argument("--out", type=Path, help="a CSV file for every score and time")
-    parser.add_argument("--minutes", type=float, nargs="+")
+    parser.add_argument("--peer-every", type=int, default=1, metavar="N")
+    parser.add_argument("--shared", type=Path, default=Path(__file__).resolve().parents[2] / "shared")
+    parser.add_argument("--minutes", type=float)
+    parser.add_argument("--rate-hz", type=int, default=16_000, help="of the long pair")
     options = parser.parse_args()
-    threadpool_limits(1)
-    material = list(cases(options.corpus, options.references))
     metrics = options.metrics.split(",")
-    material_of = {
-        metric: list(binaural_cases(options.corpus, options.references))
-        if CONTESTS[metric].is_binaural
-        else material
-        for metric in metrics
-    }
     if options.minutes:
         for metric in metrics:
-            show_growth(material_of[metric], metric, options.minutes)
+            show_long_pair(metric, options.shared, options.minutes, options.rate_hz)
         return
-    table = pd.DataFrame(
-        [row for metric in metrics for row in race(material_of[metric], metric)],
-        columns=["metric", "case", "condition", "ours", "ours_s", "theirs", "theirs_s"],
-    )
-    if options.out:
-        table.to_csv(options.out, index=False)
-
-    mean_s = np.mean([case.reference.duration_s for case in material])
-    print(f"{len(material) * len(CHAINS)} pairs of {mean_s:.1f} s on average; CPU seconds per pair")
-    met = True
-    for metric, rows in table.groupby("metric"):
-        difference = (rows["ours"] - rows["theirs"]).abs().max(skipna=False)
-        ratio = rows["theirs_s"].sum() / rows["ours_s"].sum()
-        met &= difference <= CONTESTS[metric].tolerance and ratio >= TARGET_RATIO
-        print(
-            f"{metric}: earbench {rows['ours_s'].mean():.3f}, pyclarity {rows['theirs_s'].mean():.2f}, "
-            f"{ratio:.1f} times as fast (target {TARGET_RATIO}); scores {rows['theirs'].min():.2f} to "
-            f"{rows['theirs'].max():.2f}, largest difference {difference:.4f} (target {CONTESTS[metric].tolerance})"
-        )
-    if {"haspi", "hasqi"} <= set(metrics):
-        theirs_s = table.loc[table["metric"].isin(["haspi", "hasqi"]), "theirs_s"].sum()
-        ratio = theirs_s / sum(timed(haspi_with_hasqi, case)[1] for case in material)
-        met &= ratio >= TARGET_RATIO_TOGETHER
-        print(
-            f"haspi with hasqi, {len(CHAINS)} conditions per reference: {ratio:.1f} times as fast "
-            f"(target {TARGET_RATIO_TOGETHER})"
-        )
-    sys.exit(0 if met else 1)
+    if options.pairs <= options.peer_every:
+        parser.error("pyclarity must score at least two pairs. Lower --peer-every.")
+    met = [race(metric, options.shared, options.pairs, options.peer_every) for metric in metrics]
+    sys.exit(0 if all(met) else 1)
 
 
 if __name__ == "__main__":

@@ -1,23 +1,24 @@
 """The shape of the auditory spectrum over time, which all indices compare."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import scipy
 
 from earbench.evaluation.auditory import kernels
 from earbench.evaluation.auditory.ear import BANDS, Counts, Floats
+from earbench.evaluation.auditory.rows import empty_rows
+from earbench.stimuli.signal import Samples
 
 AUDIBLE_DB = 2.5
 
+_FRAMES_AT_ONCE = 2**15
 _COSINES = np.cos(np.outer(np.linspace(0, np.pi, BANDS), np.arange(1, 6)))
 _SHAPES = (_COSINES / np.linalg.norm(_COSINES, axis=0)).astype(np.float32)
 
 
 def smoothed(levels_db: Floats, starts: Counts, window: Floats) -> Floats:
     """Each band's mean under a window at each start."""
-    means = np.zeros((len(starts), BANDS), np.float32)
-    kernels.add_windowed(levels_db, starts, window / window.sum(), means)
+    means = empty_rows(len(starts))
+    kernels.sum_windowed(levels_db, starts, window / window.sum(), means)
     return means
 
 
@@ -31,22 +32,38 @@ def cepstra(levels_db: Floats) -> Floats:
     return _SHAPES.T @ levels_db.T
 
 
-def modulations(shapes: Floats, filters: list[Floats]) -> Iterator[Floats]:
-    """The ripples' movements about their means, through each of the filters without its delay."""
-    count = shapes.shape[1]
-    size = scipy.fft.next_fast_len(count + max(map(len, filters)), real=True)
-    spectra = scipy.fft.rfft(shapes - shapes.mean(axis=1, keepdims=True), size)
-    for taps in filters:
-        yield scipy.fft.irfft(spectra * scipy.fft.rfft(taps, size), size)[:, len(taps) // 2 :][:, :count]
+def likeness(wanted: Floats, given: Floats) -> float:
+    """The mean size of the correlations between the two's rows."""
+    return float(_likeness(_moments(*(rows - rows.mean(axis=1, keepdims=True) for rows in (wanted, given)))))
 
 
-def standardised(rows: Floats) -> Floats:
-    """Give each row a mean of 0 and a length of 1; one that does not vary becomes zeros."""
-    centred = rows - rows.mean(axis=1, keepdims=True)
-    lengths = np.sqrt((centred * centred).sum(axis=1, keepdims=True))
-    return centred / np.where(lengths > 1e-6, lengths, np.inf)
+def modulation_likeness(wanted: Floats, given: Floats, filters: Floats) -> Samples:
+    """The same for the rows' movements about their means, after each of the filters, which are centred rows."""
+    count, half = wanted.shape[1], filters.shape[1] // 2
+    size = scipy.fft.next_fast_len(min(count, _FRAMES_AT_ONCE) + 2 * half, real=True)
+    responses, means = (
+        scipy.fft.rfft(filters, size),
+        [rows.mean(axis=1, keepdims=True) for rows in (wanted, given)],
+    )
+    moments = np.zeros((6, len(filters), len(wanted)))
+    for start in range(0, count, _FRAMES_AT_ONCE):
+        first, stop = max(start - half, 0), min(start + _FRAMES_AT_ONCE, count)
+        centred = [
+            rows[:, first : stop + half] - mean for rows, mean in zip((wanted, given), means, strict=True)
+        ]
+        filtered = scipy.fft.irfft(scipy.fft.rfft(centred, size)[:, None] * responses[:, None], size)
+        moments += _moments(*filtered[..., half + start - first : half + stop - first])
+    return _likeness(moments)
 
 
-def likeness(standard: Floats, rows: Floats) -> float:
-    """The mean size of the correlations between the rows of `standard`, already standardised, and `rows`."""
-    return min(float(np.abs((standard * standardised(rows)).sum(axis=1)).mean()), 1.0)
+def _moments(x: Floats, y: Floats) -> Samples:
+    sums = x.sum(axis=-1), y.sum(axis=-1), np.vecdot(x, x), np.vecdot(y, y), np.vecdot(x, y)
+    return np.array([np.full(x.shape[:-1], x.shape[-1]), *sums], float)
+
+
+def _likeness(moments: Samples) -> Samples:
+    """A row that does not vary is like no other."""
+    count, x, y, xx, yy, xy = moments
+    energies = xx - x * x / count, yy - y * y / count
+    scales = np.sqrt(np.where(np.minimum(*energies) > 1e-12, np.multiply(*energies), np.inf))
+    return np.minimum((np.abs(xy - x * y / count) / scales).mean(axis=-1), 1)

@@ -20,15 +20,15 @@ from earbench.evaluation.auditory.ear import (
     gammatones,
     levelling_delays,
 )
-from earbench.evaluation.auditory.lags import Template, best_lags
+from earbench.evaluation.auditory.lags import band_correlations, best_lags
+from earbench.evaluation.auditory.rows import empty_rows
+from earbench.evaluation.auditory.sound import LONGEST_KEPT, Sound
 from earbench.stimuli.signal import Samples
 
-_STRETCH = 9 * RATE_HZ
-_KEPT_STRETCHES = 2
 # Each stretch starts from rest, this much early: ten time constants of adaptation, and the largest shift.
 _LEAD = round(0.72 * RATE_HZ)
 _TAIL = round(0.15 * RATE_HZ)
-_REACH = RATE_HZ // 10 - 1
+_STRETCH = 92_000  # fills whole blocks of `band_correlations`
 
 _KEPT = "_kept_parts"
 
@@ -40,7 +40,7 @@ def kept_if_short(parts: Callable[[Any], Iterator[_Part]]) -> Callable[[Any], It
 
     @wraps(parts)
     def kept(owner: Any) -> Iterable[_Part]:
-        if owner.sample_count > _KEPT_STRETCHES * _STRETCH:
+        if owner.sample_count > LONGEST_KEPT:
             return parts(owner)
         store = vars(owner).setdefault(_KEPT, {})
         if parts not in store:
@@ -48,14 +48,6 @@ def kept_if_short(parts: Callable[[Any], Iterator[_Part]]) -> Callable[[Any], It
         return store[parts]
 
     return kept
-
-
-def _drop_kept(owner: object) -> None:
-    vars(owner).pop(_KEPT, None)
-
-
-def _rest(rows: int) -> Floats:
-    return np.zeros(rows * BANDS, np.float32)
 
 
 @dataclass(frozen=True)
@@ -83,16 +75,28 @@ class Cochlea:
     filters by its long-term level and their gain by its momentary level.
     """
 
-    def __init__(self, sound: Floats, ear: Ear, basal_shift: float) -> None:
-        self.sample_count, self.ear, self._sound = len(sound), ear, sound
+    def __init__(self, sound: Sound, ear: Ear, basal_shift: float, *, with_motion: bool) -> None:
+        self.sample_count, self.ear, self.with_motion, self._sound = (
+            sound.sample_count,
+            ear,
+            with_motion,
+            sound,
+        )
         self._control_filters = gammatones(centres_hz(basal_shift), WIDEST)
         self._control_db_spl = self._levels_db_spl(self._control_filters)
         self.widths = ear.widths(self._control_db_spl)
         self._filters = gammatones(CENTRES_HZ, self.widths)
 
+    def _spans(self) -> Iterator[tuple[int, range]]:
+        """Each stretch's first sample, and those that count. Short sound is a single stretch."""
+        length = _STRETCH if self.sample_count > LONGEST_KEPT else self.sample_count
+        for start in range(0, self.sample_count, length):
+            yield max(start - _LEAD, 0), range(start, min(start + length, self.sample_count))
+
     def _levels_db_spl(self, filters: Floats) -> Samples:
         energies = np.zeros(BANDS)
-        kernels.add_energies(self._sound, filters, _rest(8), energies)
+        for first, own in self._spans():
+            kernels.add_energies(self._sound.excerpt(first, own.stop), filters, own.start - first, energies)
         return 10 * np.log10(energies / self.sample_count)
 
     def spectrum_db(self) -> Samples:
@@ -103,51 +107,44 @@ class Cochlea:
     @kept_if_short
     def stretches(self) -> Iterator[Stretch]:
         ear = self.ear
-        rule = np.concatenate([ear.outer_loss_db, ear.knee_db_spl, ear.compression], dtype=np.float32)
-        for start in range(0, self.sample_count, _STRETCH):
-            own, first = range(start, min(start + _STRETCH, self.sample_count)), max(start - _LEAD, 0)
-            sound = self._sound[first : own.stop + _TAIL]
-            envelopes, motion = np.empty((2, len(sound), BANDS), np.float32)
-            kernels.control_gains(sound, self._control_filters, rule, _rest(10), envelopes)
-            kernels.vibrate(sound, self._filters, _rest(8), envelopes, motion)
-            yield Stretch(first, own, envelopes, motion)
+        rule = np.array([ear.outer_loss_db, ear.knee_db_spl, ear.compression], np.float32)
+        for first, own in self._spans():
+            sound = self._sound.excerpt(first, min(own.stop + _TAIL, self.sample_count))
+            part = Stretch(first, own, empty_rows(len(sound)), empty_rows(len(sound) * self.with_motion))
+            kernels.vibrate(sound, self._control_filters, rule, self._filters, part.envelopes, part.motion)
+            yield part
 
 
 class Timing:
     """A reference's time in each band, to which other responses are aligned before the inner hair cells."""
 
-    def __init__(self, reference: Cochlea, *, with_motion: bool) -> None:
-        self.sample_count, self._reference, self._with_motion = reference.sample_count, reference, with_motion
-        self._delays = levelling_delays(reference.widths)
+    def __init__(self, reference: Cochlea) -> None:
+        self._reference, self._delays = reference, levelling_delays(reference.widths)
 
     def own_output(self) -> Iterator[Stretch]:
         """The reference after its inner hair cells: envelopes in dB above threshold, and motion scaled to them."""
-        yield from self._output(self._reference, np.zeros((1, BANDS), np.int64))
-        self._templates()  # once these are kept, the reference's stretches are of no more use
-        _drop_kept(self._reference)
+        return self._output(self._reference, np.zeros((2, BANDS), np.int64))
 
     def aligned_output(self, other: Cochlea) -> Iterator[Stretch]:
         """The same for another response, once each band's envelope and motion have lost their own lag."""
-        correlations = np.zeros((1 + self._with_motion, BANDS, 2 * _REACH + 1))
-        for templates, part in zip(self._templates(), other.stretches(), strict=True):
-            for total, template, bands in zip(
-                correlations, templates, (part.envelopes, part.motion), strict=False
-            ):
-                total += template.correlations(bands, part.own_rows.start)
-        return self._output(other, best_lags(correlations))
-
-    @kept_if_short
-    def _templates(self) -> Iterator[list[Template]]:
-        for part in self._reference.stretches():
-            aligned = (part.envelopes, part.motion) if self._with_motion else (part.envelopes,)
-            yield [Template(bands[part.own_rows], _REACH) for bands in aligned]
+        correlations = sum(map(_correlations, self._reference.stretches(), other.stretches()))
+        return self._output(other, best_lags(np.asarray(correlations)))
 
     def _output(self, cochlea: Cochlea, lags: Counts) -> Iterator[Stretch]:
         loss_db = cochlea.ear.inner_loss_db.astype(np.float32)
-        for part in cochlea.stretches():
-            levels_db = np.empty_like(part.envelopes)
-            motion = np.empty_like(part.motion if self._with_motion else part.motion[:0])
-            kernels.sense(
-                part.envelopes, part.motion, lags, self._delays, loss_db, _rest(2), levels_db, motion
-            )
-            yield Stretch(part.first, part.own, levels_db, motion)
+
+        def sensed(part: Stretch) -> Stretch:
+            levels_db, motion = empty_rows(len(part.envelopes)), empty_rows(len(part.motion))
+            kernels.sense(part.envelopes, part.motion, lags, self._delays, loss_db, levels_db, motion)
+            return Stretch(part.first, part.own, levels_db, motion)
+
+        return map(sensed, cochlea.stretches())
+
+
+def _correlations(reference: Stretch, other: Stretch) -> Samples:
+    """Of the envelopes and, if there is any, of the motion."""
+    rows, pairs = (
+        reference.own_rows,
+        ((reference.envelopes, other.envelopes), (reference.motion, other.motion)),
+    )
+    return np.array([band_correlations(one[rows], two, rows.start) for one, two in pairs if len(one)], float)

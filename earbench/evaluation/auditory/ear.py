@@ -95,14 +95,14 @@ def _pole_radii(centres: Samples, widths: Samples) -> Samples:
 def gammatones(centres: Samples, widths: Samples) -> Floats:
     """Return the filters g (1 + 2p/z)² / (1 - p/z)⁴, whose output is the band's analytic signal.
 
-    `BANDS` values each of: g; 4gp, 4gp² and p, real part and then imaginary part. This is Cooke's (1991)
+    The rows are g; 4gp, 4gp² and p, real part and then imaginary part. This is Cooke's (1991)
     filter, with its poles turned to the centre frequency in place of turning the signal to 0 Hz and back.
     """
     radii = _pole_radii(centres, widths)
     poles = radii * np.exp(2j * np.pi * centres / RATE_HZ)
     gains = 2 * (1 - radii) ** 4 / (1 + 2 * radii) ** 2
     factors = (4 * gains * poles, 4 * gains * poles**2, poles)
-    return np.concatenate([gains, *(part for z in factors for part in (z.real, z.imag))], dtype=np.float32)
+    return np.array([gains, *(part for z in factors for part in (z.real, z.imag))], np.float32)
 
 
 def levelling_delays(widths: Samples) -> Counts:

@@ -1,12 +1,11 @@
 """HAAQI v1: the quality of music."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from earbench.evaluation.auditory.cepstra import likeness, modulations, standardised
+from earbench.evaluation.auditory.cepstra import modulation_likeness
 from earbench.evaluation.auditory.quality import Heard, evenness
 
 FRAME_RATE_HZ = 250
@@ -15,7 +14,7 @@ FRAME_RATE_HZ = 250
 _EDGES_HZ = (20, 32, 50, 80, FRAME_RATE_HZ / 2)
 _TAPS = np.arange(-64, 65)
 _LOW_PASSES = [2 * hz / FRAME_RATE_HZ * np.sinc(2 * hz / FRAME_RATE_HZ * _TAPS) for hz in _EDGES_HZ]
-_FILTERS = [(np.hanning(len(_TAPS)) * (high - low)).astype(np.float32) for low, high in pairwise(_LOW_PASSES)]
+_FILTERS = (np.hanning(len(_TAPS)) * np.diff(_LOW_PASSES, axis=0)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,7 @@ class Haaqi:
 
     @classmethod
     def of(cls, heard: Heard) -> Self:
-        wanted, given = (modulations(shapes, _FILTERS) for shapes in heard.shapes)
-        envelope = float(np.mean(list(map(likeness, map(standardised, wanted), given))))
+        envelope = float(modulation_likeness(*heard.shapes, _FILTERS).mean())
         before, after = heard.loudness
         relative_spectrum = evenness((before - after) / (before + after), 25)
         return cls(envelope, heard.fine_structure, heard.spectrum, relative_spectrum)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from earbench.evaluation.auditory.cepstra import likeness, standardised
+from earbench.evaluation.auditory.cepstra import likeness
 from earbench.evaluation.auditory.quality import Heard, evenness
 
 FRAME_RATE_HZ = 125
@@ -22,9 +22,8 @@ class Hasqi:
 
     @classmethod
     def of(cls, heard: Heard) -> Self:
-        envelope = likeness(standardised(heard.shapes[0]), heard.shapes[1])
         slope = evenness(np.diff(heard.loudness[0] - heard.loudness[1]), 1)
-        return cls(envelope, heard.fine_structure, heard.spectrum, slope)
+        return cls(likeness(*heard.shapes), heard.fine_structure, heard.spectrum, slope)
 
     @property
     def nonlinear(self) -> float:

@@ -1,28 +1,32 @@
 """The loops over samples, compiled. Arrays are float32 and shaped (samples, bands).
 
-The innermost loop runs across the bands, which are independent, so that the compiler does eight or more at once.
-For that, states and constants lie in flat arrays at fixed offsets, and logarithm and power are polynomials.
-All kernels share one file because numba's cache does not notice a change in another.
+The bands are independent, so each step works on a whole `Row`. For that, logarithm and power are polynomials.
+All kernels share one file because numba's cache does not notice a change in another, not even in rows.py.
 """
+
+import math
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 from numpy import float32 as f32
 
 from earbench.evaluation.auditory.ear import BANDS, COMPRESSED_DB_SPL, RATE_HZ, Counts, Floats
+from earbench.evaluation.auditory.rows import Row, load, octaves, row_of, store
 from earbench.stimuli.signal import Samples
 
 _kernel = numba.njit(cache=True, fastmath=True, error_model="numpy")
 _part = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 
-_DB_PER_DOUBLING = f32(20 * np.log10(2))
-_UPPER_KNEE_DB_SPL = f32(COMPRESSED_DB_SPL[1])
+_Complex = tuple[Row, Row]
+_Poles = tuple[_Complex, _Complex, _Complex, _Complex]
+
+_DB_PER_DOUBLING = 20 * np.log10(2)
+_UPPER_KNEE_DB_SPL = COMPRESSED_DB_SPL[1]
 # The gain is smoothed by a first-order Butterworth low-pass at 800 Hz.
 _WARPED = np.tan(np.pi * 800 / RATE_HZ)
-_SMOOTHING = f32(_WARPED / (1 + _WARPED))
-_PIECE = 128  # samples that stay in the processor's nearest cache
-_FAINT = f32(1e-12)  # in place of zero, towards which states would decay into slow subnormal numbers
+_SMOOTHING = _WARPED / (1 + _WARPED)
+_PIECE = 64  # samples that stay in the processor's nearest cache
+_FAINT = 1e-12  # in place of zero, towards which states would decay into slow subnormal numbers
 
 
 def _synapse() -> tuple[np.float32, ...]:
@@ -38,115 +42,156 @@ def _synapse() -> tuple[np.float32, ...]:
 
 
 _SYNAPSE = _synapse()
-_OVERSHOOT = f32(2)
+_OVERSHOOT = 2
 
 
-@intrinsic
-def _bits_of(_context, value):  # type: ignore[no-untyped-def]
-    return numba.int32(numba.float32), lambda c, builder, s, given: builder.bitcast(
-        given[0], c.get_value_type(s.return_type)
-    )
+@_kernel
+def convolve(samples: Samples, phases: Samples, step: int, first: int, out: Floats) -> None:
+    """A polyphase filter. Output n lies at `first + n * step`, counted in as many parts of a sample as `phases`."""
+    sample, phase = divmod(first, len(phases))
+    whole, parts = divmod(step, len(phases))
+    for n in range(len(out)):
+        total = 0.0
+        for tap in range(phases.shape[1]):
+            total += phases[phase, tap] * samples[np.uint64(sample + tap)]
+        out[n] = total
+        sample, phase = sample + whole, phase + parts
+        if phase >= len(phases):
+            sample, phase = sample + 1, phase - len(phases)
 
 
-@intrinsic
-def _float_of(_context, bits):  # type: ignore[no-untyped-def]
-    return numba.float32(numba.int32), lambda c, builder, s, given: builder.bitcast(
-        given[0], c.get_value_type(s.return_type)
-    )
+@_kernel
+def filter_in_place(samples: Samples, sections: Samples) -> None:
+    """A cascade of second-order sections, each a row of b0, b1, b2, 1, a1, a2."""
+    states = np.zeros((len(sections), 2))
+    for n in range(len(samples)):
+        value = samples[n]
+        for at in range(len(sections)):
+            given, value = value, sections[at, 0] * value + states[at, 0]
+            states[at, 0] = sections[at, 1] * given - sections[at, 4] * value + states[at, 1]
+            states[at, 1] = sections[at, 2] * given - sections[at, 5] * value
+        samples[n] = value
 
 
 @_part
-def _decibels(amplitude: np.float32) -> np.float32:
-    """20 log10, to 0.0001 dB: the exponent's bits, and the series of artanh for the rest."""
-    bits = _bits_of(amplitude)
-    octaves = np.int32(np.int32(bits - 0x3F3504F3) >> 23)  # the bits of √½
-    rest = _float_of(np.int32(bits - (octaves << 23)))
-    z = (rest - f32(1)) / (rest + f32(1))
-    return _DB_PER_DOUBLING * f32(octaves) + f32(40 / np.log(10)) * z * (
-        f32(1) + z * z * (f32(1 / 3) + z * z * f32(1 / 5))
-    )
+def _decibels(amplitude: Row) -> Row:
+    """20 log10, to 0.0001 dB: whole doublings, and the series of artanh for the rest."""
+    doublings = octaves(amplitude)
+    rest = math.ldexp(amplitude, 0 - doublings)
+    z = (rest - 1) / (rest + 1)
+    return _DB_PER_DOUBLING * doublings + 40 / np.log(10) * z * (1 + z * z * (1 / 3 + z * z * (1 / 5)))
 
 
 @_part
-def _amplitude(level_db: np.float32) -> np.float32:
+def _amplitude(level_db: Row) -> Row:
     """The inverse of `_decibels`, as exact: whole doublings, and the exponential series for the rest."""
-    doublings = np.floor(level_db / _DB_PER_DOUBLING + f32(0.5))
-    x = (level_db - doublings * _DB_PER_DOUBLING) * f32(np.log(10) / 20)
-    rest = f32(1) + x * (f32(1) + x * (f32(1 / 2) + x * (f32(1 / 6) + x * (f32(1 / 24) + x * f32(1 / 120)))))
-    return rest * _float_of(np.int32((np.int32(doublings) + 127) << 23))
+    doublings = math.floor(level_db * (1 / _DB_PER_DOUBLING) + 0.5)
+    x = (level_db - doublings * _DB_PER_DOUBLING) * (np.log(10) / 20)
+    return math.ldexp(1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120))))), doublings)
 
 
 @_part
-def _pole(filters: Floats, state: Floats, at: int, band: int, real: f32, imag: f32) -> tuple[f32, f32]:
-    pole_real, pole_imag = filters[5 * BANDS + band], filters[6 * BANDS + band]
-    old_real, old_imag = state[at * BANDS + band], state[(at + 1) * BANDS + band]
-    real += pole_real * old_real - pole_imag * old_imag
-    imag += pole_real * old_imag + pole_imag * old_real
-    state[at * BANDS + band], state[(at + 1) * BANDS + band] = real, imag
-    return real, imag
+def _plus(one: _Complex, other: _Complex) -> _Complex:
+    return one[0] + other[0], one[1] + other[1]
 
 
 @_part
-def _gammatone(
-    filters: Floats, state: Floats, band: int, now: f32, last: f32, before: f32
-) -> tuple[f32, f32]:
-    real = filters[band] * now + filters[BANDS + band] * last + filters[3 * BANDS + band] * before
-    imag = filters[2 * BANDS + band] * last + filters[4 * BANDS + band] * before
-    real, imag = _pole(filters, state, 0, band, real, imag)
-    real, imag = _pole(filters, state, 2, band, real, imag)
-    real, imag = _pole(filters, state, 4, band, real, imag)
-    return _pole(filters, state, 6, band, real, imag)
+def _minus(one: _Complex, other: _Complex) -> _Complex:
+    return one[0] - other[0], one[1] - other[1]
+
+
+@_part
+def _plus_product(total: _Complex, one: _Complex, other: _Complex) -> _Complex:
+    return total[0] + one[0] * other[0] - one[1] * other[1], total[1] + one[0] * other[1] + one[1] * other[0]
+
+
+@_part
+def _power(value: _Complex) -> Row:
+    return value[0] * value[0] + value[1] * value[1]
+
+
+@_part
+def _at_rest() -> _Poles:
+    zero = row_of(0), row_of(0)
+    return zero, zero, zero, zero
+
+
+@_part
+def _gammatone(filters: Floats, old: _Poles, sound: Floats, sample: int) -> _Poles:
+    """One sample's step. The last pole's value is the output."""
+    now, last, before = sound[sample], sound[sample - 1] * (sample > 0), sound[sample - 2] * (sample > 1)
+    real = load(filters, 0) * now + load(filters, 1) * last + load(filters, 3) * before
+    imag = load(filters, 2) * last + load(filters, 4) * before
+    pole = load(filters, 5), load(filters, 6)
+    first = _plus_product((real, imag), pole, old[0])
+    second = _plus_product(first, pole, old[1])
+    third = _plus_product(second, pole, old[2])
+    return first, second, third, _plus_product(third, pole, old[3])
 
 
 @_kernel
-def add_energies(sound: Floats, filters: Floats, state: Floats, energies: Samples) -> None:
-    """Sum each band's squared envelope. `state` is 8 rows of zeros."""
-    last = before = f32(0)
-    for now in sound:
+def add_energies(sound: Floats, filters: Floats, first: int, energies: Samples) -> None:
+    """Sum each band's squared envelope from the sample `first` on, in pieces that float32 can sum exactly enough."""
+    poles, sums = _at_rest(), np.empty(BANDS, f32)
+    for start in range(0, len(sound), _PIECE):
+        total = row_of(0)
+        for sample in range(start, min(start + _PIECE, len(sound))):
+            poles = _gammatone(filters, poles, sound, sample)
+            if sample >= first:
+                total += _power(poles[3])
+        store(sums, 0, total)
         for band in range(BANDS):
-            real, imag = _gammatone(filters, state, band, now, last, before)
-            energies[band] += real * real + imag * imag
-        last, before = now, last
+            energies[band] += sums[band]
 
 
 @_kernel
-def control_gains(sound: Floats, filters: Floats, rule: Floats, state: Floats, gains: Floats) -> None:
-    """The outer hair cells' gain. `rule` has the rows loss, knee and compression; `state` is 10 rows of zeros."""
-    last = before = f32(0)
-    for sample, now in enumerate(sound):
-        for band in range(BANDS):
-            real, imag = _gammatone(filters, state, band, now, last, before)
-            level_db = f32(0.5) * _decibels(real * real + imag * imag + _FAINT)
-            above_knee_db = max(min(level_db, _UPPER_KNEE_DB_SPL) - rule[BANDS + band], f32(0))
-            wanted = _amplitude(-rule[band] - rule[2 * BANDS + band] * above_knee_db)
-            old_wanted, old = state[8 * BANDS + band], state[9 * BANDS + band]
-            gain = old + _SMOOTHING * (wanted + old_wanted - old - old)
-            state[8 * BANDS + band], state[9 * BANDS + band] = wanted, gain
-            gains[sample, band] = gain
-        last, before = now, last
+def vibrate(
+    sound: Floats, control_filters: Floats, rule: Floats, filters: Floats, envelopes: Floats, motion: Floats
+) -> None:
+    """The basilar membrane's envelope and, unless its array is empty, motion.
 
-
-@_kernel
-def vibrate(sound: Floats, filters: Floats, state: Floats, envelopes: Floats, motion: Floats) -> None:
-    """The basilar membrane's envelope and motion. `envelopes` comes in holding the gains."""
-    last = before = f32(0)
-    for sample, now in enumerate(sound):
-        for band in range(BANDS):
-            real, imag = _gammatone(filters, state, band, now, last, before)
-            gain = envelopes[sample, band]
-            envelopes[sample, band] = gain * np.sqrt(real * real + imag * imag)
-            motion[sample, band] = gain * real
-        last, before = now, last
+    The outer hair cells' gain follows the control filters by `rule`, whose rows are loss, knee and compression.
+    """
+    control, poles, gains = _at_rest(), _at_rest(), np.empty((_PIECE, BANDS), f32)
+    wanted = gain = row_of(0)
+    # One loop for all four steps would be too long for the processor to overlap its turns.
+    for start in range(0, len(sound), _PIECE):
+        count = min(_PIECE, len(sound) - start)
+        for row in range(count):
+            control = _gammatone(control_filters, control, sound, start + row)
+            store(gains, row, _power(control[3]) + _FAINT)
+        for row in range(count):
+            level_db = 0.5 * _decibels(load(gains, row))
+            above_knee_db = max(min(level_db, _UPPER_KNEE_DB_SPL) - load(rule, 1), 0)
+            store(gains, row, 0 - load(rule, 0) - load(rule, 2) * above_knee_db)
+        for row in range(count):
+            old_wanted, wanted = wanted, _amplitude(load(gains, row))
+            gain = _SMOOTHING * (wanted + old_wanted) + (1 - 2 * _SMOOTHING) * gain
+            store(gains, row, gain)
+        for row in range(count):
+            poles = _gammatone(filters, poles, sound, start + row)
+            store(envelopes, start + row, load(gains, row) * math.sqrt(_power(poles[3])))
+            if len(motion):
+                store(motion, start + row, load(gains, row) * poles[3][0])
 
 
 @_part
 def _shift(bands: Floats, start: int, lags: Counts, delays: Counts, piece: Floats) -> None:
     """Fill a piece from `start` on, with each band brought forward by its lag and then held back by its delay."""
+    flat, sources, is_inside = bands.ravel(), np.empty(BANDS, np.int64), True
     for band in range(BANDS):
         source = start + lags[band] - delays[band]
-        first, stop = max(delays[band] - start, -source), len(bands) - source
-        for row in range(len(piece)):
-            piece[row, band] = bands[np.uint64(source + row), band] if first <= row < stop else f32(0)
+        sources[band] = source * BANDS + band
+        is_inside &= start >= delays[band] and 0 <= source <= len(bands) - _PIECE
+    for row in range(_PIECE):
+        if is_inside:
+            later = flat[row * BANDS :]
+            for band in range(BANDS):
+                piece[row, band] = later[np.uint64(sources[band])]
+        else:
+            for band in range(BANDS):
+                at = sources[band] + row * BANDS
+                piece[row, band] = flat[at] if start + row >= delays[band] and 0 <= at < len(flat) else 0
 
 
 @_kernel
@@ -156,91 +201,154 @@ def sense(
     lags: Counts,
     delays: Counts,
     loss_db: Floats,
-    state: Floats,
     levels_db: Floats,
     scaled_motion: Floats,
 ) -> None:
     """The inner hair cells' output in dB above threshold, and the motion with that as its envelope.
 
-    `lags` has a row for the envelopes and, unless `scaled_motion` is empty, one for the motion. `state` is
-    2 rows of zeros.
+    `lags` has a row for the envelopes and, unless `motion` is empty, one for the motion.
     """
-    piece = np.empty((_PIECE, BANDS), f32)
+    piece, moved = np.empty((_PIECE, BANDS), f32), np.empty((_PIECE, BANDS), f32)
+    rapid = slow = row_of(0)
     for start in range(0, len(envelopes), _PIECE):
-        levels, moved = levels_db[start : start + _PIECE], scaled_motion[start : start + _PIECE]
         _shift(envelopes, start, lags[0], delays, piece)
-        for row in range(len(levels)):
-            for band in range(BANDS):
-                level = max(_decibels(piece[row, band] + _FAINT) - loss_db[band], f32(0))
-                rapid, slow = state[band], state[BANDS + band]
-                state[band] = _SYNAPSE[0] * level + _SYNAPSE[1] * rapid + _SYNAPSE[2] * slow + _FAINT
-                state[BANDS + band] = _SYNAPSE[3] * level + _SYNAPSE[4] * rapid + _SYNAPSE[5] * slow
-                levels[row, band] = max(_OVERSHOOT * (level - state[band]), f32(0))
-        _shift(motion, start, lags[-1], delays, moved)
-        for row in range(len(moved)):
-            for band in range(moved.shape[1]):
-                moved[row, band] *= levels[row, band] / (piece[row, band] + _FAINT)
+        if len(motion):
+            _shift(motion, start, lags[1], delays, moved)
+        for row in range(min(_PIECE, len(envelopes) - start)):
+            envelope = load(piece, row) + _FAINT
+            level = max(_decibels(envelope) - load(loss_db, 0), 0)
+            rapid, slow = (
+                _SYNAPSE[0] * level + _SYNAPSE[1] * rapid + _SYNAPSE[2] * slow + _FAINT,
+                _SYNAPSE[3] * level + _SYNAPSE[4] * rapid + _SYNAPSE[5] * slow,
+            )
+            adapted = max(_OVERSHOOT * (level - rapid), 0)
+            store(levels_db, start + row, adapted)
+            if len(motion):
+                store(scaled_motion, start + row, load(moved, row) * adapted / envelope)
 
 
 @_kernel
-def add_windowed(bands: Floats, starts: Counts, window: Floats, sums: Floats) -> None:
+def sum_windowed(bands: Floats, starts: Counts, window: Floats, sums: Floats) -> None:
     """Sum each band under a window at each start; outside the array lies silence."""
     for frame, start in enumerate(starts):
+        total = row_of(0)
         for tap in range(max(-start, 0), min(len(window), len(bands) - start)):
-            weight, row = window[tap], bands[start + tap]
-            for band in range(len(row)):  # a constant count would be unrolled, not vectorised
-                sums[frame, band] += weight * row[band]
+            total += window[np.uint64(tap)] * load(bands, start + tap)
+        store(sums, frame, total)
 
 
 @_part
-def _centre(segment: Floats) -> np.float32:
+def _centre(segment: Floats, first: int, count: int, total: Row) -> Row:
     """Remove the mean, and return the energy that is left."""
-    total = energy = f32(0)
-    for tap in range(len(segment)):
-        total += segment[tap]
-    mean = total / f32(len(segment))
-    for tap in range(len(segment)):
-        segment[tap] -= mean
-        energy += segment[tap] * segment[tap]
+    mean, energy = total / count, row_of(0)
+    for tap in range(first, first + count):
+        value = load(segment, tap) - mean
+        store(segment, tap, value)
+        energy += value * value
     return energy
-
-
-@_kernel
-def add_windowed_squares(bands: Floats, starts: Counts, window: Floats, sums: Floats) -> None:
-    """The energy of each band under a window at each start; all windows lie inside the array."""
-    for frame, start in enumerate(starts):
-        for tap in range(len(window)):
-            weight, row = window[tap], bands[start + tap]
-            for band in range(len(row)):
-                sums[frame, band] += (weight * row[band]) * (weight * row[band])
 
 
 @_kernel
 def cohere(
     reference: Floats,
     processed: Floats,
-    tiles: Counts,
+    starts: Counts,
     window: Floats,
     weights: Floats,
     noise: Floats,
+    noise_starts: Counts,
+    scratch: Floats,
+    energies: Floats,
     best: Floats,
 ) -> None:
-    """For each tile, the largest weighted correlation of two windowed motions over the lags of `weights`.
+    """In each window: the reference's energy, and the motions' largest weighted correlation over the lags.
 
-    A row of `tiles` has the start, the band, and the start in `noise`, which is added to `processed`.
+    `weights` has a multiple of 7 lags. `noise` is added to `processed`. `scratch` holds two windows and the lags.
     """
     length, reach = len(window), len(weights) // 2
-    one, padded = np.empty(length, f32), np.zeros(length + 2 * reach, f32)
-    other = padded[reach : reach + length]
-    for tile in range(len(tiles)):
-        start, band, hiss = np.uint64(tiles[tile, 0]), np.uint64(tiles[tile, 1]), noise[tiles[tile, 2] :]
+    scratch[:] = 0
+    one, other = scratch[:length], scratch[length:]
+    for frame, start in enumerate(starts):
+        total = other_total = largest = row_of(0)
         for tap in range(length):
-            one[tap] = window[tap] * reference[start + np.uint64(tap), band]
-            other[tap] = window[tap] * (processed[start + np.uint64(tap), band] + hiss[tap])
-        scale, largest = np.sqrt(_centre(one)) * np.sqrt(_centre(other)), f32(0)
-        for lag in range(len(weights)):
-            product = f32(0)
+            x = window[tap] * load(reference, start + tap)
+            y = window[tap] * (load(processed, start + tap) + load(noise, noise_starts[frame] + tap))
+            store(one, tap, x)
+            store(other, reach + tap, y)
+            total, other_total = total + x, other_total + y
+        energy = _centre(one, 0, length, total)
+        scale = math.sqrt(energy + _FAINT) * math.sqrt(_centre(other, reach, length, other_total))
+        for lag in range(0, len(weights), 7):  # so that each row is loaded once for seven products
+            a = b = c = d = e = f = g = row_of(0)
             for tap in range(length):
-                product += one[tap] * padded[lag + tap]
-            largest = max(largest, abs(product) * weights[lag])
-        best[tile] = min(largest / scale, f32(1))
+                x, at = load(one, tap), lag + tap
+                a, b, c = a + x * load(other, at), b + x * load(other, at + 1), c + x * load(other, at + 2)
+                d, e = d + x * load(other, at + 3), e + x * load(other, at + 4)
+                f, g = f + x * load(other, at + 5), g + x * load(other, at + 6)
+            for step, product in enumerate((a, b, c, d, e, f, g)):
+                largest = max(largest, abs(product) * weights[lag + step])
+        store(energies, frame, energy)
+        store(best, frame, min(largest / scale, 1))
+
+
+@_part
+def _load_complex(values: Floats, at: int) -> _Complex:
+    return load(values, 2 * at), load(values, 2 * at + 1)
+
+
+@_part
+def _store_complex(values: Floats, at: int, value: _Complex) -> None:
+    store(values, 2 * at, value[0])
+    store(values, 2 * at + 1, value[1])
+
+
+@_part
+def _turned(value: _Complex, turn: complex) -> _Complex:
+    return value[0] * turn.real - value[1] * turn.imag, value[0] * turn.imag + value[1] * turn.real
+
+
+@_kernel
+def transform(values: Floats, turns: np.ndarray) -> None:
+    """Each band's discrete Fourier transform, in place, on rows that are real and imaginary in turn.
+
+    The size is a power of 4, and `turns` its roots of unity. A bin lands where its digits to base 4 are reversed.
+    Each quarter is finished before the next is begun, so that most passes stay in the cache.
+    """
+    size = len(turns)
+    for first in range(0, size, 4):
+        span = size
+        while span > 1:
+            quarter, stride = span >> 2, 0
+            if first & (span - 1) == 0:
+                stride = size // span
+                for step in range(quarter):
+                    at, turn = first + step, np.uint64(step * stride)
+                    a, b = _load_complex(values, at), _load_complex(values, at + quarter)
+                    c, d = _load_complex(values, at + 2 * quarter), _load_complex(values, at + 3 * quarter)
+                    even, odd, across = _plus(a, c), _plus(b, d), _minus(a, c)
+                    upright = b[1] - d[1], d[0] - b[0]
+                    _store_complex(values, at, _plus(even, odd))
+                    _store_complex(values, at + quarter, _turned(_plus(across, upright), turns[turn]))
+                    _store_complex(values, at + 2 * quarter, _turned(_minus(even, odd), turns[turn + turn]))
+                    _store_complex(
+                        values, at + 3 * quarter, _turned(_minus(across, upright), turns[turn + turn + turn])
+                    )
+            span = quarter
+
+
+@_kernel
+def pack(bands: Floats, start: int, hop: int, count: int, values: Floats) -> None:
+    """Take `count` rows from `start` on as real parts, and as many from a hop later as imaginary parts."""
+    for at in range(len(values)):
+        row = start + (at >> 1) + (at & 1) * hop
+        store(values, at, load(bands, row) if at >> 1 < count and 0 <= row < len(bands) else row_of(0))
+
+
+@_kernel
+def add_products(one: Floats, other: Floats, sums: Floats) -> None:
+    """Add each complex value of `one`, times the conjugate of `other`'s."""
+    for at in range(len(sums) // 2):
+        real, imag = _load_complex(other, at)
+        _store_complex(
+            sums, at, _plus_product(_load_complex(sums, at), _load_complex(one, at), (real, 0 - imag))
+        )

@@ -3,45 +3,59 @@
 import numpy as np
 import scipy
 
-from earbench.evaluation.auditory.ear import Counts, Floats
+from earbench.evaluation.auditory import kernels
+from earbench.evaluation.auditory.ear import RATE_HZ, Counts, Floats
+from earbench.evaluation.auditory.rows import empty_rows
+from earbench.evaluation.auditory.sound import Sound
 
-_BLOCK_IN_REACHES = 4.8
+BAND_REACH = RATE_HZ // 10 - 1
+_LONGEST_DELAY = 5 * RATE_HZ
+_BLOCK = 20 * RATE_HZ
 
-
-class Template:
-    """Columns of samples to be looked for in others, up to `reach` samples earlier or later."""
-
-    def __init__(self, columns: Floats, reach: int) -> None:
-        blocks = int(np.ceil(len(columns) / (_BLOCK_IN_REACHES * reach)))
-        self._reach, self._hop = reach, int(np.ceil(len(columns) / blocks))
-        self._size = scipy.fft.next_fast_len(self._hop + 2 * reach, real=True)
-        self._spectra = []
-        block = np.empty((self._size, columns.shape[1]), np.float32)
-        for start in range(0, len(columns), self._hop):
-            spectra = _spectra(columns[start : start + self._hop], 0, block)
-            self._spectra.append(np.conjugate(spectra, out=spectra))
-
-    def correlations(self, others: Floats, start: int = 0) -> Floats:
-        """A row for each column, over lags from -reach to reach. At lag 0 the template lies on `others[start:]`."""
-        total = np.zeros_like(self._spectra[0])
-        block = np.empty((self._size, others.shape[1]), np.float32)
-        for number, spectra in enumerate(self._spectra):
-            products = _spectra(others, start + number * self._hop - self._reach, block)
-            products *= spectra
-            total += products
-        return scipy.fft.irfft(total, self._size)[:, : 2 * self._reach + 1]
+_DIGITS = 7
+_SIZE = 4**_DIGITS
+_HOP = _SIZE - 2 * BAND_REACH
+_TURNS = np.exp(-2j * np.pi * np.arange(_SIZE) / _SIZE).astype(np.complex64)
+_REVERSED = np.arange(_SIZE).reshape((4,) * _DIGITS).T.ravel()
 
 
-def _spectra(columns: Floats, start: int, block: Floats) -> np.ndarray:
-    """Transform the rows from `start` on, padded with silence in `block` where they do not fill it."""
-    rows, before = columns[max(start, 0) : start + len(block)], max(-start, 0)
-    if len(rows) == len(block):
-        return scipy.fft.rfft(rows.T)
-    block[:] = 0
-    block[before : before + len(rows)] = rows
-    return scipy.fft.rfft(block.T)
+def delay_of(processed: Sound, reference: Sound) -> int:
+    """The samples by which the one is late, up to 5 s either way, in either polarity."""
+    reach, block = min(reference.sample_count, _LONGEST_DELAY), min(reference.sample_count, _BLOCK)
+    # Where all of the processed signal lies within the reference's time, the silence on its two sides can be one.
+    size = scipy.fft.next_fast_len(
+        min(max(processed.sample_count, reference.sample_count) + reach, block + 2 * reach), real=True
+    )
+    means = [
+        sum(piece.sum(dtype=float) for piece in x.pieces()) / x.sample_count for x in (reference, processed)
+    ]
+    total = np.zeros(size // 2 + 1, np.complex64)
+    for start in range(0, reference.sample_count, block):
+        one = reference.excerpt(start, start + block, less=means[0])
+        other = processed.excerpt(start - reach, start - reach + size, less=means[1])
+        total += scipy.fft.rfft(one, size).conj() * scipy.fft.rfft(other)
+    correlations = np.resize(scipy.fft.irfft(total, size), 2 * reach + 1)
+    return int(best_lags(np.abs(correlations)))
+
+
+def band_correlations(reference: Floats, others: Floats, start: int) -> Floats:
+    """A row for each band, over lags of `BAND_REACH` either way. At lag 0, `reference` lies on `others[start:]`.
+
+    Two blocks travel as the real and the imaginary part of one. The real part of its correlation is the sum of theirs.
+    """
+    one, other, sums = (empty_rows(2 * _SIZE) for _ in range(3))
+    sums[:] = 0
+    for first in range(0, len(reference), 2 * _HOP):
+        kernels.pack(reference, first, _HOP, _HOP, one)
+        kernels.transform(one, _TURNS)
+        kernels.pack(others, start + first - BAND_REACH, _HOP, _SIZE, other)
+        kernels.transform(other, _TURNS)
+        kernels.add_products(one, other, sums)
+    sums.reshape(_SIZE, -1).take(_REVERSED, axis=0, out=one.reshape(_SIZE, -1), mode="clip")
+    kernels.transform(one, _TURNS)
+    return one[2 * _REVERSED[: 2 * BAND_REACH + 1]].T / _SIZE
 
 
 def best_lags(correlations: np.ndarray) -> Counts:
-    """The samples by which each column is late."""
+    """The samples by which each row is late."""
     return correlations.argmax(axis=-1) - correlations.shape[-1] // 2

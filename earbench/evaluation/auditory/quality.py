@@ -10,6 +10,7 @@ from earbench.evaluation.auditory import kernels
 from earbench.evaluation.auditory.cepstra import AUDIBLE_DB, audible, cepstra, smoothed
 from earbench.evaluation.auditory.cochlea import Cochlea, Stretch, Timing, kept_if_short
 from earbench.evaluation.auditory.ear import BANDS, CENTRES_HZ, RATE_HZ, Counts, Floats
+from earbench.evaluation.auditory.rows import empty_rows
 from earbench.stimuli.seeds import generator_for
 from earbench.stimuli.signal import Samples
 
@@ -18,8 +19,8 @@ _REACH = RATE_HZ // 1000
 # The nerve follows fine structure up to about 3.5 kHz: a fifth-order low-pass.
 _SYNCHRONY = 1 / np.sqrt(1 + (CENTRES_HZ / 3500) ** 10)
 # The threshold's noise is so weak that it matters only where the processed signal is inaudible.
-_NOISE = 10 ** (-75 / 20)
-_NOISE_SAMPLES = 2**16
+_NOISE = empty_rows(2048)
+_NOISE[:] = 10 ** (-75 / 20) * generator_for(0, "threshold").standard_normal(_NOISE.shape)
 
 
 @dataclass(frozen=True)
@@ -52,28 +53,36 @@ class _Shapes:
         return cepstra(smoothed(processed.envelopes, self._starts, self._window))
 
 
-class _Tiles:
-    """The reference's motion in the audible bands of such frames."""
+def _coherence(
+    reference: Floats, processed: Floats, starts: Counts, window: Floats, generator: np.random.Generator
+) -> Samples:
+    """Two sums over the audible tiles of time and band: of the motions' weighted likeness, and of its weights.
 
-    def __init__(self, part: Stretch, starts: Counts, window: Floats) -> None:
-        self._motion, self._window = part.motion, window
-        energies = np.zeros((len(starts), BANDS), np.float32)
-        kernels.add_windowed_squares(part.motion, starts, window, energies)
-        energies -= (smoothed(part.motion, starts, window) * window.sum()) ** 2 / len(window)
-        peaks_db = np.sqrt(2 * np.maximum(energies, 0) / (window @ window))
-        frames, bands = np.nonzero((peaks_db > AUDIBLE_DB) & audible(peaks_db)[:, None])
-        self._tiles, self.weights = np.column_stack([starts[frames], bands]), _SYNCHRONY[bands]
-
-    def coherences(self, processed: Stretch, noise: Floats, generator: np.random.Generator) -> Floats:
-        """Each tile's normalised cross-covariance at its best lag, freed of the window's own taper."""
-        window, middle = self._window, len(self._window) - 1
-        overlaps = np.correlate(window, window, "full")[middle - _REACH : middle + _REACH + 1]
-        tiles = np.column_stack([self._tiles, generator.integers(len(noise) - middle, size=len(self._tiles))])
-        best = np.empty(len(tiles), np.float32)
-        kernels.cohere(
-            self._motion, processed.motion, tiles, window, overlaps[_REACH] / overlaps, noise, best
-        )
-        return best
+    A tile's likeness is the normalised cross-covariance at its best lag, freed of the window's own taper.
+    """
+    length = len(window)
+    overlaps = np.correlate(window, window, "full")[length - 1 - _REACH : length + _REACH]
+    places = generator.integers(len(_NOISE) - length, size=len(starts))
+    scratch, energies, best = (
+        empty_rows(2 * (length + _REACH)),
+        empty_rows(len(starts)),
+        empty_rows(len(starts)),
+    )
+    kernels.cohere(
+        reference,
+        processed,
+        starts,
+        window,
+        overlaps[_REACH] / overlaps,
+        _NOISE,
+        places,
+        scratch,
+        energies,
+        best,
+    )
+    peaks_db = np.sqrt(2 * energies / (window @ window))
+    weights = _SYNCHRONY * ((peaks_db > AUDIBLE_DB) & audible(peaks_db)[:, None])
+    return np.array([(weights * best).sum(), weights.sum()])
 
 
 class QualityStandard:
@@ -81,19 +90,13 @@ class QualityStandard:
 
     def __init__(self, reference: Cochlea, seed: int, frame_rate_hz: int) -> None:
         self.sample_count, self._seed, self._hop = reference.sample_count, seed, RATE_HZ // frame_rate_hz
-        self._timing = Timing(reference, with_motion=True)
+        self._timing = Timing(reference)
         self._loudness = _loudness_shares(reference)
-        self._noise = _NOISE * generator_for(seed, "hasqi", "noise").standard_normal(
-            _NOISE_SAMPLES, np.float32
-        )
 
     @kept_if_short
-    def _parts(self) -> Iterator[tuple[list[_Shapes], list[_Tiles]]]:
+    def _parts(self) -> Iterator[tuple[list[_Shapes], Floats]]:
         for part in self._timing.own_output():
-            yield (
-                [_Shapes(part, *run) for run in self._frames(part, self._hop)],
-                [_Tiles(part, *run) for run in self._frames(part, _TILE_HOP)],
-            )
+            yield [_Shapes(part, *run) for run in self._frames(part, self._hop)], part.motion
 
     def _frames(self, part: Stretch, hop: int) -> list[tuple[Counts, Floats]]:
         """Starts and windows of frames that overlap by half. The sound's first and last have half a window."""
@@ -107,13 +110,13 @@ class QualityStandard:
 
     def compare(self, processed: Cochlea) -> Heard:
         generator = generator_for(self._seed, "hasqi", "places")
-        wanted, given, coherence, weight = [], [], 0.0, 0.0
-        for (shapes, tiles), part in zip(self._parts(), self._timing.aligned_output(processed), strict=True):
+        wanted, given, sums = [], [], np.zeros(2)
+        for part, (shapes, motion) in zip(self._timing.aligned_output(processed), self._parts(), strict=True):
             wanted += [run.wanted for run in shapes]
             given += [run.given(part) for run in shapes]
-            for run in tiles:
-                coherence += float(np.sum(run.weights * run.coherences(part, self._noise, generator)))
-                weight += float(run.weights.sum())
+            for starts, window in self._frames(part, _TILE_HOP):
+                sums += _coherence(motion, part.motion, starts, window, generator)
+        coherence, weight = sums.tolist()
         standard = np.hstack(wanted)
         if standard.shape[1] < 2 or not weight:
             raise EarbenchError(

@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 from earbench.errors import EarbenchError
 from earbench.evaluation.auditory import haaqi_index, hasqi_index
 from earbench.evaluation.auditory.cochlea import Cochlea
-from earbench.evaluation.auditory.ear import NORMAL_EAR, RATE_HZ, Ear, Floats
+from earbench.evaluation.auditory.ear import NORMAL_EAR, RATE_HZ, Ear
 from earbench.evaluation.auditory.haaqi_index import Haaqi
 from earbench.evaluation.auditory.haspi_index import Haspi, IntelligibilityStandard
 from earbench.evaluation.auditory.hasqi_index import Hasqi
-from earbench.evaluation.auditory.lags import Template, best_lags
+from earbench.evaluation.auditory.lags import delay_of
 from earbench.evaluation.auditory.quality import QualityStandard
 from earbench.evaluation.auditory.sound import (
+    Sound,
     at_model_rate,
     checked,
     sounding,
@@ -23,12 +24,11 @@ from earbench.evaluation.auditory.sound import (
 )
 from earbench.evaluation.pairs import check_duration, check_reference, check_sound
 from earbench.stimuli.audiogram import Audiogram
-from earbench.stimuli.signal import Samples, Signal
+from earbench.stimuli.signal import Signal
 
 # The published model shifts its control filters by 0.02. HASPI's networks were fitted without that shift,
 # and with it they would be fed correlations that they have never seen. HAAQI follows pyclarity, which has none.
 _HASPI_SHIFT, _HASQI_SHIFT, _HAAQI_SHIFT = 0.0, 0.02, 0.0
-_LONGEST_DELAY = 5 * RATE_HZ
 _DELAY_LEFT_IN = round(0.002 * RATE_HZ)  # so that each band's own alignment finds the processed signal late
 _HARMLESS_LOSS_S = 0.25
 
@@ -50,7 +50,7 @@ class Reference:
 
     def __init__(
         self,
-        pascals: ArrayLike,
+        pascals: ArrayLike | Signal,
         rate_hz: int,
         audiogram: Audiogram,
         *,
@@ -61,13 +61,14 @@ class Reference:
         check_reference(sound)
         self._audiogram, self._ear = audiogram, Ear.of(audiogram)
         self._seed, self._amplified, self._duration_s = int(seed), amplified, sound.duration_s
-        samples = at_model_rate(sound)
-        self._sounding = sounding(samples)
-        self._samples = samples[self._sounding]
-        check_duration(Signal(self._samples, RATE_HZ), "The reference, without the silence at its ends,")
-        self._template = Template(_centred_column(samples), min(len(samples), _LONGEST_DELAY))
+        self._whole = at_model_rate(sound)
+        self._sounding = sounding(self._whole)
+        self._samples = self._whole.part(*self._sounding)
+        check_duration(
+            Signal(next(self._samples.pieces()), RATE_HZ), "The reference, without the silence at its ends,"
+        )
 
-    def compare(self, pascals: ArrayLike, rate_hz: int) -> "EarComparison":
+    def compare(self, pascals: ArrayLike | Signal, rate_hz: int) -> "EarComparison":
         """Take what reaches the ear. A delay of up to 5 s is removed; what lies beyond the reference is ignored."""
         sound = checked(pascals, rate_hz, "The processed signal")
         if sound.duration_s < self._duration_s - _HARMLESS_LOSS_S:
@@ -76,11 +77,11 @@ class Reference:
                 f"{self._duration_s:.2f} s. Check that it is whole and belongs to this reference."
             )
         samples = at_model_rate(sound)
-        correlations = self._template.correlations(_centred_column(samples))
-        delay = int(best_lags(np.abs(correlations))[0]) - _DELAY_LEFT_IN
-        moved = Signal(samples, RATE_HZ).excerpt(self._sounding.start + delay, self._sounding.stop + delay)
-        check_sound(moved, "The part of the processed signal that matches the reference")
-        return EarComparison(self, through_middle_ear(moved.pascals[0]))
+        delay = delay_of(samples, self._whole) - _DELAY_LEFT_IN
+        moved = samples.part(*(end + delay for end in self._sounding))
+        loudest = Signal(max(moved.pieces(), key=np.ptp), RATE_HZ)
+        check_sound(loudest, "The part of the processed signal that matches the reference")
+        return EarComparison(self, through_middle_ear(moved))
 
     @cached_property
     def _for_haspi(self) -> IntelligibilityStandard:
@@ -89,7 +90,9 @@ class Reference:
                 "HASPI needs a reference without a hearing aid's gain. Give the unamplified one."
             )
         sound = through_middle_ear(self._samples)
-        return IntelligibilityStandard(Cochlea(sound, NORMAL_EAR, _HASPI_SHIFT), self._seed)
+        return IntelligibilityStandard(
+            Cochlea(sound, NORMAL_EAR, _HASPI_SHIFT, with_motion=False), self._seed
+        )
 
     @cached_property
     def _for_hasqi(self) -> QualityStandard:
@@ -101,18 +104,18 @@ class Reference:
 
     def _aided(self, basal_shift: float) -> Cochlea:
         samples = self._samples if self._amplified else with_nal_r(self._samples, self._audiogram)
-        return Cochlea(through_middle_ear(samples), self._ear, basal_shift)
+        return Cochlea(through_middle_ear(samples), self._ear, basal_shift, with_motion=True)
 
 
 class EarComparison:
     """A processed signal in time with its reference. `Reference.compare` makes it."""
 
-    def __init__(self, reference: Reference, sound: Floats) -> None:
+    def __init__(self, reference: Reference, sound: Sound) -> None:
         self._reference, self._sound = reference, sound
 
     def haspi(self) -> Haspi:
         """Intelligibility: the processed signal in the listener's ear against the reference in a normal one."""
-        return self._reference._for_haspi.score(self._cochlea(_HASPI_SHIFT))
+        return self._reference._for_haspi.score(self._cochlea(_HASPI_SHIFT, with_motion=False))
 
     def hasqi(self) -> Hasqi:
         """Speech quality: the processed signal against the reference with NAL-R, both in the listener's ear."""
@@ -122,12 +125,8 @@ class EarComparison:
         """Music quality, from the same two signals as HASQI."""
         return Haaqi.of(self._reference._for_haaqi.compare(self._cochlea(_HAAQI_SHIFT)))
 
-    def _cochlea(self, basal_shift: float) -> Cochlea:
-        return Cochlea(self._sound, self._reference._ear, basal_shift)
-
-
-def _centred_column(samples: Samples) -> Floats:
-    return (samples - samples.mean()).astype(np.float32)[:, None]
+    def _cochlea(self, basal_shift: float, *, with_motion: bool = True) -> Cochlea:
+        return Cochlea(self._sound, self._reference._ear, basal_shift, with_motion=with_motion)
 
 
 def haspi(

@@ -1,9 +1,9 @@
 """HASPI, HASQI and HAAQI as metrics. The model of the ear is imported on use: only workers need it."""
 
-import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from earbench.evaluation.pairs import Pair, Reading, once_for_two_ears
+from earbench.evaluation.pairs import Pair, Reading, once_for_two_ears, once_per_signal
 from earbench.stimuli.audiogram import Audiogram
 from earbench.stimuli.signal import Signal
 
@@ -32,20 +32,15 @@ def haaqi(pair: Pair) -> list[Reading]:
     return [Reading("haaqi", _comparison(pair).haaqi().value)]
 
 
-class _PreparedEar:
-    """A reference in one ear, and its latest comparison, which the metrics ask for in turn."""
+_PreparedEar = Callable[[Signal], "EarComparison"]
 
-    def __init__(self, reference: Signal, audiogram: Audiogram) -> None:
-        from earbench.evaluation.auditory import Reference
 
-        self._reference = Reference(reference.pascals[0], reference.rate_hz, audiogram)
-        self._latest: tuple[weakref.ref[Signal], EarComparison] | None = None
+def _prepared(signal: Signal, audiogram: Audiogram) -> _PreparedEar:
+    """A reference in one ear. It keeps its latest comparison, which the metrics ask for in turn."""
+    from earbench.evaluation.auditory import Reference
 
-    def compare(self, processed: Signal) -> "EarComparison":
-        if self._latest is None or self._latest[0]() is not processed:
-            comparison = self._reference.compare(processed.pascals[0], processed.rate_hz)
-            self._latest = weakref.ref(processed), comparison
-        return self._latest[1]
+    reference = Reference(signal, signal.rate_hz, audiogram)
+    return once_per_signal(lambda processed: reference.compare(processed, processed.rate_hz), most=1)
 
 
 @once_for_two_ears
@@ -59,7 +54,7 @@ def _comparison(pair: Pair) -> "EarComparison":
     reference, processed = (pair.reference, pair.processed) if lost_s <= _HARMLESS_LOSS_S else pair.overlap
     ears = _ears_of(reference)
     kept = ears.pop(pair.audiogram, None)
-    ears[pair.audiogram] = kept or _PreparedEar(reference, pair.audiogram)
+    ears[pair.audiogram] = kept or _prepared(reference, pair.audiogram)
     for oldest in list(ears)[:-_EARS_KEPT]:
         del ears[oldest]
-    return ears[pair.audiogram].compare(processed)
+    return ears[pair.audiogram](processed)

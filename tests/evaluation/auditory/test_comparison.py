@@ -9,7 +9,7 @@ from scipy.signal import resample_poly
 from scipy.signal.windows import tukey
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.auditory import Reference, cochlea, haaqi, haspi, hasqi
+from earbench.evaluation.auditory import Reference, cepstra, cochlea, haaqi, haspi, hasqi, sound
 from earbench.evaluation.auditory.ear import AUDIOMETRIC_HZ
 from earbench.stimuli.audiogram import Audiogram
 
@@ -92,6 +92,9 @@ def test_long_sound_in_stretches_scores_as_in_one_piece(sentence, monkeypatch):
 
     whole = parts()
     monkeypatch.setattr(cochlea, "_STRETCH", 20_011)
+    monkeypatch.setattr(cepstra, "_FRAMES_AT_ONCE", 301)
+    for module in (cochlea, sound):
+        monkeypatch.setattr(module, "LONGEST_KEPT", 9001)
     assert parts() == pytest.approx(whole, abs=1e-4)
 
 
