@@ -20,7 +20,7 @@ from earbench.stimuli.processors.user import UsersCode
 from earbench.stimuli.scene import TAIL_S, Scene
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.receivers import MICROPHONES, Pickup, as_heard, at_receivers, picked
-from earbench.stimuli.stimulus_cache import keep, kept
+from earbench.stimuli.stimulus_cache import folder_in, keep, kept
 from earbench.stimuli.users_code.identity import Identity, digests, users_own
 from earbench.wording import counted
 
@@ -232,7 +232,7 @@ def cache_file(cache: Path, scene: Scene, condition: Condition) -> Path:
         condition.fingerprint(),
         condition.identity.key,
     ]
-    return cache / "stimuli" / f"{hashlib.sha256(json.dumps([__version__, *parts]).encode()).hexdigest()}.npz"
+    return folder_in(cache) / f"{hashlib.sha256(json.dumps([__version__, *parts]).encode()).hexdigest()}.npz"
 
 
 def _loaded_later(condition: Condition) -> dict[str, str]:

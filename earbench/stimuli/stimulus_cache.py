@@ -12,14 +12,26 @@ from earbench.files import replacing
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.users_code.identity import first_changed
 
+_DAMAGE = OSError, EOFError, ValueError, KeyError, NotImplementedError, zipfile.BadZipFile
+
+
+def folder_in(cache: Path) -> Path:
+    return cache / "stimuli"
+
+
+def usable_in(cache: Path) -> list[tuple[str, int, int]]:
+    """The name, size and time of each output that was made with files that have not changed since."""
+    found = []
+    for file in sorted(folder_in(cache).glob("*.npz")):
+        with suppress(*_DAMAGE), file.open("rb") as stream, np.load(stream) as stored:
+            if not first_changed(json.loads(str(stored["facts"]))[-1]):
+                found.append((file.name, file.stat().st_size, file.stat().st_mtime_ns))
+    return found
+
 
 def kept(file: Path, rate_hz: int) -> tuple[Signal, list[str]] | None:
     """The signal and its conversions; None if they are missing, damaged, or made with files that have changed."""
-    with (
-        suppress(OSError, EOFError, ValueError, KeyError, NotImplementedError, zipfile.BadZipFile),
-        file.open("rb") as stream,
-        np.load(stream) as stored,
-    ):
+    with suppress(*_DAMAGE), file.open("rb") as stream, np.load(stream) as stored:
         channels, conversions, loaded = json.loads(str(stored["facts"]))
         if not first_changed(loaded):
             return Signal(stored["pascals"], rate_hz, tuple(channels)), conversions

@@ -27,6 +27,7 @@ from earbench.study.scoring.scored_listeners import (
     stand_ins,
     with_own_conditions,
 )
+from earbench.study.scoring.up_to_date import Seal
 
 
 @dataclass(frozen=True)
@@ -136,16 +137,23 @@ def _scored(
     study: Study, audience: Audience, out: Path, jobs: int | None = None, scheduler: str | None = None
 ) -> pd.DataFrame:
     items, finished = scored_items(study, audience), study.file.finished
-    return run_batch(
+    options = Options(study.file.align, finished.full_scale_db_spl if finished else None)
+    seal = Seal(out, study.cache, items, study.metrics, options)
+    # `run_batch` refuses a wrong number of jobs, or a scheduler that is not there.
+    if scheduler is None and (jobs is None or jobs > 0) and (table := seal.sealed_table()) is not None:
+        return table
+    table = run_batch(
         items,
         study.metrics,
-        Options(study.file.align, finished.full_scale_db_spl if finished else None),
+        options,
         out,
         jobs=jobs,
         scheduler=scheduler,
-        extra_columns=[*items[0].labels, "stimulus_hash"],
+        extra_columns=seal.extra_columns,
         borrow_from=None if out == study.scores_file else study.scores_file,
     )
+    seal.put_on(table)
+    return table
 
 
 def _metrics(study: Study) -> list[Metric]:
