@@ -1,5 +1,7 @@
 """The `earbench` command."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Any
@@ -25,6 +27,7 @@ from earbench.cli.flags import running
 from earbench.errors import EarbenchError, os_error_text
 
 EXIT_REFUSED = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Command(TyperCommand):
@@ -81,6 +84,9 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 
 def main() -> None:
+    # At Python's default, a tenth of a short command goes into searching the imported modules for garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     # On Windows, a pipe or a file would get a code page that lacks most of the world's letters.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -75,7 +75,7 @@ class _Placed:
         name, content = f"{self.stem.replace('/', '-')}.{suffix}", self.files[suffix]
         if suffix == "csv" and len(content) > _MOST_BYTES_UNZIPPED:
             with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
             name, content, suffix = f"{name}.zip", packed.getvalue(), "zip"
         return name, _data_url(content, _MEDIA_TYPES.get(suffix, f"application/{suffix}"))
 

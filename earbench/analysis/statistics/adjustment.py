@@ -1,5 +1,7 @@
 """p values adjusted for the number of comparisons."""
 
+import math
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -17,6 +19,7 @@ ADJUSTMENTS = {
     "none": "not adjusted",
 }
 _MOST_QUANTILES = 16
+_WIDEST_RANGE = 14  # Beyond it, the tail is below 1e-16.
 # Below this, which only a starved mixed model reaches, Bonferroni's bound stands in for Tukey's method.
 _LEAST_DF = 0.999
 
@@ -36,8 +39,6 @@ def tukey_p(p: np.ndarray, t: np.ndarray, n_means: int, df: np.ndarray) -> np.nd
 
 def adjusted_p(family: ArrayLike, method: str = "holm") -> np.ndarray:
     """Adjust by any method but Tukey's. A test without a p still counts in the family's size."""
-    from statsmodels.stats.multitest import multipletests
-
     p = np.asarray(family, dtype=float)
     if method == "none" or len(p) <= 1:
         return p
@@ -46,6 +47,8 @@ def adjusted_p(family: ArrayLike, method: str = "holm") -> np.ndarray:
         order = np.argsort(p)
         adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))[np.argsort(order)]
     else:
+        from statsmodels.stats.multitest import multipletests
+
         name = "simes-hochberg" if method == "hochberg" else method
         adjusted = multipletests(np.nan_to_num(p, nan=1), method=name)[1]
     return np.where(np.isnan(p), np.nan, np.minimum(adjusted, 1))
@@ -77,29 +80,33 @@ def studentized_range_sf(q: np.ndarray, n_means: int, df: float | np.ndarray) ->
     SciPy integrates adaptively for each value, too slowly for the thousand pairs of a MUSHRA test. Both
     integrands are smooth and bell-shaped, so the trapezoidal rule on a fixed grid agrees with it to 1e-9.
     """
-    largest = np.arange(-8, 8.5, 0.2)[:, None]
-    below = scipy.special.ndtr(largest)
-    largest_weights = np.exp(-(largest**2) / 2) * below ** (n_means - 1)
-    largest_weights /= largest_weights.sum()
-
-    def tail(value: float, df: float) -> float:
-        sd, sd_weights = _sd_grid(df)
-        all_near = (1 - scipy.special.ndtr(largest - value * sd) / below) ** (n_means - 1)
-        return float(np.sum(largest_weights * (1 - all_near) * sd_weights))
-
-    return np.array(
-        [tail(value, each) if each >= _LEAST_DF else np.nan for value, each in np.broadcast(q, df)]
-    )
+    q, df = np.broadcast_arrays(q, np.asarray(df, float))
+    range_sf, tail = _range_sf(n_means), np.full(q.shape, np.nan)
+    is_finite = (df >= _LEAST_DF) & (df < np.inf)
+    sd, weights = _sd_grids(df[is_finite])
+    tail[is_finite] = np.sum(range_sf(np.minimum(q[is_finite, None] * sd, _WIDEST_RANGE)) * weights, axis=1)
+    tail[df == np.inf] = range_sf(np.minimum(q[df == np.inf], _WIDEST_RANGE))
+    return tail.clip(0, 1)
 
 
 @lru_cache
-def _sd_grid(df: float) -> tuple[np.ndarray, np.ndarray]:
-    if df == np.inf:
-        return np.ones(1), np.ones(1)
-    lowest, highest = 2 * scipy.special.gammaincinv(df / 2, 1e-14), scipy.special.chdtri(df, 1e-14)
-    log_sd = np.arange(np.log(lowest / df) / 2, np.log(highest / df) / 2, min(0.08, 0.4 / df**0.5))
+def _range_sf(n_means: int) -> Callable[[np.ndarray], np.ndarray]:
+    """The upper tail of the range of standard normal values."""
+    largest, ranges = np.arange(-8, 8.5, 0.2)[:, None], np.linspace(0, _WIDEST_RANGE, 2001)
+    below = scipy.special.ndtr(largest)
+    weights = np.exp(-(largest**2) / 2) * below ** (n_means - 1)
+    all_near = (1 - scipy.special.ndtr(largest - ranges) / below) ** (n_means - 1)
+    return scipy.interpolate.CubicSpline(ranges, np.sum(weights * (1 - all_near), axis=0) / weights.sum())
+
+
+def _sd_grids(df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row of estimates of a unit SD for each df, and their weights."""
+    ends = 2 * scipy.special.gammaincinv(df / 2, 1e-14), scipy.special.chdtri(df, 1e-14)
+    lowest, highest = np.log(ends / df) / 2
+    n_steps = np.max((highest - lowest) / np.minimum(0.08, 0.4 / df**0.5), initial=1)
+    log_sd = np.linspace(lowest, highest, math.ceil(n_steps) + 1, axis=1)
     sd = np.exp(log_sd)
-    return sd, scipy.special.softmax(df * (log_sd - sd**2 / 2))
+    return sd, scipy.special.softmax(df[:, None] * (log_sd - sd**2 / 2), axis=1)
 
 
 @lru_cache

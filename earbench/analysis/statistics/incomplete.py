@@ -7,8 +7,8 @@ paired t tests and corrected F tests of the ANOVA.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,11 @@ class IncompleteModel:
         se = np.linalg.norm(self._spread(weights), axis=0)
         se = np.select([se < 1e-7 * model_se, model_se > 0], [0, se], np.nan)
         return np.column_stack([estimate, se, self.errors.df(weights[:, self.mixed.kept], model_df)])
+
+    def of_sums(self, rows: np.ndarray) -> Self:
+        """For `estimate` and `test` alone: see `MixedModel.of_sums`."""
+        errors = self.errors.of_sums(rows[:, self.mixed.kept])
+        return replace(self, mixed=self.mixed.of_sums(rows), errors=errors)
 
     def test(self, weights: np.ndarray) -> dict[str, Any]:
         """Satterthwaite's test of orthonormal contrasts, and the reported test from their own errors."""

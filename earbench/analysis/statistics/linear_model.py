@@ -49,7 +49,7 @@ class LinearModel:
         return variance if variance > self.rounding**2 else 0.0
 
     def half_width(self, se: np.ndarray) -> np.ndarray:
-        return se * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, self.df)
+        return se * scipy.special.stdtrit(self.df, (1 + CONFIDENCE) / 2)
 
     def ends(self, mean: ArrayLike, half_width: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """An error bar's two ends. Those of percent correct stay between 0 and 100."""
@@ -111,7 +111,7 @@ def with_own_errors(
         groups = np.zeros(shape)
         groups[mean.group] = 1
         _, se, df = estimate(np.kron(groups.ravel() / groups.sum(), mean.residuals)[None])[0]
-        return float(se * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, df))
+        return float(se * scipy.special.stdtrit(df, (1 + CONFIDENCE) / 2))
 
     weights = np.eye(len(means) // sizes.size).reshape(-1, *cells.shape(design.within))
     means = means.reshape(cells.shape(design.factors))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +14,8 @@ from earbench.analysis.statistics.linear_model import LinearModel, MarginalMean,
 from earbench.analysis.statistics.mixed_model import MixedModel
 from earbench.analysis.statistics.shares import ShareDifferences, percent, percent_slope
 from earbench.analysis.statistics.sphericity import corrected_test, sphericity
+
+_MOST_VALUES_KEPT = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Inference(Protocol):
 
     def estimate(self, weights: np.ndarray) -> np.ndarray: ...
 
+    def of_sums(self, rows: np.ndarray) -> "Inference": ...
+
     def test(self, weights: np.ndarray) -> dict[str, Any]: ...
 
 
@@ -66,6 +71,7 @@ def linear_sets(model: LinearModel) -> Iterator[MeanSet]:
 
 def mixed_sets(model: MixedModel, inference: Inference, subject: str) -> Iterator[MeanSet]:
     """Means at the levels of another factor are given only where the model lets the two interact."""
+    is_small = model.rows[subject].nunique() * len(model.kept) ** 2 <= _MOST_VALUES_KEPT
 
     def mean_set(factor: str, by: str, by_level: str, counts: pd.Series) -> MeanSet:
         levels, at = model.levels[factor], {by: by_level} if by else {}
@@ -80,7 +86,17 @@ def mixed_sets(model: MixedModel, inference: Inference, subject: str) -> Iterato
             return share_set(
                 place, sizes, lambda mix: (model.fitted(mix @ rows), mix @ rows), inference.estimate, test
             )
-        return MeanSet(*place, sizes, inference.estimate(rows), lambda w: inference.estimate(w @ rows), test)
+        if np.linalg.matrix_rank(rows[:, model.kept], tol=1e-9) < len(rows):
+            return MeanSet(
+                *place, sizes, inference.estimate(rows), lambda w: inference.estimate(w @ rows), test
+            )
+        # Means are far fewer than coefficients or pairs, so all the rest is worked out from them.
+        of_means = lru_cache(maxsize=int(is_small))(lambda: inference.of_sums(rows))
+        return MeanSet(
+            *(*place, sizes, of_means().estimate(np.eye(len(rows)))),
+            estimate=lambda weights: of_means().estimate(weights),
+            test=lambda: of_means().test(scipy.linalg.helmert(len(rows))),
+        )
 
     def counted(factors: list[str]) -> pd.Series:
         return model.rows.groupby(factors, observed=True)[subject].nunique()

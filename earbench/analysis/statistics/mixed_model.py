@@ -1,7 +1,7 @@
 """A formula fitted to a table: Type III tests, coefficients, variance components and marginal means."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -92,6 +92,17 @@ class MixedModel:
         if self.formula.is_binomial:
             found[known, 2] = np.inf
         return found
+
+    def of_sums(self, rows: np.ndarray) -> "MixedModel":
+        """For `estimate` and `test` alone: the model whose coefficients are these independent weighted sums."""
+        kept, fit = rows[:, self.kept], self.fit
+        fit = replace(
+            fit,
+            coefficients=kept @ fit.coefficients,
+            covariance=kept @ fit.covariance @ kept.T,
+            covariance_errors=kept @ fit.covariance_errors @ kept.T,
+        )
+        return replace(self, fit=fit, kept=np.ones(len(rows), bool), aliases=rows @ self.aliases)
 
     def test(self, weights: np.ndarray) -> dict[str, Any]:
         """Satterthwaite's F test for as much of the hypothesis as the data determine; empty for none.

@@ -83,5 +83,6 @@ def independent_columns(cross_products: np.ndarray) -> np.ndarray:
     for column in range(len(left)):
         if left[column, column] > 1e-11 * cross_products[column, column]:
             kept[column] = True
-            left -= np.outer(left[column], left[column] / left[column, column])
+            row = left[column, column:]
+            left[column:, column:] -= np.outer(row, row / row[0])
     return kept

@@ -67,7 +67,7 @@ class MixedFit:
         else:
             expected = float(np.sum(df / (df - 2)))
             df2 = 2 * expected / (expected - df1)
-        return df1, df2, f, float(scipy.stats.f.sf(f, df1, df2))
+        return df1, df2, f, float(scipy.special.fdtrc(df1, df2, f))
 
 
 class EffectLayout:
@@ -110,7 +110,7 @@ class EffectLayout:
             columns.append(first[:, None] + np.arange(term.width))
         return np.hstack(columns)
 
-    def design(self, terms: Sequence[RandomTerm], whiteners: list[np.ndarray]) -> scipy.sparse.csc_array:
+    def design(self, terms: Sequence[RandomTerm], whiteners: list[np.ndarray]) -> "scipy.sparse.csc_array":
         n_nested = self.n_blocks * self.block_size
         values = [term.columns @ whitener for term, whitener in zip(terms, whiteners, strict=True)]
         n_rows, width = len(self.block_of_row), sum(term.width for term in terms)

@@ -42,13 +42,14 @@ def fit_reml(y: np.ndarray, fixed: np.ndarray, terms: Sequence[RandomTerm]) -> M
     if converged and (closer := criterion.at(theta - root @ scaled_gradient)).value <= point.value + 1e-7:
         theta, point = theta - root @ scaled_gradient, closer
     # The residual variance is independent of theta once it is profiled, and has the residual df.
-    errors = [*np.tensordot(2**0.5 * root.T, slopes, 1), point.covariance * (2 / criterion.df) ** 0.5]
+    covariance, whitener = point.whitened_covariance, criterion.fixed_whitener
+    errors = [*np.tensordot(2**0.5 * root.T, slopes, 1), covariance * (2 / criterion.df) ** 0.5]
     factors = criterion.factors(theta)
-    original = [whitener @ factor for whitener, factor in zip(criterion.whiteners, factors, strict=True)]
+    original = [own @ factor for own, factor in zip(criterion.whiteners, factors, strict=True)]
     return MixedFit(
         coefficients=point.coefficients,
-        covariance=point.covariance,
-        covariance_errors=np.array(errors),
+        covariance=whitener @ covariance @ whitener.T,
+        covariance_errors=whitener @ np.array(errors) @ whitener.T,
         random_covariances=[point.residual_variance * factor @ factor.T for factor in original],
         residual_variance=point.residual_variance,
         residuals=y - fixed @ point.coefficients - criterion.random_design @ point.random_effects,
@@ -85,7 +86,7 @@ class _Point(NamedTuple):
     value: float
     gradient: np.ndarray
     coefficients: np.ndarray
-    covariance: np.ndarray
+    whitened_covariance: np.ndarray
     residual_variance: float
     random_effects: np.ndarray
 
@@ -140,18 +141,15 @@ class _Criterion:
         rows, columns, parameters = layout.nested_entries
         block_factor[rows, columns] = theta[parameters]
         rows, columns, parameters = layout.crossed_entries
-        unit = np.arange(layout.n_crossed, n_rest)
-        values = np.r_[theta[parameters], np.ones(len(unit))]
-        rest_factor = scipy.sparse.csr_array(
-            (values, (np.r_[rows, unit], np.r_[columns, unit])), self.rest.shape
-        )
+        shape = (layout.n_crossed, layout.n_crossed)
+        crossed_factor = scipy.sparse.csr_array((theta[parameters], (rows, columns)), shape)
 
         penalised = block_factor.T @ self.blocks @ block_factor + np.eye(size)
         shrinkage = block_factor @ np.linalg.inv(penalised) @ block_factor.T
         absorbed = shrinkage @ self.links
         rest = self.rest - self.links.reshape(-1, n_rest).T @ absorbed.reshape(-1, n_rest)
-        half_scaled = (rest_factor.T @ rest).T
-        system = rest_factor.T @ half_scaled
+        half_scaled = _times(crossed_factor.T, rest).T
+        system = _times(crossed_factor.T, half_scaled)
         system[np.diag_indices(layout.n_crossed)] += 1
         root, failed = scipy.linalg.lapack.dpotrf(system[:-1, :-1], lower=True)
         if failed:
@@ -165,7 +163,7 @@ class _Criterion:
 
         by_system = np.outer(solution, solution / variance)
         by_system[:-1, :-1] += inverse
-        by_rest = rest_factor @ (rest_factor @ by_system).T
+        by_rest = _times(crossed_factor, _times(crossed_factor, by_system).T)
         left = self.links - self.blocks @ absorbed
         weighted = (left.reshape(-1, n_rest) @ by_rest).reshape(left.shape)
         by_covariance = self.blocks - self.blocks @ shrinkage @ self.blocks - weighted @ left.mT
@@ -174,22 +172,29 @@ class _Criterion:
         rows, columns, parameters = layout.nested_entries
         np.add.at(gradient, parameters, (by_covariance.sum(axis=0) @ block_factor)[rows, columns])
 
-        fixed, effects = slice(layout.n_crossed, n_rest - 1), rest_factor @ solution
+        fixed, effects = slice(layout.n_crossed, n_rest - 1), _times(crossed_factor, solution)
         return _Point(
             value=float(log_determinant + self.df * (1 + math.log(2 * math.pi * variance))),
             gradient=2 * gradient,
             coefficients=self.least_squares - self.fixed_whitener @ solution[fixed],
-            covariance=variance * self.fixed_whitener @ inverse[fixed, fixed] @ self.fixed_whitener.T,
+            whitened_covariance=variance * inverse[fixed, fixed],
             residual_variance=variance,
             random_effects=np.r_[(absorbed @ effects).ravel(), -effects[: layout.n_crossed]],
         )
 
 
+def _times(factor: "scipy.sparse.sparray", matrix: np.ndarray) -> np.ndarray:
+    """A copy in which the first rows, those of the crossed effects, are multiplied by their factor."""
+    product = matrix.copy("K")
+    product[: factor.shape[0]] = factor @ matrix[: factor.shape[0]]
+    return product
+
+
 def _derivatives(criterion: _Criterion, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The criterion's Hessian, and the slopes of the coefficients' covariance, by central differences."""
+    """The criterion's Hessian, and the slopes of the whitened covariance, by central differences."""
     hessian, slopes = [], []
     for step in np.diag(1e-4 * np.maximum(np.abs(theta), 0.1)):
         above, below = criterion.at(theta + step), criterion.at(theta - step)
         hessian.append((above.gradient - below.gradient) / (2 * step.max()))
-        slopes.append((above.covariance - below.covariance) / (2 * step.max()))
+        slopes.append((above.whitened_covariance - below.whitened_covariance) / (2 * step.max()))
     return (np.array(hessian) + np.array(hessian).T) / 2, np.array(slopes)

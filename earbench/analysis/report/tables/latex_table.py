@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from functools import cache
 
 from earbench.analysis.report.parts import Table
 from earbench.analysis.report.wording import statistic_parts
@@ -120,6 +121,7 @@ def escaped(text: str) -> str:
     return re.sub("-(?=-)", "-{}", "".join(pieces))
 
 
+@cache
 def _letter(letter: str) -> str:
     if letter in _LETTERS:
         return _LETTERS[letter]
