@@ -156,7 +156,7 @@ def _envelope_delay(reference: Signal, processed: Signal) -> tuple[float, float]
 def band_envelopes(signal: Signal, hop: int) -> Samples:
     """Return compressed envelopes of length 1, shaped (bands, frames), without their slow trend."""
     length = round(_ENVELOPE_FRAME_S * signal.rate_hz)
-    padded = np.pad(signal.pascals / (np.abs(signal.pascals).max() or 1), ((0, 0), (0, length)))
+    padded = np.pad(signal.pascals / np.abs(signal.pascals).max(), ((0, 0), (0, length)))
     frames = sliding_window_view(padded, length, axis=1)[:, ::hop]
     band_of_bin = np.digitize(scipy.fft.rfftfreq(length, 1 / signal.rate_hz), _ENVELOPE_EDGES_HZ)
     members = band_of_bin == np.arange(1, len(_ENVELOPE_EDGES_HZ))[:, None]

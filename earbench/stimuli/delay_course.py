@@ -237,7 +237,7 @@ def _envelope_change(view: _View) -> tuple[float, float] | None:
     length, reach = (round(s * rate_hz / hop) for s in (_ENVELOPE_WINDOW_S, _ENVELOPE_REACH_S))
     count = view.reference.sample_count
     around = view.processed.excerpt(view.delay - reach * hop, view.delay + count + reach * hop)
-    if count < length * hop or not around.pascals.any():
+    if count < length * hop or not (around.pascals.any() and view.reference.pascals.any()):
         return None
     ours, theirs = band_envelopes(view.reference, hop), band_envelopes(around, hop)
     # Bands that a filter has emptied would only dilute the others.
