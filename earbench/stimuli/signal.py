@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import soxr
@@ -138,6 +139,10 @@ class Signal:
 
     def content_hash(self) -> str:
         """SHA-256 of the rate, channel names and samples."""
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> str:
         digest = hashlib.sha256(repr((self.rate_hz, self.channels)).encode())
         digest.update(self.pascals.astype("<f8", copy=False).data)
         return digest.hexdigest()

@@ -187,3 +187,11 @@ def test_habits_from_other_packages_get_their_remedy(x, y):
     Path("mine.py").write_text("def peak(processed, unit='dB'):\n    return processed.max()\n")
     with pytest.raises(EarbenchError, match="'unit' describes the metric"):
         earbench.metric("mine.py:peak", unit="linear")
+
+
+def test_an_array_that_is_changed_in_place_is_aligned_anew():
+    x = np.random.default_rng(0).normal(0, 0.1, 16000)
+    y = np.pad(x, (100, 0))
+    assert metrics.snr(reference=x, processed=y, rate_hz=16000) == 100
+    y[:] = np.pad(x, (30, 70))
+    assert metrics.snr(reference=x, processed=y, rate_hz=16000) == 100

@@ -19,6 +19,8 @@ _HARMLESS_LOSS_S = 0.25
 _HARMLESS_LOSS_OF_ENERGY = 0.01
 _MUCH_LONGER = 1.3
 _HARMLESS_CHANGE_S = 0.001  # to a metric of envelopes or spectra
+# The functions of `earbench.metrics` are mostly called one after another on the same pair.
+_LATEST_TIMING: dict[tuple[object, ...], OutputTiming] = {}
 
 
 @dataclass(frozen=True)
@@ -93,13 +95,23 @@ class Pairing:
         declared = output.declared_delay_samples
         if not self._align or (declared is not None and output.delay_is_exact):
             return OutputTiming.steady(declared if declared and self._align else 0, self._count)
+        sounds = (sound and sound.content_hash() for sound in (reference, output.signal, output.fed))
+        key = (*sounds, output.start, declared)
+        if (timing := _LATEST_TIMING.get(key)) is None:
+            timing = self._measured_timing()
+            _LATEST_TIMING.clear()
+            _LATEST_TIMING[key] = timing
+        return timing
+
+    def _measured_timing(self) -> OutputTiming:
+        reference, output = self._reference, self._output
         stretch = output.start, output.start + reference.sample_count
         return time_output(
             fed=_finite(output.fed or reference).resampled(output.signal.rate_hz),
             output=_finite(output.signal),
             speech=output.fed and reference.excerpt(-stretch[0], reference.sample_count),
             stretch=stretch if output.fed else None,
-            declared_delay_samples=declared,
+            declared_delay_samples=output.declared_delay_samples,
         )
 
     def _in_time(self, channel: int | None, course: Course) -> AlignedPair:
