@@ -242,6 +242,7 @@ def write_inputs(folder: Path, corpus: Path, size: dict[str, int], seed: int) ->
         for kind, most in (("speech", max(size["pairs"], 12)), ("noise", 4))
     )
     rate_hz = soundfile.info(next((corpus / "speech").rglob("*.flac"))).samplerate
+    speech = [each[: round(random.uniform(2, 5) * rate_hz)] for each in speech]
 
     def noise_for(x: np.ndarray) -> np.ndarray:
         noise = np.resize(noises[random.integers(len(noises))], len(x))
@@ -303,7 +304,9 @@ class Side:
                 stderr=output,
             )
             _, process.returncode, used = os.wait4(process.pid, 0)
-        if process.returncode:
+        if process.returncode and not (
+            text.startswith("doctor") and process.returncode == 1
+        ):  # It found no rig.
             print(f"  {self.folder.name} failed:", *log.read_text().splitlines()[-1:])
             return {}
         peak_mb = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

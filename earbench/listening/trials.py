@@ -283,3 +283,13 @@ class Procedure(ABC):
         while trial := self.next_trial(listener, history):
             yield trial
             history = history.plus(Record(trial, {}, Answer(self.possible_answers(trial)[0])))
+
+    def block_conditions(self, listener: Listener) -> Iterator[str]:
+        """The conditions of the test's blocks in their order, without training. By default it is walked through."""
+        block = ""
+        for trial in self.offered_trials(listener):
+            if trial.block and not trial.condition:
+                return
+            if trial.condition and not trial.training and trial.block != block:
+                block = trial.block
+                yield trial.condition

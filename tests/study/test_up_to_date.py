@@ -35,6 +35,13 @@ processor = "nal_r"
 [listening]
 simulated_audiograms = ["N2"]
 """
+SECOND_CONDITION = """
+[conditions.nr]
+processor = "wiener"
+settings = { max_attenuation_db = 9 }
+[tests.liking]
+type = "paired"
+"""
 LOADS_LATE = """
 def gain(x, rate_hz):
     return x * (float(open("ga" + "in.t" + "xt").read()) if not x[:100].any() else 1)
@@ -99,11 +106,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_to_the_study_is_noticed(study, batches, change):
-    edit(
-        study,
-        "[listening]",
-        '[conditions.off]\nprocessor = "wiener"\nsettings = { max_attenuation_db = 9 }\n[tests.t]\ntype = "paired"\n[listening]',
-    )
+    edit(study, "[listening]", f"{SECOND_CONDITION}[listening]")
     before = sealed(study, batches)
     CHANGES[change](study)
     assert_renewed(study, before)

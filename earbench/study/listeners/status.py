@@ -1,18 +1,15 @@
 """Where a study stands."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from earbench.errors import listing
-from earbench.listening.listener import Listener
 from earbench.listening.playback.dose import weekly_percent
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.session.store import history_of
-from earbench.listening.trials import Procedure
 from earbench.notebook import ShownInNotebook
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
@@ -70,7 +67,7 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
                     "total": total,
                     "voided": sum(record.void is not None for record in history.records),
                     "dose_percent": None if dose_percent is None else round(dose_percent, 1),
-                    "order": "" if test.learns else ", ".join(_order(test.core, listener)),
+                    "order": "" if test.learns else ", ".join(test.core.block_conditions(listener)),
                 }
             )
     warnings = [one.notice for one in unreadable] + [
@@ -98,14 +95,3 @@ def status(study: str | Path, *, simulated: bool = False, pilot: bool = False) -
         warnings,
         pd.DataFrame(results, columns=["listener", "test", "block", "condition", "result"]),
     )
-
-
-def _order(test: Procedure, listener: Listener) -> Iterator[str]:
-    """The conditions of the test's blocks, found by walking through it without sound."""
-    block = ""
-    for trial in test.offered_trials(listener):
-        if trial.block and not trial.condition:
-            return
-        if trial.condition and not trial.training and trial.block != block:
-            block = trial.block
-            yield trial.condition

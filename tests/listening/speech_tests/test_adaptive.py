@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy
 import statsmodels.api as sm
 from scipy.special import expit, logit
 
@@ -56,3 +57,24 @@ def test_a_track_that_stalls_far_from_the_target_has_not_converged():
     scores = [0, 1] * 5 + [0] * 10
     snrs_db = np.cumsum([0] + [next_step_db(scores[:count]) for count in range(1, 20)])
     assert not fit_track(snrs_db, scores).converged
+
+
+@pytest.mark.parametrize(("target", "guess_rate"), [(0.5, 0), (0.5, 0.1), (0.8, 0.1)])
+def test_the_fit_is_the_optimum_that_scipy_finds(target, guess_rate):
+    def chance(snr_db, srt_db, slope_per_db):
+        understood = expit(4 * slope_per_db * (snr_db - srt_db) + logit(target))
+        return guess_rate + (1 - guess_rate) * understood
+
+    random, snrs_db, scores = np.random.default_rng(3), [0.0], []
+    for _ in range(20):
+        scores.append(random.binomial(5, chance(snrs_db[-1], -6, 0.12)) / 5)
+        snrs_db.append(snrs_db[-1] + next_step_db(scores, target, guess_rate))
+    levels_db, right = np.array(snrs_db[:-1]), np.rint(5 * np.array(scores))
+    best = scipy.optimize.minimize(
+        lambda at: -scipy.stats.binom.logpmf(right, 5, chance(levels_db, *at)).sum(),
+        [-6, 0.12],
+        method="Nelder-Mead",
+        options={"xatol": 1e-7, "fatol": 1e-12},
+    )
+    fit = fit_track(snrs_db[:-1], scores, target, guess_rate)
+    assert (fit.srt_db, fit.slope_per_db) == pytest.approx(best.x, abs=1e-5)

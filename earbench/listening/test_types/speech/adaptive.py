@@ -5,12 +5,13 @@ Items that are scored whole go one up, one down instead, and their SRT is a mean
 A `target` is a share of words understood. A listener who guesses scores more: see `expected_score`.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
-import scipy
 
 from earbench.stimuli.signal import Samples
 
@@ -22,6 +23,10 @@ _FEWEST_REVERSALS = 2
 _MOST_EXTRAPOLATION_DB = 1.0
 _MOST_LATE_MISS = 0.25
 _APPROACH, _LONGEST_APPROACH, _FEWEST_AVERAGED = 4, 6, 6
+_MOST_STEPS, _LONGEST_STEP, _SHORTEST_STEP = 200, np.array([3.0, 0.5]), 1e-6
+
+_Local = tuple[float, Samples, Samples]
+"""A function's value, gradient and Hessian."""
 
 
 @dataclass(frozen=True)
@@ -56,21 +61,11 @@ def fit_track(
     levels, right = np.asarray(snrs_db, float), np.asarray(scores, float)
     late = len(levels) // 2
 
-    def misfit(parameters: Samples) -> tuple[float, Samples]:
-        """The negative log-likelihood, and its gradient."""
-        steepness, above_db = 4 * np.exp(parameters[1]), levels - parameters[0]
-        understood = scipy.special.expit(steepness * above_db + scipy.special.logit(target))
-        chance = np.clip(expected_score(understood, guess_rate), 1e-300, 1 - 1e-15)
-        pull = steepness * (right - chance) * understood / chance
-        likelihood = right @ np.log(chance) + (1 - right) @ np.log1p(-chance)
-        return -likelihood, np.array([pull.sum(), -pull @ above_db])
-
     def best(slopes_per_db: tuple[float, float]) -> Samples:
-        bounds = [(levels.min() - _FIT_REACH_DB, levels.max() + _FIT_REACH_DB), np.log(slopes_per_db)]
-        start = [np.median(levels[late:]), np.log(ASSUMED_SLOPE_PER_DB)]
-        return scipy.optimize.minimize(
-            misfit, start, jac=True, bounds=bounds, method="SLSQP", options={"ftol": 1e-10}
-        ).x
+        reach_db = levels.min() - _FIT_REACH_DB, levels.max() + _FIT_REACH_DB
+        start = np.array([np.median(levels[late:]), np.log(ASSUMED_SLOPE_PER_DB)])
+        lowest, highest = np.transpose([reach_db, np.log(slopes_per_db)])
+        return _descended(partial(_misfit, levels, right, target, guess_rate), start, lowest, highest)
 
     srt_db, log_slope = best(_FITTED_SLOPES_PER_DB)
     slope_per_db = np.exp(log_slope)
@@ -83,6 +78,42 @@ def fit_track(
         and abs(right[late:].mean() - aim) <= _MOST_LATE_MISS
     )
     return Fit(float(srt_db), float(slope_per_db), bool(converged))
+
+
+def _misfit(levels: Samples, right: Samples, target: float, guess_rate: float, at: Samples) -> _Local:
+    """The negative log-likelihood at an SRT and the logarithm of a slope."""
+    steepness = 4 * math.exp(at[1])
+    above = steepness * (levels - at[0])
+    understood = np.exp(-np.logaddexp(0, -above - math.log(target / (1 - target))))
+    chance = (guess_rate + (1 - guess_rate) * understood).clip(1e-300, 1 - 1e-15)
+    known = understood / chance
+    pull = (right - chance) * known
+    bend = (1 - understood) * known * ((1 - guess_rate) * understood - (right - chance) * guess_rate / chance)
+    slopes = np.array([np.full(len(levels), -steepness), above])
+    gradient = -slopes @ pull
+    curvature = slopes * bend @ slopes.T + [[0, gradient[0]], gradient]
+    return float(-right @ np.log(chance) - (1 - right) @ np.log1p(-chance)), gradient, curvature
+
+
+def _descended(
+    misfit: Callable[[Samples], _Local], at: Samples, lowest: Samples, highest: Samples
+) -> Samples:
+    """Newton's method within bounds. Importing SciPy's optimisers would take `status` longer than all its work."""
+    value, gradient, curvature = misfit(at)
+    for _ in range(_MOST_STEPS):
+        is_free = np.where(gradient > 0, at > lowest, at < highest)
+        sizes, directions = np.linalg.eigh(curvature * np.outer(is_free, is_free))
+        # Without their signs, the curvatures lead downhill everywhere.
+        step = directions @ (-gradient * is_free @ directions / np.maximum(np.abs(sizes), 1e-9)) * is_free
+        step /= max(np.abs(step / _LONGEST_STEP).max(), 1)
+        while np.abs(step).max() > _SHORTEST_STEP:
+            if (there := misfit(further := (at + step).clip(lowest, highest)))[0] < value:
+                break
+            step /= 2
+        else:
+            break
+        at, (value, gradient, curvature) = further, there
+    return at
 
 
 def up_down_db(is_right: float, step_db: float) -> float:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
@@ -182,6 +182,9 @@ class ListTest(TestType):
                 turn = training + repeat * len(cells) + cell
                 blocks.append(Block(len(blocks) + 1, turn, condition, False, facts))
         return blocks
+
+    def block_conditions(self, listener: Listener) -> Iterator[str]:
+        return (block.condition for block in self.blocks(listener) if not block.training)
 
     def next_trial(self, listener: Listener, history: History) -> Trial | None:
         if not any(record.trial.key == "instructions" for record in counted(history.records)):
