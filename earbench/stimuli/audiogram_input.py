@@ -8,9 +8,7 @@ from pathlib import Path
 from earbench.errors import EarbenchError, listing
 from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.audiogram_notation import EAR_WORDS, EARS, Entry, hearing_from
-from earbench.stimuli.audiogram_table import table_entries, table_fibres
 from earbench.stimuli.fibres import NORMAL_FIBRES, Fibres, GivenFibres, read_fibres
-from earbench.tables import MOST_BYTES
 from earbench.text_files import read_text
 
 # Bisgaard, Vlaming and Dahlquist (2010), Trends in Amplification 14(2), 113–120.
@@ -166,6 +164,8 @@ def _typed_ears(text: str, ears: tuple[str, ...]) -> list[Entry]:
 
 
 def _file_entries(path: Path) -> dict[str, list[Entry]]:
+    from earbench.stimuli.audiogram_table import table_entries  # Only tables need pandas.
+
     entries = _clarity_entries(path) if path.suffix.lower() == ".json" else table_entries(path)
     if not entries:
         raise EarbenchError(f"{path} holds no thresholds. Check that it is the file you mean.")
@@ -173,10 +173,14 @@ def _file_entries(path: Path) -> dict[str, list[Entry]]:
 
 
 def _file_fibres(path: Path) -> dict[str, Fibres]:
+    from earbench.stimuli.audiogram_table import table_fibres
+
     return {} if path.suffix.lower() == ".json" else table_fibres(path)
 
 
 def _clarity_entries(path: Path) -> dict[str, list[Entry]]:
+    from earbench.tables import MOST_BYTES
+
     def without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
         members: dict[str, object] = {}
         for key, value in pairs:
