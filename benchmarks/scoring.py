@@ -106,9 +106,8 @@ def main() -> None:
         ]
     print(f"{options.pairs} pairs, {total_s:.0f} s of speech, {cpu_count()} cores")
     for name, theirs_s, ours_s, difference in rows:
-        print(
-            f"{name:40} {theirs_s:6.1f} s against {ours_s:5.1f} s: {theirs_s / ours_s:4.1f} times, within {difference:.0e}"
-        )
+        times = f"{theirs_s:6.1f} s against {ours_s:5.1f} s"
+        print(f"{name:40} {times}: {theirs_s / ours_s:4.1f} times as fast, within {difference:.0e}")
     sys.exit(0 if all(row[-1] < 1e-6 for row in rows) else 1)
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
-import soxr
 
 from earbench.stimuli.alignment import ENVELOPE_HOP_S, band_envelopes, strength_by_delay
 from earbench.stimuli.block_spectra import BLOCK_S, REACH_S, Blocks, compare_blocks
+from earbench.stimuli.fractional_delay import retimed
 from earbench.stimuli.signal import Signal
 
 _CLEAR_BLOCK = 4.5  # chance stays below 3.8
@@ -48,13 +48,9 @@ class Course:
         """Remove the drift, so that the signal is late by `delay_samples` throughout."""
         if not self.drift:
             return signal
-        size = scipy.fft.next_fast_len(signal.sample_count + signal.rate_hz // 10, real=True)
         first = self.delay - self.delay_samples * (1 + self.drift)
-        spectra = scipy.fft.rfft(signal.pascals, size) * np.exp(2j * np.pi * scipy.fft.rfftfreq(size) * first)
-        # At twice the rate, the converter's filter spares the top of the band.
-        doubled = 2 * scipy.fft.irfft(spectra, 2 * size)
-        converted = soxr.resample(doubled.T, 1 + self.drift, 1, quality="VHQ").T[:, ::2]
-        return signal.with_pascals(converted[:, : round((signal.sample_count - first) / (1 + self.drift))])
+        count = round((signal.sample_count - first) / (1 + self.drift))
+        return signal.with_pascals(retimed(signal.pascals, first, self.drift, count))
 
 
 def follow_delay(reference: Signal, processed: Signal, delay: int) -> Course:
@@ -69,6 +65,7 @@ def follow_delay(reference: Signal, processed: Signal, delay: int) -> Course:
             course.delay + lag_s * reference.rate_hz * (1 + course.drift),
             (1 + course.drift) * (1 + drift) - 1,
         )
+        del view  # That of a long sound is large.
         view = _View.of(reference, course.steadied(processed), course.delay_samples)
     if view.keeps_waveform:
         change = _near_change(view) or _far_change(view)
@@ -135,7 +132,10 @@ def _refined_slope(view: _View, slope: float, *, is_proven: bool) -> float | Non
     blocks, times_s = view.blocks, view.blocks.times_s[view.clear]
     for _ in range(2):
         phasors = blocks.advanced(view.clear, slope * times_s)
-        peaks = blocks.peaks(phasors * (phasors.sum(axis=0) - phasors).conj(), in_phase=True)
+        total = phasors.sum(axis=0)
+        for block in phasors:
+            block *= (total - block).conj()
+        peaks = blocks.peaks(phasors, in_phase=True)
         fits = (np.abs(peaks.lags_s) < _SAME_LAG_S) & (peaks.clarities > _CLEAR_BLOCK)
         if fits.sum() < max(_FEWEST_FOR_DRIFT, 0.7 * len(fits)):
             return float(slope) if is_proven else None

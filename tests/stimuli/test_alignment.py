@@ -11,6 +11,7 @@ from scipy import signal
 
 from earbench.errors import EarbenchError
 from earbench.stimuli.alignment import find_delay
+from earbench.stimuli.fractional_delay import retimed
 from earbench.stimuli.signal import Signal
 
 RATE = 16000
@@ -74,3 +75,13 @@ def test_unusable_signals_are_refused(speech):
         found(speech, speech * np.nan, 0)
     with pytest.raises(ValueError, match="16000 and 8000"):
         find_delay(reference=Signal(speech, RATE), processed=Signal(speech, 8000))
+
+
+@pytest.mark.parametrize("drift", [0, 1e-4, -3e-4])
+def test_a_long_sound_is_read_between_its_samples_without_seams(drift):
+    """Tones are known at any time."""
+    count, cycles = 1_200_000, np.array([[0.003], [0.11], [0.45]])
+    tones = lambda places: np.sin(2 * np.pi * cycles * places).sum(axis=0, keepdims=True)  # noqa: E731
+    moved = retimed(tones(np.arange(count + 1000)), 0.37, drift, count)
+    error = moved - tones(0.37 + np.arange(count) * (1 + drift))
+    assert np.abs(error[:, 20_000:-20_000]).max() < 1e-3
