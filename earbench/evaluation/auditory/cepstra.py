@@ -51,8 +51,9 @@ def modulation_likeness(wanted: Floats, given: Floats, filters: Floats) -> Sampl
         centred = [
             rows[:, first : stop + half] - mean for rows, mean in zip((wanted, given), means, strict=True)
         ]
-        filtered = scipy.fft.irfft(scipy.fft.rfft(centred, size)[:, None] * responses[:, None], size)
-        moments += _moments(*filtered[..., half + start - first : half + stop - first])
+        for ripple, both in enumerate(scipy.fft.rfft(np.stack(centred, axis=1), size)):
+            filtered = scipy.fft.irfft(both[:, None] * responses, size)
+            moments[..., ripple] += _moments(*filtered[..., half + start - first : half + stop - first])
     return _likeness(moments)
 
 

@@ -18,7 +18,7 @@ _kernel = numba.njit(cache=True, fastmath=True, error_model="numpy")
 _part = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 
 _Complex = tuple[Row, Row]
-_Poles = tuple[_Complex, _Complex, _Complex, _Complex]
+_FourComplex = tuple[_Complex, _Complex, _Complex, _Complex]
 
 _DB_PER_DOUBLING = 20 * np.log10(2)
 _UPPER_KNEE_DB_SPL = COMPRESSED_DB_SPL[1]
@@ -26,6 +26,7 @@ _UPPER_KNEE_DB_SPL = COMPRESSED_DB_SPL[1]
 _WARPED = np.tan(np.pi * 800 / RATE_HZ)
 _SMOOTHING = _WARPED / (1 + _WARPED)
 _PIECE = 64  # samples that stay in the processor's nearest cache
+_LEAF = 64  # the same for the bins of a Fourier transform
 _FAINT = 1e-12  # in place of zero, towards which states would decay into slow subnormal numbers
 
 
@@ -46,12 +47,12 @@ _OVERSHOOT = 2
 
 
 @_kernel
-def convolve(samples: Samples, phases: Samples, step: int, first: int, out: Floats) -> None:
+def convolve(samples: Floats, phases: Floats, step: int, first: int, out: Floats) -> None:
     """A polyphase filter. Output n lies at `first + n * step`, counted in as many parts of a sample as `phases`."""
     sample, phase = divmod(first, len(phases))
     whole, parts = divmod(step, len(phases))
     for n in range(len(out)):
-        total = 0.0
+        total = f32(0)
         for tap in range(phases.shape[1]):
             total += phases[phase, tap] * samples[np.uint64(sample + tap)]
         out[n] = total
@@ -111,13 +112,13 @@ def _power(value: _Complex) -> Row:
 
 
 @_part
-def _at_rest() -> _Poles:
+def _at_rest() -> _FourComplex:
     zero = row_of(0), row_of(0)
     return zero, zero, zero, zero
 
 
 @_part
-def _gammatone(filters: Floats, old: _Poles, sound: Floats, sample: int) -> _Poles:
+def _gammatone(filters: Floats, old: _FourComplex, sound: Floats, sample: int) -> _FourComplex:
     """One sample's step. The last pole's value is the output."""
     now, last, before = sound[sample], sound[sample - 1] * (sample > 0), sound[sample - 2] * (sample > 1)
     real = load(filters, 0) * now + load(filters, 1) * last + load(filters, 3) * before
@@ -280,11 +281,20 @@ def cohere(
         scale = math.sqrt(energy + _FAINT) * math.sqrt(_centre(other, reach, length, other_total))
         for lag in range(0, len(weights), 7):  # so that each row is loaded once for seven products
             a = b = c = d = e = f = g = row_of(0)
+            p, q, r = load(other, lag), load(other, lag + 1), load(other, lag + 2)
+            s, t, u = load(other, lag + 3), load(other, lag + 4), load(other, lag + 5)
             for tap in range(length):
-                x, at = load(one, tap), lag + tap
-                a, b, c = a + x * load(other, at), b + x * load(other, at + 1), c + x * load(other, at + 2)
-                d, e = d + x * load(other, at + 3), e + x * load(other, at + 4)
-                f, g = f + x * load(other, at + 5), g + x * load(other, at + 6)
+                x, v = load(one, tap), load(other, lag + tap + 6)
+                a, b, c, d, e, f, g = (
+                    a + x * p,
+                    b + x * q,
+                    c + x * r,
+                    d + x * s,
+                    e + x * t,
+                    f + x * u,
+                    g + x * v,
+                )
+                p, q, r, s, t, u = q, r, s, t, u, v
             for step, product in enumerate((a, b, c, d, e, f, g)):
                 largest = max(largest, abs(product) * weights[lag + step])
         store(energies, frame, energy)
@@ -307,48 +317,92 @@ def _turned(value: _Complex, turn: complex) -> _Complex:
     return value[0] * turn.real - value[1] * turn.imag, value[0] * turn.imag + value[1] * turn.real
 
 
-@_kernel
-def transform(values: Floats, turns: np.ndarray) -> None:
-    """Each band's discrete Fourier transform, in place, on rows that are real and imaginary in turn.
+@_part
+def _butterfly(
+    given: _FourComplex, values: Floats, at: int, quarter: int, turns: np.ndarray, turn: int
+) -> None:
+    a, b, c, d = given
+    even, odd, across, upright = _plus(a, c), _plus(b, d), _minus(a, c), (b[1] - d[1], d[0] - b[0])
+    _store_complex(values, at, _plus(even, odd))
+    _store_complex(values, at + quarter, _turned(_plus(across, upright), turns[turn]))
+    _store_complex(values, at + 2 * quarter, _turned(_minus(even, odd), turns[2 * turn]))
+    _store_complex(values, at + 3 * quarter, _turned(_minus(across, upright), turns[3 * turn]))
 
-    The size is a power of 4, and `turns` its roots of unity. A bin lands where its digits to base 4 are reversed.
-    Each quarter is finished before the next is begun, so that most passes stay in the cache.
+
+@_part
+def _two_blocks(bands: Floats, start: int, hop: int, count: int, at: int) -> _Complex:
+    row, zero = start + at, row_of(0)
+    return (
+        load(bands, row) if at < count and 0 <= row < len(bands) else zero,
+        load(bands, row + hop) if at < count and 0 <= row + hop < len(bands) else zero,
+    )
+
+
+@_kernel
+def _first_pass(bands: Floats, start: int, hop: int, count: int, values: Floats, turns: np.ndarray) -> None:
+    """Take `count` rows from `start` on as real parts, and as many from a hop later as imaginary parts."""
+    quarter = len(turns) // 4
+    for at in range(quarter):
+        given = (
+            _two_blocks(bands, start, hop, count, at),
+            _two_blocks(bands, start, hop, count, at + quarter),
+            _two_blocks(bands, start, hop, count, at + 2 * quarter),
+            _two_blocks(bands, start, hop, count, at + 3 * quarter),
+        )
+        _butterfly(given, values, at, quarter, turns, at)
+
+
+@_kernel
+def _passes(values: Floats, first: int, span: int, turns: np.ndarray) -> None:
+    """Finish the `_LEAF` bins from `first` on, by each pass of up to `span` that they wait for."""
+    while span > 1:
+        quarter, stride = span >> 2, len(turns) // span
+        if first % span == 0:
+            for start in range(first, first + _LEAF, span):
+                for step in range(quarter):
+                    at = start + step
+                    given = (
+                        _load_complex(values, at),
+                        _load_complex(values, at + quarter),
+                        _load_complex(values, at + 2 * quarter),
+                        _load_complex(values, at + 3 * quarter),
+                    )
+                    _butterfly(given, values, at, quarter, turns, step * stride)
+        span = quarter
+
+
+@_kernel
+def correlate(
+    reference: Floats,
+    others: Floats,
+    start: int,
+    hop: int,
+    turns: np.ndarray,
+    order: Counts,
+    one: Floats,
+    other: Floats,
+    sums: Floats,
+) -> None:
+    """Cross-correlate each band of `reference`, in blocks of `hop` rows, with `others` from the row `start` on.
+
+    It is a Fourier transform of its own because the libraries' cannot take whole rows, and need three times as long.
+    Its size is a power of 4, and `turns` are its roots of unity. `order` reverses each bin's digits to base 4, which
+    is where a transform in place leaves it. In the last three arrays, rows are real and imaginary parts in turn.
+    Two blocks travel as one complex block, and the real part of its correlation is the sum of theirs.
+    That, times the size, is left in `one`.
     """
     size = len(turns)
-    for first in range(0, size, 4):
-        span = size
-        while span > 1:
-            quarter, stride = span >> 2, 0
-            if first & (span - 1) == 0:
-                stride = size // span
-                for step in range(quarter):
-                    at, turn = first + step, np.uint64(step * stride)
-                    a, b = _load_complex(values, at), _load_complex(values, at + quarter)
-                    c, d = _load_complex(values, at + 2 * quarter), _load_complex(values, at + 3 * quarter)
-                    even, odd, across = _plus(a, c), _plus(b, d), _minus(a, c)
-                    upright = b[1] - d[1], d[0] - b[0]
-                    _store_complex(values, at, _plus(even, odd))
-                    _store_complex(values, at + quarter, _turned(_plus(across, upright), turns[turn]))
-                    _store_complex(values, at + 2 * quarter, _turned(_minus(even, odd), turns[turn + turn]))
-                    _store_complex(
-                        values, at + 3 * quarter, _turned(_minus(across, upright), turns[turn + turn + turn])
-                    )
-            span = quarter
-
-
-@_kernel
-def pack(bands: Floats, start: int, hop: int, count: int, values: Floats) -> None:
-    """Take `count` rows from `start` on as real parts, and as many from a hop later as imaginary parts."""
-    for at in range(len(values)):
-        row = start + (at >> 1) + (at & 1) * hop
-        store(values, at, load(bands, row) if at >> 1 < count and 0 <= row < len(bands) else row_of(0))
-
-
-@_kernel
-def add_products(one: Floats, other: Floats, sums: Floats) -> None:
-    """Add each complex value of `one`, times the conjugate of `other`'s."""
-    for at in range(len(sums) // 2):
-        real, imag = _load_complex(other, at)
-        _store_complex(
-            sums, at, _plus_product(_load_complex(sums, at), _load_complex(one, at), (real, 0 - imag))
-        )
+    for block in range(0, len(reference), 2 * hop):
+        _first_pass(reference, block, hop, hop, one, turns)
+        _first_pass(others, start + block, hop, size, other, turns)
+        for first in range(0, size, _LEAF):
+            _passes(one, first, size // 4, turns)
+            _passes(other, first, size // 4, turns)
+            for at in range(first, first + _LEAF):
+                real, imag = _load_complex(other, at)
+                total = _load_complex(sums, at) if block else (row_of(0), row_of(0))
+                _store_complex(sums, at, _plus_product(total, _load_complex(one, at), (real, 0 - imag)))
+    for at in range(size):
+        _store_complex(one, at, _load_complex(sums, order[at]))
+    for first in range(0, size, _LEAF):
+        _passes(one, first, size, turns)

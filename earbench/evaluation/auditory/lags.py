@@ -39,20 +39,9 @@ def delay_of(processed: Sound, reference: Sound) -> int:
 
 
 def band_correlations(reference: Floats, others: Floats, start: int) -> Floats:
-    """A row for each band, over lags of `BAND_REACH` either way. At lag 0, `reference` lies on `others[start:]`.
-
-    Two blocks travel as the real and the imaginary part of one. The real part of its correlation is the sum of theirs.
-    """
+    """A row for each band, over lags of `BAND_REACH` either way. At lag 0, `reference` lies on `others[start:]`."""
     one, other, sums = (empty_rows(2 * _SIZE) for _ in range(3))
-    sums[:] = 0
-    for first in range(0, len(reference), 2 * _HOP):
-        kernels.pack(reference, first, _HOP, _HOP, one)
-        kernels.transform(one, _TURNS)
-        kernels.pack(others, start + first - BAND_REACH, _HOP, _SIZE, other)
-        kernels.transform(other, _TURNS)
-        kernels.add_products(one, other, sums)
-    sums.reshape(_SIZE, -1).take(_REVERSED, axis=0, out=one.reshape(_SIZE, -1), mode="clip")
-    kernels.transform(one, _TURNS)
+    kernels.correlate(reference, others, start - BAND_REACH, _HOP, _TURNS, _REVERSED, one, other, sums)
     return one[2 * _REVERSED[: 2 * BAND_REACH + 1]].T / _SIZE
 
 

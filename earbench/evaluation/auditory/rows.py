@@ -6,6 +6,8 @@ Left to itself, the compiler keeps a filter's state in memory and uses half of a
 
 import math
 import operator
+import weakref
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -15,22 +17,38 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
-from earbench.evaluation.auditory.ear import BANDS, Floats
+from earbench.evaluation.auditory.ear import BANDS, RATE_HZ, Floats
 
 Row = Any
 
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), BANDS), ir.VectorType(ir.IntType(32), BANDS)
 _FAST = ("fast",)
 _CACHE_LINE_BYTES = 64
+_REUSED_COUNTS = range(RATE_HZ, 6 * RATE_HZ)
+_spare: deque[Floats] = deque(maxlen=12)
 _MANTISSA_BITS = _INTEGERS([23] * BANDS)
 _BITS_OF_ROOT_HALF = _INTEGERS([0x3F3504F3] * BANDS)
 
 
 def empty_rows(count: int) -> Floats:
-    """An array of shape (count, bands) that starts on a cache line, so that no load straddles two."""
-    memory = np.empty(count * BANDS + _CACHE_LINE_BYTES, np.float32)
-    skipped = -memory.ctypes.data % _CACHE_LINE_BYTES // memory.itemsize
-    return memory[skipped : skipped + count * BANDS].reshape(count, BANDS)
+    """An array of shape (count, bands) that starts on a cache line, so that no load straddles two.
+
+    The memory of a sentence's arrays is used again, since fresh pages cost an eighth of a score's time.
+    """
+    is_reused = count in _REUSED_COUNTS
+    try:
+        memory = _spare.pop() if is_reused else _memory_for(count)
+    except IndexError:
+        memory = _memory_for(_REUSED_COUNTS.stop)
+    # Through a memoryview, so that every view of the result keeps `flat` alive, and not just `memory`.
+    flat = np.frombuffer(memory.data, np.float32, count * BANDS, -memory.ctypes.data % _CACHE_LINE_BYTES)
+    if is_reused:
+        weakref.finalize(flat, _spare.append, memory)
+    return flat.reshape(count, BANDS)
+
+
+def _memory_for(count: int) -> Floats:
+    return np.empty(count * BANDS + _CACHE_LINE_BYTES, np.float32)
 
 
 class _RowType(numba.types.Type):

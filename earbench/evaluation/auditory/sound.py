@@ -88,7 +88,7 @@ def at_model_rate(signal: Signal) -> Sound:
 
     def convert(start: int, stop: int) -> Floats:
         first, phase = divmod(start * step - lead, len(phases))
-        padded = np.zeros((stop - start) * step // len(phases) + phases.shape[1] + 1)
+        padded = np.zeros((stop - start) * step // len(phases) + phases.shape[1] + 1, np.float32)
         part = given[max(first, 0) : first + len(padded)]
         padded[max(-first, 0) :][: len(part)] = part / REFERENCE_PASCALS
         converted = np.empty(stop - start, np.float32)
@@ -103,7 +103,7 @@ def at_model_rate(signal: Signal) -> Sound:
 
 
 @lru_cache(4)
-def _polyphase(rate_hz: int) -> tuple[Samples, int, int]:
+def _polyphase(rate_hz: int) -> tuple[Floats, int, int]:
     """The default filter of `resample` in MATLAB and SciPy, as `kernels.convolve` takes it, and how early it starts."""
     common = math.gcd(RATE_HZ, rate_hz)
     up, down = RATE_HZ // common, rate_hz // common
@@ -111,7 +111,11 @@ def _polyphase(rate_hz: int) -> tuple[Samples, int, int]:
     low_pass = np.sinc(np.arange(-half, half + 1) / max(up, down)) * np.kaiser(2 * half + 1, 5)
     width = _TAPS_AT_ONCE * math.ceil((2 * half / up + 2) / _TAPS_AT_ONCE)
     places = up * np.arange(width) - np.arange(up)[:, None]
-    return np.pad(low_pass * up / low_pass.sum(), 1).take(places + 1, mode="clip"), down, half
+    return (
+        np.pad(low_pass * up / low_pass.sum(), 1).astype(np.float32).take(places + 1, mode="clip"),
+        down,
+        half,
+    )
 
 
 def _sections(analogue: list[list[float]], corner_hz: float, rate_hz: int) -> Samples:
@@ -177,11 +181,11 @@ def with_nal_r(sound: Sound, audiogram: Audiogram) -> Sound:
     thresholds = audiogram.at(AUDIOMETRIC_HZ, no_response_db_hl=worst_db_hl)
     prescribed_db = _ModelNalR().gains_db(Audiogram(AUDIOMETRIC_HZ, tuple(thresholds)))
     gains_db = prescribed_db[np.isin(FREQUENCIES_HZ, AUDIOMETRIC_HZ)] * (thresholds.max() > 0)
-    taps = np.pad(_linear_phase_filter(gains_db), (0, -(_NAL_R_ORDER + 1) % _TAPS_AT_ONCE))
+    taps = np.pad(_linear_phase_filter(gains_db), (0, -(_NAL_R_ORDER + 1) % _TAPS_AT_ONCE)).astype(np.float32)
 
     def amplify(start: int, stop: int) -> Floats:
         amplified = np.empty(stop - start, np.float32)
-        kernels.convolve(sound.excerpt(start, stop + len(taps)).astype(float), taps[None], 1, 0, amplified)
+        kernels.convolve(sound.excerpt(start, stop + len(taps)), taps[None], 1, 0, amplified)
         return amplified
 
     return Sound(sound.sample_count, amplify)
