@@ -20,8 +20,8 @@ Both ways give the very same numbers, in any order of calls. Work is done when a
 metric that is not asked for costs nothing. They share the checks, the change of rate, the alignment and the
 middle ear; their cochleas differ by the basal shift (see docs/reference/hearing-metrics.md).
 
-A `Reference` keeps no hold on the array that it was given. It takes about 18 MB for each second of sound up to
-18 s, so keep only those in use; for longer sound it keeps little, and works out its bands for each condition.
+A `Reference` keeps no hold on the array that it was given. For each second of sound up to 18 s it takes 3 MB for
+HASPI and 9 MB for each of the others, so keep only those in use. Of longer sound it keeps only the samples.
 Whatever has no score (silence, NaN, too short, too long, inaudible) raises `EarbenchError`.
 """
 

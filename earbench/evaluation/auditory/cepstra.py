@@ -9,9 +9,10 @@ from earbench.evaluation.auditory.rows import empty_rows
 from earbench.stimuli.signal import Samples
 
 AUDIBLE_DB = 2.5
+RIPPLES = 5
 
 _FRAMES_AT_ONCE = 2**15
-_COSINES = np.cos(np.outer(np.linspace(0, np.pi, BANDS), np.arange(1, 6)))
+_COSINES = np.cos(np.outer(np.linspace(0, np.pi, BANDS), 1 + np.arange(RIPPLES)))
 _SHAPES = (_COSINES / np.linalg.norm(_COSINES, axis=0)).astype(np.float32)
 
 

@@ -1,8 +1,12 @@
-"""One ear's response to one sound, worked out in stretches so that memory does not grow with bands times length."""
+"""One ear's response to one sound, worked out in stretches so that memory does not grow with bands times length.
+
+Stretches pass through `map`, since a loop's variable would hold one in memory while the next is made.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import wraps
+from itertools import starmap
 from typing import Any, TypeVar
 
 import numpy as np
@@ -106,13 +110,14 @@ class Cochlea:
 
     @kept_if_short
     def stretches(self) -> Iterator[Stretch]:
-        ear = self.ear
+        return starmap(self._stretch, self._spans())
+
+    def _stretch(self, first: int, own: range) -> Stretch:
+        ear, sound = self.ear, self._sound.excerpt(first, min(own.stop + _TAIL, self.sample_count))
         rule = np.array([ear.outer_loss_db, ear.knee_db_spl, ear.compression], np.float32)
-        for first, own in self._spans():
-            sound = self._sound.excerpt(first, min(own.stop + _TAIL, self.sample_count))
-            part = Stretch(first, own, empty_rows(len(sound)), empty_rows(len(sound) * self.with_motion))
-            kernels.vibrate(sound, self._control_filters, rule, self._filters, part.envelopes, part.motion)
-            yield part
+        envelopes, motion = empty_rows(len(sound)), empty_rows(len(sound) if self.with_motion else 0)
+        kernels.vibrate(sound, self._control_filters, rule, self._filters, envelopes, motion)
+        return Stretch(first, own, envelopes, motion)
 
 
 class Timing:

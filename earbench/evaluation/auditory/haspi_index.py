@@ -1,11 +1,12 @@
 """HASPI v2: how well the spectrum's movements survive at ten rates, mapped to sentences correct."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.auditory.cepstra import audible, cepstra, modulation_likeness, smoothed
+from earbench.evaluation.auditory.cepstra import RIPPLES, audible, cepstra, modulation_likeness, smoothed
 from earbench.evaluation.auditory.cochlea import Cochlea, Stretch, Timing
 from earbench.evaluation.auditory.ear import Floats
 from earbench.evaluation.auditory.networks import sentences_correct
@@ -48,33 +49,31 @@ class IntelligibilityStandard:
 
     def __init__(self, reference: Cochlea, seed: int) -> None:
         self._seed, self._timing = seed, Timing(reference)
-        self._speech, shapes = [], []
-        for levels_db in map(_frames, self._timing.own_output()):
-            self._speech.append(audible(levels_db))
-            shapes.append(cepstra(levels_db).compress(self._speech[-1], axis=1))
-        self._shapes = self._jittered(np.hstack(shapes), "reference")
+        self._frame_count = -(-reference.sample_count // _HOP)
+        self._speech: list[np.ndarray] = []
+        self._shapes = self._sensed(self._timing.own_output(), "reference")
         if self._shapes.shape[1] < 2:
             raise EarbenchError(
                 "The reference is too quiet for a normal ear to hear, so HASPI has no value. Check its level."
             )
 
     def score(self, processed: Cochlea) -> Haspi:
-        shapes, stop = np.empty_like(self._shapes), 0
-        output = self._timing.aligned_output(processed)
-        for levels_db, speech in zip(map(_frames, output), self._speech, strict=True):
-            start, stop = stop, stop + int(speech.sum())
-            shapes[:, start:stop] = cepstra(levels_db).compress(speech, axis=1)
-        correlations = modulation_likeness(
-            self._shapes, self._jittered(shapes, "processed"), _FILTERS
-        ).tolist()
-        return Haspi(sentences_correct(correlations), tuple(correlations))
+        shapes = self._sensed(self._timing.aligned_output(processed), "processed")
+        correlations = tuple(modulation_likeness(self._shapes, shapes, _FILTERS).tolist())
+        return Haspi(sentences_correct(correlations), correlations)
 
-    def _jittered(self, shapes: Floats, role: str) -> Floats:
-        """Add the nerve's jitter in place. A ripple has length 1, so it gets as much as a band would."""
+    def _sensed(self, output: Iterator[Stretch], role: str) -> Floats:
+        """The cepstra outside the reference's pauses, with the nerve's jitter."""
+        shapes, stop = np.empty((RIPPLES, self._frame_count), np.float32), 0
+        for number, levels_db in enumerate(map(_frames, output)):
+            if role == "reference":
+                self._speech.append(audible(levels_db))
+            start, stop = stop, stop + int(self._speech[number].sum())
+            shapes[:, start:stop] = cepstra(levels_db).compress(self._speech[number], axis=1)
         generator = generator_for(self._seed, "haspi", role)
-        for ripple in shapes:
-            ripple += _JITTER_DB * generator.standard_normal(len(ripple), np.float32)
-        return shapes
+        for ripple in shapes[:, :stop]:  # it has length 1, so it gets as much as a band would
+            ripple += _JITTER_DB * generator.standard_normal(stop, np.float32)
+        return shapes[:, :stop]
 
 
 def _frames(part: Stretch) -> Floats:

@@ -11,6 +11,7 @@ from earbench.evaluation.auditory.sound import Sound
 BAND_REACH = RATE_HZ // 10 - 1
 _LONGEST_DELAY = 5 * RATE_HZ
 _BLOCK = 20 * RATE_HZ
+_GRID = 2**13  # few sizes of transform, so that SciPy's plans are used again
 
 _DIGITS = 7
 _SIZE = 4**_DIGITS
@@ -23,9 +24,8 @@ def delay_of(processed: Sound, reference: Sound) -> int:
     """The samples by which the one is late, up to 5 s either way, in either polarity."""
     reach, block = min(reference.sample_count, _LONGEST_DELAY), min(reference.sample_count, _BLOCK)
     # Where all of the processed signal lies within the reference's time, the silence on its two sides can be one.
-    size = scipy.fft.next_fast_len(
-        min(max(processed.sample_count, reference.sample_count) + reach, block + 2 * reach), real=True
-    )
+    needed = min(max(processed.sample_count, reference.sample_count) + reach, block + 2 * reach)
+    size = _GRID * scipy.fft.next_fast_len(-(-needed // _GRID), real=True)
     means = [
         sum(piece.sum(dtype=float) for piece in x.pieces()) / x.sample_count for x in (reference, processed)
     ]

@@ -53,6 +53,10 @@ class _Shapes:
         return cepstra(smoothed(processed.envelopes, self._starts, self._window))
 
 
+_Prepared = tuple[list[_Shapes], Floats]
+"""What is needed of a stretch of the reference: its cepstra and its motion."""
+
+
 def _coherence(
     reference: Floats, processed: Floats, starts: Counts, window: Floats, generator: np.random.Generator
 ) -> Samples:
@@ -94,9 +98,11 @@ class QualityStandard:
         self._loudness = _loudness_shares(reference)
 
     @kept_if_short
-    def _parts(self) -> Iterator[tuple[list[_Shapes], Floats]]:
-        for part in self._timing.own_output():
-            yield [_Shapes(part, *run) for run in self._frames(part, self._hop)], part.motion
+    def _parts(self) -> Iterator[_Prepared]:
+        def prepared(part: Stretch) -> _Prepared:
+            return [_Shapes(part, *run) for run in self._frames(part, self._hop)], part.motion
+
+        return map(prepared, self._timing.own_output())
 
     def _frames(self, part: Stretch, hop: int) -> list[tuple[Counts, Floats]]:
         """Starts and windows of frames that overlap by half. The sound's first and last have half a window."""
@@ -110,21 +116,21 @@ class QualityStandard:
 
     def compare(self, processed: Cochlea) -> Heard:
         generator = generator_for(self._seed, "hasqi", "places")
-        wanted, given, sums = [], [], np.zeros(2)
-        for part, (shapes, motion) in zip(self._timing.aligned_output(processed), self._parts(), strict=True):
-            wanted += [run.wanted for run in shapes]
-            given += [run.given(part) for run in shapes]
-            for starts, window in self._frames(part, _TILE_HOP):
-                sums += _coherence(motion, part.motion, starts, window, generator)
-        coherence, weight = sums.tolist()
-        standard = np.hstack(wanted)
-        if standard.shape[1] < 2 or not weight:
+
+        def compared(part: Stretch, prepared: _Prepared) -> tuple[Floats, Samples]:
+            shapes, motion = prepared
+            sums = [_coherence(motion, part.motion, *run, generator) for run in self._frames(part, _TILE_HOP)]
+            return np.dstack([(run.wanted, run.given(part)) for run in shapes]), np.sum(sums, axis=0)
+
+        shapes, sums = zip(*map(compared, self._timing.aligned_output(processed), self._parts()), strict=True)
+        (wanted, given), (coherence, weight) = np.dstack(shapes), np.sum(sums, axis=0).tolist()
+        if wanted.shape[1] < 2 or not weight:
             raise EarbenchError(
                 "This ear cannot hear the reference even with NAL-R's gain, so its quality has no score. "
                 "Check the level and the audiogram."
             )
         loudness = self._loudness, _loudness_shares(processed)
-        return Heard((standard, np.hstack(given)), loudness, coherence / weight)
+        return Heard((wanted, given), loudness, coherence / weight)
 
 
 def _loudness_shares(cochlea: Cochlea) -> Samples:

@@ -40,6 +40,7 @@ class Reference:
     ----------
     pascals, rate_hz
         One channel, from 0.3 s to 15 minutes, at the level of the sound before any hearing aid.
+        A `Signal` saves a copy.
     audiogram
         The ear that hears the processed signals.
     seed

@@ -9,6 +9,7 @@ from scipy import signal
 from earbench.evaluation.auditory.cochlea import Cochlea, Timing
 from earbench.evaluation.auditory.ear import BANDS, CENTRES_HZ, NORMAL_EAR, RATE_HZ, Ear
 from earbench.evaluation.auditory.lags import BAND_REACH, band_correlations, delay_of
+from earbench.evaluation.auditory.rows import empty_rows
 from earbench.evaluation.auditory.sound import Sound, at_model_rate, through_middle_ear
 from earbench.stimuli.signal import REFERENCE_PASCALS, Signal
 
@@ -82,3 +83,11 @@ def test_the_change_of_rate_and_the_middle_ear_equal_scipys_filters(rate_hz, is_
     sound = through_middle_ear(at_model_rate(Signal(given * REFERENCE_PASCALS, rate_hz)))
     got = np.concatenate(list(sound.pieces()))
     np.testing.assert_allclose(got, expected, atol=1e-3, rtol=1e-6 if is_kept else 1e-3)
+
+
+def test_memory_is_used_again_only_once_no_view_of_it_is_left():
+    view = empty_rows(2 * RATE_HZ)[:5].T
+    address, other = view.ctypes.data, empty_rows(2 * RATE_HZ)
+    assert not np.shares_memory(view, other)
+    del view
+    assert empty_rows(3 * RATE_HZ).ctypes.data == address

@@ -12,6 +12,7 @@ from earbench.errors import EarbenchError
 from earbench.evaluation.auditory import Reference, cepstra, cochlea, haaqi, haspi, hasqi, sound
 from earbench.evaluation.auditory.ear import AUDIOMETRIC_HZ
 from earbench.stimuli.audiogram import Audiogram
+from earbench.stimuli.signal import Signal
 
 RATE_HZ = 16_000
 
@@ -162,6 +163,10 @@ def test_other_refusals(phrase):
         scores(clean, noisy[:6400])
     with pytest.raises(EarbenchError, match="sample rate 16 Hz"):
         scores(clean, noisy, rate_hz=16)
+    with pytest.raises(EarbenchError, match="is at 8000 Hz, not at 16000 Hz"):
+        scores(Signal(clean, 8000), noisy)
+    with pytest.raises(EarbenchError, match="has the shape"):
+        scores(clean, Signal([noisy, noisy], RATE_HZ))
     with pytest.raises(EarbenchError, match="too quiet"):
         scores(clean / 1e4, noisy)
     with pytest.raises(EarbenchError, match="without a hearing aid's gain"):
