@@ -39,7 +39,7 @@ def contrasts_table(sets: Iterable[MeanSet], adjust: str) -> pd.DataFrame:
     for each in _compared(sets):
         n_means = len(each.levels)
         first, second = np.triu_indices(n_means, 1)
-        weights = np.eye(n_means)[first] - np.eye(n_means)[second]
+        weights = _pair_weights(n_means)
         if each.shares:
             shares.append(each.shares(weights))
         tests = _t_tests(shares[-1] if each.shares else each.estimate(weights), n_means, adjust)
@@ -60,6 +60,14 @@ def contrasts_table(sets: Iterable[MeanSet], adjust: str) -> pd.DataFrame:
         table["ci_low_adjusted"], table["ci_high_adjusted"] = joined.ends(critical)
         table = _with_log_odds(table, joined)
     return table
+
+
+def pair_p(means: MeanSet, a: str, b: str, adjust: str) -> float:
+    """One `p_adjusted` of `contrasts_table`, for a simulation that has no time for the table."""
+    weights = _pair_weights(len(means.levels))
+    found = means.shares(weights) if means.shares else means.estimate(weights)
+    is_pair = weights[:, means.levels.index(a)] * weights[:, means.levels.index(b)] != 0
+    return _t_tests(found, len(means.levels), adjust)[is_pair, -1].item()
 
 
 def simple_effects_table(sets: Iterable[MeanSet]) -> pd.DataFrame:
@@ -98,6 +106,11 @@ def with_intervals(table: pd.DataFrame, centre: str) -> pd.DataFrame:
     se, df = (table[name].to_numpy(dtype=float) for name in ("se", "df"))
     half_width = se * scipy.special.stdtrit(df, (1 + CONFIDENCE) / 2)
     return table.assign(ci_low=table[centre] - half_width, ci_high=table[centre] + half_width)
+
+
+def _pair_weights(n_means: int) -> np.ndarray:
+    first, second = np.triu_indices(n_means, 1)
+    return np.eye(n_means)[first] - np.eye(n_means)[second]
 
 
 def _compared(sets: Iterable[MeanSet]) -> Iterable[MeanSet]:

@@ -99,6 +99,7 @@ class _Criterion:
     """
 
     def __init__(self, y: np.ndarray, fixed: np.ndarray, terms: Sequence[RandomTerm]) -> None:
+        self._last: tuple[np.ndarray, _Point] | None = None
         self.widths = [term.width for term in terms]
         self.triangles = [np.tril_indices(width) for width in self.widths]
         self.start = np.concatenate([rows == columns for rows, columns in self.triangles]).astype(float)
@@ -136,6 +137,12 @@ class _Criterion:
         return factors
 
     def at(self, theta: np.ndarray) -> _Point:
+        """The search asks again for its first point and its last."""
+        if self._last is None or not np.array_equal(theta, self._last[0]):
+            self._last = theta.copy(), self._at(theta)
+        return self._last[1]
+
+    def _at(self, theta: np.ndarray) -> _Point:
         layout, size, n_rest = self.layout, self.layout.block_size, len(self.rest)
         block_factor = np.zeros((size, size))
         rows, columns, parameters = layout.nested_entries

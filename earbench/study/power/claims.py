@@ -14,7 +14,7 @@ from earbench.analysis.results import Votes
 from earbench.analysis.statistics.anova import anova_rows, subsets
 from earbench.analysis.statistics.cells import Cells, Design
 from earbench.analysis.statistics.comparison import ALPHA
-from earbench.analysis.statistics.contrasts import contrasts_table, planned_table
+from earbench.analysis.statistics.contrasts import pair_p, planned_table
 from earbench.analysis.statistics.crossed import fit_crossed
 from earbench.analysis.statistics.linear_model import fit
 from earbench.analysis.statistics.mean_sets import MeanSet, linear_sets
@@ -122,9 +122,7 @@ class Claims:
         # Any adjusted p lies between the plain one and Bonferroni's, which settles most runs at less cost.
         if not ALPHA / math.comb(len(self.conditions), 2) <= p < ALPHA:
             return bool(p < ALPHA)
-        pairs = contrasts_table([means], adjust)
-        compared = [{a, b} for a, b in zip(pairs["a"], pairs["b"], strict=True)]
-        return bool(pairs["p_adjusted"].iloc[compared.index({self.condition, self.baseline})] < ALPHA)
+        return pair_p(means, self.condition, self.baseline, adjust) < ALPHA
 
     def _difference(self, a: str, b: str) -> Samples:
         return np.array([[(name == a) - (name == b) for name in self.conditions]], float)

@@ -56,6 +56,8 @@ _INVERSION_ERROR = "sii_snr_error"  # says how far a score can be trusted, and i
 _TRUSTED_ERROR_DB = -20
 
 
+# Where pyarrow is installed, pandas keeps text in it, which makes the report's many small tables a third slower.
+@pd.option_context("mode.string_storage", "python")
 def report(
     study: str | Path,
     out: str | Path | None = None,
