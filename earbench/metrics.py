@@ -12,6 +12,7 @@ from earbench.evaluation.metrics.registry import ALL_METRICS
 from earbench.evaluation.scoring.ready_metric import ReadyMetric
 
 __all__ = [
+    "dnsmos",
     "estoi",
     "haaqi",
     "haspi",
@@ -43,6 +44,8 @@ pesq_wb_c2 = ReadyMetric("pesq_wb_c2")
 """Wideband PESQ with corrigendum 2 of ITU-T P.862. It needs the `pesqc2` extra, and 16 kHz or more."""
 pesq_nb = ReadyMetric("pesq_nb")
 """Narrowband PESQ, from 1 to 4.55 (ITU-T P.862 and P.862.1). It needs the `pesq` extra."""
+dnsmos = ReadyMetric("dnsmos")
+"""DNSMOS's overall quality, from 1 to 5, without a reference. `score` gives all four rows. It needs its extra."""
 haspi = ReadyMetric("haspi")
 """HASPI version 2, from 0 to about 1 (Kates and Arehart 2021). It needs an audiogram and the level."""
 hasqi = ReadyMetric("hasqi")

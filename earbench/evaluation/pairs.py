@@ -83,6 +83,7 @@ class Pair:
     fibres: Fibres = NORMAL_FIBRES
     other_fibres: tuple[Fibres, ...] = ()
     phonemes: Phonemes | None = None
+    in_pascals: bool = False
 
     @property
     def audiogram(self) -> Audiogram:

@@ -3,7 +3,7 @@
 from earbench.analysis.results import Measure
 
 _HIGHER = """snr si_sdr sii_snr sii_snr_benefit stoi estoi mbstoi pesq_wb pesq_wb_c2 pesq_nb haspi hasqi haaqi
-    difference_grade"""
+    dnsmos dnsmos_speech dnsmos_background dnsmos_p808 difference_grade"""
 _HIGHER_IS_BETTER = {
     **dict.fromkeys(_HIGHER.split(), True),
     **dict.fromkeys(("sii", "sii_critical", "sii_equal", "sii_octave", "percent_correct", "nsim"), True),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from earbench.evaluation import ratios
 from earbench.evaluation.inversion import phase_inversion
-from earbench.evaluation.metrics import haspi_hasqi, nrmse_nsim, pesq_scores, stoi
+from earbench.evaluation.metrics import dnsmos, haspi_hasqi, nrmse_nsim, pesq_scores, stoi
 from earbench.evaluation.pairs import Reading
 from earbench.evaluation.sii.metric import aided_sii
 from earbench.stimuli.phonemes import CLASSES
@@ -47,6 +47,8 @@ class Needs(Flag):
     """With `AUDIOGRAM`: `Pair.fibres`, the listener's counts of nerve fibres."""
     PHONEMES = auto()
     """`Pair.phonemes`, where a file of them lies beside the reference."""
+    DIGITAL_LEVEL = auto()
+    """It depends on the level re full scale. `Pair.in_pascals` tells it where the sound has none."""
 
 
 class RowDescription(NamedTuple):
@@ -83,6 +85,8 @@ class Metric:
         Raise it with any change that moves the scores, so that stored ones are computed again.
     package, extra
         The package that does the work, whose version is recorded, and the extra of earbench that installs it.
+    other_packages
+        Any others of that extra, without which it cannot run.
     ignores_gain
         Whether the score stays the same when either signal is amplified.
     optional_rows
@@ -103,6 +107,7 @@ class Metric:
     ignores_gain: bool = False
     variant: tuple[str, ...] = ()
     optional_rows: tuple[str, ...] = ()
+    other_packages: tuple[str, ...] = ()
 
     def channels(self, of_signal: tuple[str, ...]) -> tuple[str, ...]:
         """The channels of this metric's rows."""
@@ -126,7 +131,7 @@ class Metric:
 
     @property
     def is_installed(self) -> bool:
-        return self.package is None or find_spec(self.package) is not None
+        return self.package is None or all(map(find_spec, (self.package, *self.other_packages)))
 
     @property
     def version(self) -> str:
@@ -215,6 +220,21 @@ METRICS: dict[str, Metric] = {
             ignores_gain=True,
             package="pesq",
             extra="pesq",
+        ),
+        Metric(
+            "dnsmos",
+            dnsmos.dnsmos,
+            {
+                "dnsmos": RowDescription("DNSMOS overall", "MOS"),
+                "dnsmos_speech": RowDescription("DNSMOS speech", "MOS"),
+                "dnsmos_background": RowDescription("DNSMOS background", "MOS"),
+                "dnsmos_p808": RowDescription("DNSMOS P.808", "MOS"),
+            },
+            source="Reddy, Gopal and Cutler 2021 and 2022",
+            needs=Needs.NO_REFERENCE | Needs.DIGITAL_LEVEL,
+            package="speechmos",
+            other_packages=("onnx", "onnxruntime"),
+            extra="dnsmos",
         ),
         Metric(
             "haspi",

@@ -37,6 +37,7 @@ class FileItem:
     reference_file: Source
     cases: Sequence[Case]
     processed_files: Sequence[Source]
+    in_pascals: bool = False
 
     @property
     def labels(self) -> Mapping[str, str | float]:
@@ -50,7 +51,7 @@ class FileItem:
         return _read(self.reference_file)
 
     def output(self, case: Case) -> Output:
-        return Output(_read(self.processed_files[self.cases.index(case)]))
+        return Output(_read(self.processed_files[self.cases.index(case)]), in_pascals=self.in_pascals)
 
 
 def _read(source: Source) -> Signal:

@@ -3,14 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from earbench.errors import EarbenchError, listing
-from earbench.evaluation.metrics import Metric
+from earbench.evaluation.metrics import Metric, Needs
 from earbench.evaluation.scoring.file_items import FileItem, Source, missing, source_among
 from earbench.evaluation.scoring.items import Case, common_cases
 from earbench.evaluation.scoring.named_audiograms import Audiograms, Profiles
@@ -62,7 +62,10 @@ def items_of(
         storable(str(name)): _group(sounds, place, rate_hz, calibration)
         for name, place, sounds in _conditions(reference, references, processed)
     }
-    return _paired(references, groups, hearings), calibration
+    items = _paired(references, groups, hearings)
+    if all(isinstance(sound, Signal) for sound in _each(processed)):
+        items = [replace(item, in_pascals=True) for item in items]
+    return items, calibration
 
 
 def paired_files(reference: Path | None, conditions: Mapping[str, Path]) -> list[FileItem]:
@@ -78,6 +81,7 @@ def _calibration(
     in_pascals = ours | theirs if comparing(metrics) else theirs
     check_level(metrics if False in in_pascals else [], full_scale_db_spl)
     names = [metric.name for metric in comparing(metrics) if not metric.ignores_gain]
+    names += [metric.name for metric in metrics if Needs.DIGITAL_LEVEL in metric.needs and len(theirs) > 1]
     if len(in_pascals) > 1 and full_scale_db_spl is None and names:
         raise EarbenchError(
             f"A Signal is in pascals, and a file or an array is not. For {listing(names)} they must be on one "

@@ -44,7 +44,7 @@ class Output:
     Without delay, the item's reference begins at sample `start`. The delay is sought against `fed`, the
     condition's input, or else against the reference, unless the declared one `delay_is_exact`. `notes` say what
     was converted on the way. Where the condition simulates a hearing loss, `before_hearing_loss` gives the
-    output without it.
+    output without it. It is `in_pascals` unless it came as digital samples, from a file or an array.
     """
 
     signal: Signal
@@ -56,6 +56,7 @@ class Output:
     notes: tuple[str, ...] = ()
     inversion: Callable[[], Inversion] | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    in_pascals: bool = False
 
 
 class Item(Protocol):

@@ -163,6 +163,8 @@ class OutputScorer:
             parts.append(str(fibres))
         if Needs.PHONEMES in metric.needs and self._work.phonemes:
             parts.append(self._work.phonemes.content_hash())
+        if Needs.DIGITAL_LEVEL in metric.needs:
+            parts.append(self.output.in_pascals)
         return hashlib.sha256(json.dumps([_PAIRING_REVISION, *parts]).encode()).hexdigest()[:24]
 
     def _computed(
@@ -192,6 +194,8 @@ class OutputScorer:
             pair = replace(pair, fibres=fibres, other_fibres=tuple(others))
         if Needs.PHONEMES in metric.needs:
             pair = replace(pair, phonemes=self._work.phonemes)
+        if Needs.DIGITAL_LEVEL in metric.needs:
+            pair = replace(pair, in_pascals=self.output.in_pascals)
         readings = metric.compute(replace(pair, audiograms=audiograms) if audiograms else pair)
         names = {reading.row for reading in readings}
         if metric.name not in names or names - metric.rows.keys():

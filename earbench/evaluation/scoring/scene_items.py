@@ -195,6 +195,7 @@ class SceneItem:
             notes=stimulus.conversions,
             inversion=partial(self._inversion, rendering, stimulus),
             columns={"stimulus_hash": stimulus.hash},
+            in_pascals=True,
         )
 
     def _inversion(self, rendering: Rendering, plus: Stimulus) -> Inversion:

@@ -11,13 +11,13 @@ TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(floa
 
 def ports(model: str) -> str:
     """The model's inputs and outputs, each as name, type and shape, in JSON."""
-    sides = _session(model).get_inputs(), _session(model).get_outputs()
+    sides = session_of(model).get_inputs(), session_of(model).get_outputs()
     return json.dumps([[(port.name, port.type, port.shape) for port in side] for side in sides])
 
 
 def run(model: str, blocks: np.ndarray) -> np.ndarray:
     """Feed the blocks in turn, handing the state on from zeros, and return the first output of each."""
-    session = _session(model)
+    session = session_of(model)
     sound, *states = session.get_inputs()
     names, outputs = [port.name for port in (sound, *states)], []
     state = [np.zeros(sizes(port.shape), TYPES[port.type]) for port in states]
@@ -33,7 +33,7 @@ def sizes(shape: list[Any]) -> list[int]:
 
 
 @cache
-def _session(model: str) -> Any:
+def session_of(model: str | bytes) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -27,6 +27,7 @@ EXTRAS = {
     "physiology": ("EEG and pupil recordings", ("mne", "pyxdf")),
     "pesq": ("the PESQ metrics", ("pesq",)),
     "pesqc2": ("PESQ with corrigendum 2", ("pesqc2",)),
+    "dnsmos": ("the metric DNSMOS", ("speechmos", "onnx", "onnxruntime")),
     "cluster": ("scoring on a cluster", ("distributed",)),
     "sofa": ("measured heads", ("h5py",)),
     "onnx": ("ONNX models", ("onnxruntime",)),
