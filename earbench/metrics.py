@@ -26,6 +26,7 @@ __all__ = [
     "si_sdr",
     "snr",
     "stoi",
+    "wer",
 ]
 
 snr = ReadyMetric("snr")
@@ -46,6 +47,8 @@ pesq_nb = ReadyMetric("pesq_nb")
 """Narrowband PESQ, from 1 to 4.55 (ITU-T P.862 and P.862.1). It needs the `pesq` extra."""
 dnsmos = ReadyMetric("dnsmos")
 """DNSMOS's overall quality, from 1 to 5, without a reference. `score` gives all four rows. It needs its extra."""
+wer = ReadyMetric("wer")
+"""The word error rate of the recogniser Whisper, from 0 to 100 %. It needs its extra, and may take an audiogram."""
 haspi = ReadyMetric("haspi")
 """HASPI version 2, from 0 to about 1 (Kates and Arehart 2021). It needs an audiogram and the level."""
 hasqi = ReadyMetric("hasqi")

@@ -43,7 +43,7 @@ def score(
         typer.Option(
             metavar="A,B",
             help="With commas between them: snr, si_sdr, stoi, estoi, pesq_wb, pesq_wb_c2, pesq_nb, haspi, hasqi, "
-            "haaqi, mbstoi, dnsmos, nrmse, nsim, or FILE.py:FUNCTION.",
+            "haaqi, mbstoi, dnsmos, wer, nrmse, nsim, or FILE.py:FUNCTION.",
         ),
     ],
     out: Annotated[Path, typer.Option(help="The CSV file to write, or to resume.")],

@@ -84,6 +84,7 @@ class Pair:
     other_fibres: tuple[Fibres, ...] = ()
     phonemes: Phonemes | None = None
     in_pascals: bool = False
+    transcript: str | None = None
 
     @property
     def audiogram(self) -> Audiogram:

@@ -235,6 +235,20 @@ def find_audio(path: Path) -> dict[str, list[Path]]:
     return {item: sorted(items[item]) for item in sorted(items)}
 
 
+def file_beside(recording: Path, suffixes: tuple[str, ...], holding: str) -> Path | None:
+    """The one file that has the recording's name and another extension, if there is any."""
+    # TIMIT's converted recordings are often called SA1.WAV.wav.
+    stems = dict.fromkeys([recording.stem, re.sub(r"(?i)\.wav$", "", recording.stem)])
+    files = [
+        file for stem in stems for end in suffixes if (file := recording.with_name(stem + end)).is_file()
+    ]
+    if other := next((file for file in files if not file.samefile(files[0])), None):
+        raise EarbenchError(
+            f"{files[0]} and {other.name} both give the {holding} of {recording.name}. Keep one."
+        )
+    return files[0] if files else None
+
+
 def only_file(files: list[Path]) -> Path:
     """Return an item's one file, or refuse an item that has several."""
     if len(files) > 1:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from earbench.errors import EarbenchError, listing
-from earbench.stimuli.audio_files import open_audio
+from earbench.stimuli.audio_files import file_beside, open_audio
 from earbench.stimuli.signal import Samples
 from earbench.text_files import read_text
 
@@ -63,19 +63,10 @@ class Phonemes:
 
 def phonemes_beside(recording: Path) -> Phonemes | None:
     """Read the file that has the recording's name and another extension, if there is one."""
-    # TIMIT's converted recordings are often called SA1.WAV.wav.
-    stems = dict.fromkeys([recording.stem, re.sub(r"(?i)\.wav$", "", recording.stem)])
-    files = [
-        file for stem in stems for end in _SUFFIXES if (file := recording.with_name(stem + end)).is_file()
-    ]
-    if not files:
+    if not (file := file_beside(recording, _SUFFIXES, "phonemes")):
         return None
-    if other := next((file for file in files if not file.samefile(files[0])), None):
-        raise EarbenchError(
-            f"{files[0]} and {other.name} both give the phonemes of {recording.name}. Keep one."
-        )
     with open_audio(recording) as audio:
-        return read_phonemes(files[0], audio.samplerate, audio.frames / audio.samplerate)
+        return read_phonemes(file, audio.samplerate, audio.frames / audio.samplerate)
 
 
 def read_phonemes(file: Path, rate_hz: int, duration_s: float) -> Phonemes:

@@ -37,12 +37,25 @@ TUNES = {
 }
 # The SNR in dB, and how many samples later the right ear hears the speech and the noise.
 BINAURAL_PAIRS = {"cori-2": (-8, 0, 10), "john-3": (-3, 6, -8), "ljspeech-1": (0, 0, 0)}
+# Without a reference: the seconds and the rate in Hz.
+RECORDINGS = {"short": (1.4, 16_000), "narrow": (10.5, 8000), "long": (35.5, 44_100)}
 
 
 def speech(name, rate_hz=RATE_HZ):
     samples, file_rate_hz = soundfile.read(SPEECH / f"synthetic-{name}.flac")
     samples = signal.resample_poly(samples, rate_hz, file_rate_hz)
     return at_level(samples)
+
+
+def recording(name):
+    """Sentences in a noise that grows, so that no two stretches are alike."""
+    seconds, rate_hz = RECORDINGS[name]
+    spoken = np.concatenate(
+        [speech(f"{voice}-{n}", rate_hz) for n in range(1, 7) for voice in ("john", "cori")]
+    )
+    spoken = np.resize(spoken, round(seconds * rate_hz))
+    noise = at_level(np.random.RandomState(1).standard_normal(len(spoken)))
+    return spoken + noise * np.geomspace(0.01, 0.3, len(spoken)), rate_hz
 
 
 def tune(name, rate_hz):

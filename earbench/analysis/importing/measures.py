@@ -7,7 +7,7 @@ _HIGHER = """snr si_sdr sii_snr sii_snr_benefit stoi estoi mbstoi pesq_wb pesq_w
 _HIGHER_IS_BETTER = {
     **dict.fromkeys(_HIGHER.split(), True),
     **dict.fromkeys(("sii", "sii_critical", "sii_equal", "sii_octave", "percent_correct", "nsim"), True),
-    **dict.fromkeys(("srt", "srt_db", "sii_snr_error"), False),
+    **dict.fromkeys(("srt", "srt_db", "sii_snr_error", "wer"), False),
 }
 
 

@@ -1,7 +1,7 @@
 """The metrics: what each needs, what it gives and where it comes from."""
 
 from collections.abc import Callable
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, replace
 from enum import Flag, auto
 from functools import cache, partial
 from importlib import metadata
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from earbench.evaluation import ratios
 from earbench.evaluation.inversion import phase_inversion
-from earbench.evaluation.metrics import dnsmos, haspi_hasqi, nrmse_nsim, pesq_scores, stoi
+from earbench.evaluation.metrics import dnsmos, haspi_hasqi, nrmse_nsim, pesq_scores, stoi, wer
 from earbench.evaluation.pairs import Reading
 from earbench.evaluation.sii.metric import aided_sii
 from earbench.stimuli.phonemes import CLASSES
@@ -49,6 +49,8 @@ class Needs(Flag):
     """`Pair.phonemes`, where a file of them lies beside the reference."""
     DIGITAL_LEVEL = auto()
     """It depends on the level re full scale. `Pair.in_pascals` tells it where the sound has none."""
+    TRANSCRIPT = auto()
+    """`Pair.transcript`, where a text file lies beside the reference."""
 
 
 class RowDescription(NamedTuple):
@@ -91,6 +93,10 @@ class Metric:
         Whether the score stays the same when either signal is amplified.
     optional_rows
         Those that some sounds rightly lack. They are left out of a failure, and are not sought again.
+    prepare
+        For a metric that must fetch a model, or whose needs depend on the run. It takes the settings in place of
+        `compute`, after the metric, whether there are audiograms, and the `folder` that paths count from. It
+        is called before scoring, and returns the metric to score with.
     variant
         Set by earbench: the package or file that it came from, and its settings.
     """
@@ -108,6 +114,11 @@ class Metric:
     variant: tuple[str, ...] = ()
     optional_rows: tuple[str, ...] = ()
     other_packages: tuple[str, ...] = ()
+    prepare: Callable[..., "Metric"] | None = None
+
+    def prepared(self, *, has_audiogram: bool) -> "Metric":
+        """The metric to score with. `resolve_metrics` has bound its settings and its folder."""
+        return self.prepare(replace(self, prepare=None), has_audiogram) if self.prepare else self
 
     def channels(self, of_signal: tuple[str, ...]) -> tuple[str, ...]:
         """The channels of this metric's rows."""
@@ -235,6 +246,18 @@ METRICS: dict[str, Metric] = {
             package="speechmos",
             other_packages=("onnx", "onnxruntime"),
             extra="dnsmos",
+        ),
+        Metric(
+            "wer",
+            wer.wer,
+            {"wer": RowDescription("Word error rate", "%", higher_is_better=False)},
+            source="of the recogniser Whisper, Radford et al. 2023, at most 100 % for each item",
+            needs=Needs.WHOLE_SIGNALS | Needs.TRANSCRIPT,
+            ignores_gain=True,
+            package="transformers",
+            other_packages=("torch", "rapidfuzz"),
+            extra="wer",
+            prepare=wer.prepared,
         ),
         Metric(
             "haspi",

@@ -127,7 +127,7 @@ def _p808(samples: np.ndarray) -> float:
 
 @cache
 def _mel_bands() -> np.ndarray:
-    """Triangles of equal area, as (bins, bands), on Slaney's scale: 15 mels up to 1 kHz, then 27 for a factor of 6.4."""
+    """Triangles of equal area, as (bins, bands). Slaney's scale: 15 mels up to 1 kHz, then 27 for a factor of 6.4."""
     mels = np.linspace(0, 15 + 27 * math.log(_RATE_HZ / 2 / 1000, 6.4), _MEL_BANDS + 2)
     corners_hz = 1000 * np.where(mels < 15, mels / 15, 6.4 ** ((mels - 15) / 27))
     bins_hz = np.fft.rfftfreq(_FRAME + 1, 1 / _RATE_HZ)

@@ -114,11 +114,15 @@ def _resolved(entry: MetricEntry, folder: Path, is_ours: Callable[[Path], bool])
     if found.extra and not found.is_installed:
         raise MissingExtraError(f"The metric {found.name}", found.extra)
     if settings:
-        _, *own = inspect.signature(found.compute).parameters.values()
+        parameters = list(inspect.signature(found.prepare or found.compute).parameters.values())
+        own = parameters[3 if found.prepare else 1 :]
         for key in entry.settings:
             if not any(each.name == key or each.kind is each.VAR_KEYWORD for each in own):
                 advice = suggest(key, (each.name for each in own))
                 raise EarbenchError(f"The metric {name} has no setting '{key}'. {advice}")
+    if found.prepare:
+        found = replace(found, prepare=partial(found.prepare, folder=folder.absolute(), **entry.settings))
+    elif settings:
         found = replace(found, compute=partial(found.compute, **entry.settings))
     return replace(found, variant=(*filter(None, [ALL_METRICS.provider(name)]), *settings))
 

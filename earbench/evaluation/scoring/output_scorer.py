@@ -21,6 +21,7 @@ from earbench.stimuli.audiogram import Audiogram, Hearing
 from earbench.stimuli.fibres import NORMAL_FIBRES, Fibres
 from earbench.stimuli.phonemes import Phonemes, phonemes_beside
 from earbench.stimuli.signal import Signal
+from earbench.stimuli.transcripts import transcript_beside
 
 Row = dict[str, Any]
 Result = dict[str, Row]
@@ -76,6 +77,10 @@ class ReferenceWork:
     @cached_property
     def phonemes(self) -> Phonemes | None:
         return phonemes_beside(self._item.recording) if self._item.recording else None
+
+    @cached_property
+    def transcript(self) -> str | None:
+        return transcript_beside(self._item.recording) if self._item.recording else None
 
 
 class OutputScorer:
@@ -165,6 +170,8 @@ class OutputScorer:
             parts.append(self._work.phonemes.content_hash())
         if Needs.DIGITAL_LEVEL in metric.needs:
             parts.append(self.output.in_pascals)
+        if Needs.TRANSCRIPT in metric.needs:
+            parts.append(self._work.transcript)
         return hashlib.sha256(json.dumps([_PAIRING_REVISION, *parts]).encode()).hexdigest()[:24]
 
     def _computed(
@@ -196,6 +203,8 @@ class OutputScorer:
             pair = replace(pair, phonemes=self._work.phonemes)
         if Needs.DIGITAL_LEVEL in metric.needs:
             pair = replace(pair, in_pascals=self.output.in_pascals)
+        if Needs.TRANSCRIPT in metric.needs:
+            pair = replace(pair, transcript=self._work.transcript)
         readings = metric.compute(replace(pair, audiograms=audiograms) if audiograms else pair)
         names = {reading.row for reading in readings}
         if metric.name not in names or names - metric.rows.keys():

@@ -85,7 +85,7 @@ class ReadyMetric:
         if rate_hz is None and (other := _OTHER_NAMES_OF_RATE & settings.keys()):
             raise EarbenchError(f"Give the sample rate as `rate_hz`, not as {other.pop()}.")
         ready = ReadyMetric(self._name, self._settings | settings, self._folder) if settings else self
-        metric = ready.resolved()
+        metric = ready.resolved().prepared(has_audiogram=audiogram is not None)
         if not (is_one_sound(processed) and (reference is None or is_one_sound(reference))):
             raise EarbenchError(
                 f"{metric.name} takes one sound each as `reference` and `processed`: an array, a Signal or a file. "

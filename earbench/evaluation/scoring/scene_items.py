@@ -81,7 +81,9 @@ def score_scenes(
 
     The table is that of `earbench.score`, with each recipe's labels and `stimulus_hash` as further columns.
     """
-    metrics = resolve_metrics(asked)
+    metrics = [
+        m.prepared(has_audiogram=any(one.hearing for one in listeners)) for m in resolve_metrics(asked)
+    ]
     if not listeners and (names := [m.name for m in metrics if Needs.AUDIOGRAM in m.needs]):
         raise EarbenchError(f"{listing(names)} cannot be scored without a listener's audiogram.")
     renderings = renderings_for(conditions, listeners, cache)

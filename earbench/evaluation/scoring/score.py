@@ -14,9 +14,8 @@ from earbench.evaluation.batch.batch_run import run_batch
 from earbench.evaluation.batch.scores_file import earlier_file, journal_file
 from earbench.evaluation.metrics import Metric
 from earbench.evaluation.metrics.registry import resolve_metrics
-from earbench.evaluation.scoring.file_items import FileItem
 from earbench.evaluation.scoring.given_sounds import Sounds, items_of
-from earbench.evaluation.scoring.manifest import file_items, read_manifest
+from earbench.evaluation.scoring.manifest import Manifest, file_items, read_manifest
 from earbench.evaluation.scoring.named_audiograms import (
     Audiograms,
     Profiles,
@@ -98,6 +97,7 @@ def score(
     if isinstance(processed, Iterator):  # such as the folders of a glob
         processed = list(processed)
     if manifest is None:
+        chosen = [metric.prepared(has_audiogram=bool(each_of(audiogram))) for metric in chosen]
         items, full_scale_db_spl = items_of(
             reference,
             processed,
@@ -112,8 +112,11 @@ def score(
         raise EarbenchError("A manifest names its own files. Leave out `reference` and `processed`.")
     else:
         refuse_inversion(chosen)
+        listed = read_manifest(manifest, ("reference", "processed") if comparing(chosen) else ("processed",))
+        audiogram = audiogram if each_of(audiogram) else _standard_audiograms(listed)
+        chosen = [metric.prepared(has_audiogram=bool(each_of(audiogram))) for metric in chosen]
         check_level(chosen, full_scale_db_spl)
-        items = _listed(Path(manifest), chosen, audiogram, listener, fibres)
+        items = file_items(listed, hearings_for(chosen, audiogram, listener, fibres))
     return run_batch(items, chosen, Options(align, full_scale_db_spl), table, jobs=jobs, scheduler=scheduler)
 
 
@@ -123,17 +126,10 @@ def _as_asked(metric: Any) -> Any:
     return metric.resolved() if isinstance(metric, ReadyMetric) else metric
 
 
-def _listed(
-    path: Path,
-    metrics: Sequence[Metric],
-    audiogram: Audiograms | None,
-    listener: str | None,
-    fibres: Profiles | None,
-) -> list[FileItem]:
-    manifest = read_manifest(path, ("reference", "processed") if comparing(metrics) else ("processed",))
-    if not each_of(audiogram) and all(entry.listener for entry in manifest.entries):
-        # The listeners may be standard audiograms.
+def _standard_audiograms(manifest: Manifest) -> list[str] | None:
+    """Its listeners, if they are all the names of such."""
+    if all(entry.listener for entry in manifest.entries):
         with suppress(EarbenchError):
             if not any(map(is_file, manifest.listeners)) and named_hearings(manifest.listeners):
-                audiogram = manifest.listeners
-    return file_items(manifest, hearings_for(metrics, audiogram, listener, fibres))
+                return manifest.listeners
+    return None

@@ -1,12 +1,14 @@
 """A simulated hearing loss, for a normal ear to listen to."""
 
 import numpy as np
+import scipy
 
 from earbench.stimuli.audiogram import HIGHEST_DB_HL, Audiogram
 from earbench.stimuli.filter_bank import FilterBank, Spectra
 from earbench.stimuli.processors.fitted import Ear, EarGains, Prescribed
 from earbench.stimuli.processors.references import power_db_spl, threshold_db_spl
-from earbench.stimuli.signal import Samples
+from earbench.stimuli.seeds import generator_for
+from earbench.stimuli.signal import REFERENCE_PASCALS, Samples
 
 _CATCH_UP_DB_SPL = 100
 _LEAST_RANGE_DB = 15
@@ -50,8 +52,23 @@ class HearingLoss(Prescribed):
         return gains
 
 
+def threshold_noise(sample_count: int, rate_hz: int) -> Samples:
+    """Noise in pascals with the level of the normal threshold in each auditory band. It is the same every time."""
+    frequencies_hz = scipy.fft.rfftfreq(sample_count, 1 / rate_hz)
+    density = (REFERENCE_PASCALS * 10 ** (threshold_db_spl(_NORMAL, frequencies_hz) / 20)) ** 2 / _erb_hz(
+        frequencies_hz
+    )
+    white = scipy.fft.rfft(generator_for("threshold noise").standard_normal(sample_count))
+    return scipy.fft.irfft(white * np.sqrt(density * rate_hz / 2), sample_count)
+
+
+def _erb_hz(frequencies_hz: Samples) -> Samples:
+    """The equivalent rectangular bandwidth (Glasberg and Moore 1990)."""
+    return 24.7 * (1 + 0.00437 * frequencies_hz)
+
+
 def _auditory_bands(frequencies_hz: Samples) -> Samples:
-    """For each bin, the weights of one equivalent rectangular bandwidth around it (Glasberg and Moore 1990)."""
-    widths = np.maximum(24.7 * (1 + 0.00437 * frequencies_hz) / frequencies_hz[1], _NARROWEST_BINS)
+    """For each bin, the weights of one equivalent rectangular bandwidth around it."""
+    widths = np.maximum(_erb_hz(frequencies_hz) / frequencies_hz[1], _NARROWEST_BINS)
     bins = np.arange(len(frequencies_hz))
     return np.clip((widths[:, None] + 1) / 2 - np.abs(bins - bins[:, None]), 0, 1)

@@ -31,6 +31,7 @@ EXTRAS = {
     "cluster": ("scoring on a cluster", ("distributed",)),
     "sofa": ("measured heads", ("h5py",)),
     "onnx": ("ONNX models", ("onnxruntime",)),
+    "wer": ("the word error rate of a recogniser", ("transformers", "torch", "rapidfuzz")),
     "train": ("training networks", ("torch",)),
 }
 """What each is for, and its modules."""

@@ -21,6 +21,7 @@ from earbench.stimuli.spatial.reproduction import Reproduction
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
 from earbench.study.listeners.verdicts import REMOTE, Verdicts, checks_table, has_remote
+from earbench.study.scoring.evaluation import last_metrics
 from earbench.wording import counted
 
 _VOID_CAUSES = {
@@ -153,7 +154,9 @@ def conditions_paragraph(study: Study) -> str:
 
 
 def metrics_paragraph(study: Study) -> str:
-    metrics = "; ".join(f"{metric.label} ({metric.source}; {metric.version})" for metric in study.metrics)
+    metrics = "; ".join(
+        f"{metric.label} ({metric.source}; {metric.version})" for metric in last_metrics(study)
+    )
     delays = "Each output’s delay was removed first" if study.file.align else "Delays were left in"
     return f"The objective metrics were: {metrics}. {delays}."
 

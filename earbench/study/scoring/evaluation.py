@@ -11,10 +11,11 @@ from earbench.evaluation.batch.batch_run import run_batch, say
 from earbench.evaluation.batch.scores_file import earlier_file, is_intact
 from earbench.evaluation.metrics import Metric, Needs
 from earbench.evaluation.scoring.finished_items import FinishedItem
-from earbench.evaluation.scoring.named_audiograms import Audiograms
+from earbench.evaluation.scoring.named_audiograms import Audiograms, each_of
 from earbench.evaluation.scoring.output_scorer import Options
 from earbench.evaluation.scoring.scene_items import SceneItem, renderings_for
 from earbench.listening.session.panel import Pool
+from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.pipeline import Condition
 from earbench.study.definition.study import Study
 from earbench.study.listeners.in_use import using_listeners
@@ -66,7 +67,8 @@ def evaluate(
         The address of a Dask scheduler, whose workers then do the work.
     """
     opened = Study(study)
-    metrics, conditions = _metrics(opened), _computable(opened)
+    _check_metrics(opened)
+    conditions = _computable(opened)
     if manifest is None and full_scale_db_spl is not None:
         raise EarbenchError(
             "`full_scale_db_spl` is for the files of a `manifest`. A study states its own levels."
@@ -77,6 +79,7 @@ def evaluate(
             "Record the devices with `earbench manikin`."
         )
     with using_listeners(opened):
+        metrics = _prepared(opened, audiogram)
         audience = audience_of(opened, audiogram, needs_hearing=_needs_hearing(metrics, conditions))
         for notice in (*audience.left_out, *audience.notices):
             say(notice)
@@ -87,7 +90,7 @@ def evaluate(
         for notice in _device_notices(opened):
             say(f"{notice} `earbench manikin` measures them.")
         remember_audiograms(opened, audiogram)
-        return _scored(opened, audience, opened.scores_file, jobs, scheduler)
+        return _scored(opened, metrics, audience, opened.scores_file, jobs, scheduler)
 
 
 def scores_for_report(study: Study, pool: Pool) -> StudyScores | None:
@@ -97,24 +100,45 @@ def scores_for_report(study: Study, pool: Pool) -> StudyScores | None:
     """
     if not (study.file.metrics and study.scores_file.is_file() and (conditions := _computable(study))):
         return None
-    needs_hearing = _needs_hearing(_metrics(study), conditions)
     with using_listeners(study):
+        metrics = last_metrics(study)
+        needs_hearing = _needs_hearing(metrics, conditions)
         audience = last_audience(study)
         if pool == "listeners" or not audience.has_people:
-            table = _scored(study, audience, study.scores_file)
+            table = _scored(study, metrics, audience, study.scores_file)
         else:
             nobody = Audience(
                 {}, ("Objective scores are for the standard settings, without what a test would learn.",)
             )
             audience = stand_ins(study) if needs_hearing else nobody
-            table = _scored(study, audience, _intact(study.cache / "stand-ins.csv"))
+            table = _scored(study, metrics, audience, _intact(study.cache / "stand-ins.csv"))
     return StudyScores(table, (*_device_notices(study), *audience.notices))
 
 
 def last_audience(study: Study) -> Audience:
     """Whom the study's own scores are for."""
-    needs_hearing = _needs_hearing(study.metrics, _computable(study))
+    needs_hearing = _needs_hearing(last_metrics(study), _computable(study))
     return audience_of(study, remembered_audiograms(study), needs_hearing=needs_hearing)
+
+
+def last_metrics(study: Study) -> list[Metric]:
+    """The metrics as the study's own scores have them."""
+    return _prepared(study, remembered_audiograms(study))
+
+
+def _prepared(study: Study, audiograms: Audiograms | None) -> list[Metric]:
+    """A metric that can do without an audiogram takes any that are given, or the listeners' if one has a loss."""
+    if not any(metric.prepare for metric in study.metrics):
+        return study.metrics
+    has_audiogram, finished = bool(each_of(audiograms)), study.finished
+    if not has_audiogram and (not finished or finished.section.full_scale_db_spl is not None):
+        listeners = audience_of(study, None, needs_hearing=True).listeners.values()
+        has_audiogram = any(one.hearing != read_hearing("normal") for one in listeners)
+    with study.at("metrics"):
+        metrics = [metric.prepared(has_audiogram=has_audiogram) for metric in study.metrics]
+        if finished:
+            finished.check_metrics(metrics)
+    return metrics
 
 
 def _intact(table: Path) -> Path:
@@ -134,17 +158,22 @@ def scored_items(study: Study, audience: Audience) -> Sequence[SceneItem | Finis
 
 
 def _scored(
-    study: Study, audience: Audience, out: Path, jobs: int | None = None, scheduler: str | None = None
+    study: Study,
+    metrics: list[Metric],
+    audience: Audience,
+    out: Path,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> pd.DataFrame:
     items, finished = scored_items(study, audience), study.file.finished
     options = Options(study.file.align, finished.full_scale_db_spl if finished else None)
-    seal = Seal(out, study.cache, items, study.metrics, options)
+    seal = Seal(out, study.cache, items, metrics, options)
     # `run_batch` refuses a wrong number of jobs, or a scheduler that is not there.
     if scheduler is None and (jobs is None or jobs > 0) and (table := seal.sealed_table()) is not None:
         return table
     table = run_batch(
         items,
-        study.metrics,
+        metrics,
         options,
         out,
         jobs=jobs,
@@ -156,11 +185,10 @@ def _scored(
     return table
 
 
-def _metrics(study: Study) -> list[Metric]:
+def _check_metrics(study: Study) -> None:
     with study.at("metrics"):
         if not study.file.metrics:
             raise EarbenchError("the list is empty, so there is nothing to score. Name a metric.")
-    return study.metrics
 
 
 def _computable(study: Study) -> list[Condition]:

@@ -38,6 +38,7 @@ from earbench.stimuli.phonemes import phonemes_beside
 from earbench.stimuli.processors.base import Processor
 from earbench.stimuli.processors.user import ProcessedFolder
 from earbench.stimuli.stimulus_cache import usable_in
+from earbench.stimuli.transcripts import transcript_beside
 from earbench.stimuli.users_code.host import Host
 from earbench.tables import numbers
 
@@ -46,7 +47,7 @@ _Items = Sequence[SceneItem | FinishedItem]
 _ACCOUNTED_FOR = (
     (Needs.NO_REFERENCE | Needs.SPEECH_AND_NOISE | Needs.NOISE | Needs.WAVEFORM | Needs.WHOLE_SIGNALS)
     | (Needs.LEVEL | Needs.LEVEL_IF_KNOWN | Needs.TWO_EARS | Needs.STEREO)
-    | (Needs.AUDIOGRAM | Needs.FIBRES | Needs.PHONEMES)
+    | (Needs.AUDIOGRAM | Needs.FIBRES | Needs.PHONEMES | Needs.TRANSCRIPT | Needs.DIGITAL_LEVEL)
 )
 
 
@@ -147,6 +148,8 @@ def _read_by_name(item: SceneItem | FinishedItem, metrics: Sequence[Metric]) -> 
     found: list[object] = []
     if item.recording and any(Needs.PHONEMES in metric.needs for metric in metrics):
         found.append((phonemes := phonemes_beside(item.recording)) and phonemes.content_hash())
+    if item.recording and any(Needs.TRANSCRIPT in metric.needs for metric in metrics):
+        found.append(transcript_beside(item.recording))
     for rendering in item.renderings.values():
         for step in rendering.condition.chain:
             if isinstance(step, ProcessedFolder) and isinstance(item, SceneItem):
