@@ -95,6 +95,7 @@ nav:
       - Scores:
           - reference/scoring.md
           - reference/hearing-metrics.md
+          - reference/neural-metrics.md
           - reference/nerve.md
       - Listening tests:
           - reference/mushra.md

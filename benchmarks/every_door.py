@@ -6,7 +6,7 @@ A DOOR is a name from the first column, or a pattern such as 'metrics.*'. A comm
 name, as it only calls that. The seed draws the speech, the noise and the tables. Memory is that of the largest
 process. A ratio above 1 means that earbench is the faster. It fails if a door has no entry or does not run.
 Run it on idle cores, under Linux or macOS. The peers of HASPI, HASQI and MBSTOI need
-`pip install --no-deps pyclarity pyyaml`.
+`pip install --no-deps pyclarity pyyaml`, and that of DNSMOS needs `pip install librosa requests`.
 """
 
 import argparse
@@ -103,6 +103,8 @@ PEERS = {
     "stoi": "import pystoi; pystoi.stoi(x, y, rate_hz)",
     "estoi": "import pystoi; pystoi.stoi(x, y, rate_hz, extended=True)",
     "pesq_wb": "import pesq; pesq.pesq(rate_hz, x, y, 'wb')",
+    "pesq_wb_c2": "import pesqc2; pesqc2.pesq(rate_hz, x, y, 'wb')",
+    "dnsmos": "from speechmos import dnsmos; dnsmos.run(y, rate_hz)",
     "pesq_nb": "import pesq; pesq.pesq(rate_hz, x, y, 'nb')",
     "haspi": N3 + "from clarity.evaluator import haspi; haspi.haspi_v2(x, rate_hz, y, rate_hz, n3, 100)",
     "hasqi": N3 + "from clarity.evaluator import hasqi; hasqi.hasqi_v2(x, rate_hz, y, rate_hz, n3, 1, 100)",

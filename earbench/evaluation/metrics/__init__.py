@@ -241,7 +241,7 @@ METRICS: dict[str, Metric] = {
                 "dnsmos_background": RowDescription("DNSMOS background", "MOS"),
                 "dnsmos_p808": RowDescription("DNSMOS P.808", "MOS"),
             },
-            source="Reddy, Gopal and Cutler 2021 and 2022",
+            source="Reddy, Gopal and Cutler 2021 and 2022, by default on files as they are and on scenes at −26 dBFS",
             needs=Needs.NO_REFERENCE | Needs.DIGITAL_LEVEL,
             package="speechmos",
             other_packages=("onnx", "onnxruntime"),
