@@ -50,7 +50,8 @@ def evaluate(
 ) -> pd.DataFrame:
     """Score every scene in every condition, and write `scores.csv` beside the study file.
 
-    Rows whose audio, audiogram and metric have not changed since the last run are kept.
+    Rows whose audio, audiogram and metric have not changed since the last run are kept. If nothing has
+    changed, no audio is rendered.
 
     Parameters
     ----------

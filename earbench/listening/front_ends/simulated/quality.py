@@ -40,6 +40,7 @@ def in_time_with(signal: Signal, reference: Signal) -> Signal:
     return reference.excerpt(-delay, signal.sample_count - delay)
 
 
+@lru_cache(maxsize=4)  # A page holds one reference against several sounds.
 def _specific_loudness(signal: Signal) -> Samples:
     bank = FilterBank(signal.rate_hz)
     bands = Bands.mel_spaced(bank, _BAND_COUNT)
