@@ -305,7 +305,8 @@ class Side:
                 stdout=output,
                 stderr=output,
             )
-            _, process.returncode, used = os.wait4(process.pid, 0)
+            _, status, used = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode and not (
             text.startswith("doctor") and process.returncode == 1
         ):  # It found no rig.
