@@ -46,7 +46,7 @@ _Items = Sequence[SceneItem | FinishedItem]
 # A metric with any other need may read what the seal does not know of.
 _ACCOUNTED_FOR = (
     (Needs.NO_REFERENCE | Needs.SPEECH_AND_NOISE | Needs.NOISE | Needs.WAVEFORM | Needs.WHOLE_SIGNALS)
-    | (Needs.LEVEL | Needs.LEVEL_IF_KNOWN | Needs.TWO_EARS | Needs.STEREO)
+    | (Needs.LEVEL | Needs.LEVEL_IF_KNOWN | Needs.DIGITAL_LEVEL | Needs.TWO_EARS | Needs.STEREO)
     | (Needs.AUDIOGRAM | Needs.FIBRES | Needs.PHONEMES | Needs.TRANSCRIPT | Needs.DIGITAL_LEVEL)
 )
 
