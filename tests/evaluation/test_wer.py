@@ -84,8 +84,11 @@ def test_spelling_is_no_error(tmp_path):
 
 
 def test_a_folder_is_known_by_its_content_and_another_language_gets_no_digits(tmp_path):
-    snapshot = whisper._fetched(TINY, whisper._FILES, find_whisper(TINY, "en", tmp_path).revision)
-    shutil.copytree(snapshot, tmp_path / "mine")
+    snapshot = whisper._snapshot(TINY)
+    # As `save_pretrained` leaves it.
+    shutil.copytree(snapshot, tmp_path / "mine", ignore=shutil.ignore_patterns("normalizer.json"))
+    english = find_whisper("mine", "en", tmp_path)
+    assert english.words_of("Two colours") == ["2", "colours"] and english.lacks_spellings
     first = find_whisper("mine", "de", tmp_path)
     digits = earbench.read_audio(sounds.SPEECH.with_name("synthetic_digits") / "synthetic-519.ogg", 100)
     heard = first.text_of(digits.resampled(16000))
@@ -97,6 +100,18 @@ def test_a_folder_is_known_by_its_content_and_another_language_gets_no_digits(tm
     with (tmp_path / "mine/config.json").open("a") as file:
         file.write("\n")
     assert str(find_whisper("mine", "de", tmp_path)) != str(first)
+
+
+def test_the_network_is_used_only_if_the_cached_model_lacks_a_file(monkeypatch, tmp_path):
+    whole, downloads = whisper._snapshot(TINY), []
+
+    def snapshot_download(name, local_files_only=False, **options):
+        downloads.extend([name] * (not local_files_only))
+        return cached if local_files_only else whole
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
+    for cached in (whole, tmp_path):
+        assert whisper._snapshot(TINY) == whole and bool(downloads) == (cached != whole)
 
 
 @pytest.mark.parametrize(

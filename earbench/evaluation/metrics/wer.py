@@ -74,6 +74,8 @@ def wer(pair: Pair, whisper: Whisper, transcript: str | None = None) -> list[Rea
     capped = ", which counts as 100 %" * (errors > len(spoken))
     quoted = textwrap.shorten(heard, _QUOTED_CHARACTERS, placeholder=" …")
     note = f"Against {against}. Errors: {errors} in {len(spoken)} words{capped}. Heard: “{quoted}”"
+    if whisper.lacks_spellings:
+        note = f"The model has no normalizer.json, so British and American spellings differ. {note}"
     return [Reading("wer", 100 * min(errors / len(spoken), 1), note)]
 
 

@@ -6,7 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -22,6 +22,7 @@ RATE_HZ = 16_000
 LONGEST_S = 30
 # No pickled weights, which could run code.
 _FILES = ("*.json", "merges.txt", "model.safetensors", "model-*.safetensors")
+_NEEDED = ("generation_config.json", "model*.safetensors", "*processor_config.json", "tokenizer_config.json")
 _RMS = 0.05
 # Several times what speech needs. It ends a run of invented words early.
 _TOKENS_PER_S, _FEWEST_TOKENS, _MOST_TOKENS = 30, 30, 440
@@ -50,6 +51,10 @@ class Whisper:
             tokens = network.generate(features, max_new_tokens=most, **options)
             return processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
 
+    @property
+    def lacks_spellings(self) -> bool:
+        return self.language == "en" and not _loaded(self)[0].tokenizer.english_spelling_normalizer
+
     def words_of(self, text: str) -> list[str]:
         """Without case and punctuation. A language that is written without spaces gives its characters."""
         text = unicodedata.normalize("NFKC", text).replace("’", "'")
@@ -63,20 +68,25 @@ class Whisper:
 
 def find_whisper(model: str, language: str, folder: Path) -> Whisper:
     """`model` is a folder, counted from `folder`, or else a name. A name is downloaded only once."""
-    if (own := (folder / Path(model).expanduser()).resolve()).is_dir():
-        _check(own, model, language)
-        if not any(own.glob("*.safetensors")):
-            raise EarbenchError(f"{own} has no model.safetensors. Save the model with `save_pretrained`.")
-        files = sorted(file for pattern in _FILES for file in own.glob(pattern))
-        return Whisper(str(own), digest_of_all(files), language)
-    _check(_fetched(model, ("*config.json",)), model, language)  # before the large download
-    snapshot = _fetched(model, _FILES)
-    if not any(snapshot.glob("*.safetensors")):
-        raise EarbenchError(f"The model '{model}' has no model.safetensors. Choose one that has.")
-    return Whisper(model, snapshot.name, language)
+    is_own = (own := (folder / Path(model).expanduser()).resolve()).is_dir()
+    found = own if is_own else _snapshot(model)
+    _check(found, model, language)
+    if lacking := _lacking(found):
+        raise EarbenchError(
+            f"The model '{model}' has no file {lacking[0]}. Save the model and its processor to a folder, "
+            "with `save_pretrained`."
+        )
+    if not is_own:
+        return Whisper(model, found.name, language)
+    files = sorted(file for pattern in _FILES for file in own.glob(pattern))
+    return Whisper(str(own), digest_of_all(files), language)
 
 
-def _check(folder: Path, model: str, language: str) -> None:
+def _lacking(folder: Path) -> list[str]:
+    return [pattern for pattern in _NEEDED if not any(folder.glob(pattern))]
+
+
+def _check(folder: Path, model: str, language: str | None = None) -> None:
     try:
         config, generation = (
             json.loads((folder / name).read_bytes()) for name in ("config.json", "generation_config.json")
@@ -89,23 +99,27 @@ def _check(folder: Path, model: str, language: str) -> None:
             "generation_config.json. Give one such as openai/whisper-small."
         )
     tokens = generation.get("lang_to_id") if generation.get("is_multilingual", True) else None
-    if language not in (known := [token.strip("<|>") for token in tokens or ["en"]]):
+    known = [token.strip("<|>") for token in tokens or ["en"]]
+    if language is not None and language not in known:
         raise EarbenchError(
             f"The model '{model}' has no language with the code '{language}'. {suggest(language, known)}"
         )
 
 
-def _fetched(name: str, patterns: tuple[str, ...], revision: str | None = None) -> Path:
+def _snapshot(name: str, revision: str | None = None) -> Path:
     """The folder in Hugging Face's cache, whose name is the revision. The network is used only for what it lacks."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import snapshot_download
 
-    asked: dict[str, Any] = {"revision": revision, "allow_patterns": list(patterns)}
+    def fetched(*patterns: str, **options: Any) -> Path:
+        return Path(str(snapshot_download(name, revision=revision, allow_patterns=list(patterns), **options)))
+
     try:
-        try:
-            return Path(str(snapshot_download(name, local_files_only=True, **asked)))
-        except FileNotFoundError:
-            return Path(str(snapshot_download(name, **asked)))
+        with suppress(FileNotFoundError):
+            if not _lacking(cached := fetched(*_FILES, local_files_only=True)):
+                return cached
+        _check(fetched("*config.json"), name)  # before the large download
+        return fetched(*_FILES)
     except (OSError, ValueError) as error:
         raise EarbenchError(
             f"The model '{name}' is no folder, and could not be fetched from Hugging Face "
@@ -117,7 +131,7 @@ def _fetched(name: str, patterns: tuple[str, ...], revision: str | None = None) 
 def _loaded(whisper: Whisper) -> tuple[Any, Any, dict[str, Any]]:
     """The feature extractor with its tokenizer, the network, and how to decode."""
     is_folder = Path(whisper.source).is_absolute()
-    folder = whisper.source if is_folder else _fetched(whisper.source, _FILES, whisper.revision)
+    folder = whisper.source if is_folder else _snapshot(whisper.source, whisper.revision)
     import transformers
 
     with _quietly():
@@ -125,6 +139,8 @@ def _loaded(whisper: Whisper) -> tuple[Any, Any, dict[str, Any]]:
         network = transformers.WhisperForConditionalGeneration.from_pretrained(
             folder, dtype="float32", use_safetensors=True
         )
+    # `save_pretrained` leaves out the list of British spellings.
+    processor.tokenizer.english_spelling_normalizer = processor.tokenizer.english_spelling_normalizer or {}
     config = network.generation_config
     options: dict[str, Any] = {"do_sample": False, "num_beams": 1, "return_timestamps": False}
     if getattr(config, "is_multilingual", True):
