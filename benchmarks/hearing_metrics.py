@@ -223,8 +223,10 @@ def race(metric: str, shared: Path, count: int, every: int) -> bool:
 
 
 def show_long_pair(metric: str, shared: Path, minutes: float, rate_hz: int) -> None:
-    """Join a few pairs, over and over. They are written one by one, as a child starts with its parent's peak."""
-    pairs = [[side.resampled(rate_hz) for side in pair] for pair in islice(CONTESTS[metric].pairs(shared), 6)]
+    """Join five pairs of equal delay, over and over. One is written at a time, as a child inherits the peak."""
+    pairs = [
+        [side.resampled(rate_hz) for side in pair] for pair in islice(CONTESTS[metric].pairs(shared), 1, 6)
+    ]
     repeats = int(60 * minutes / sum(pair[0].duration_s for pair in pairs))
     with tempfile.TemporaryDirectory() as scratch:
         manifest = write_files(Path(scratch), [iter(pairs * repeats)])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from earbench.evaluation.auditory.ear import BANDS, COMPRESSED_DB_SPL, RATE_HZ, Counts, Floats
-from earbench.evaluation.auditory.rows import Row, load, octaves, row_of, store
+from earbench.evaluation.auditory.rows import Row, load, load_skewed, octaves, row_of, store
 from earbench.stimuli.signal import Samples
 
 _kernel = numba.njit(cache=True, fastmath=True, error_model="numpy")
@@ -177,22 +177,13 @@ def vibrate(
 
 
 @_part
-def _shift(bands: Floats, start: int, lags: Counts, delays: Counts, piece: Floats) -> None:
-    """Fill a piece from `start` on, with each band brought forward by its lag and then held back by its delay."""
-    flat, sources, is_inside = bands.ravel(), np.empty(BANDS, np.int64), True
+def _shifted_at_an_end(bands: Floats, sample: int, lags: Counts, delays: Counts) -> Floats:
+    row = np.zeros(BANDS, f32)
     for band in range(BANDS):
-        source = start + lags[band] - delays[band]
-        sources[band] = source * BANDS + band
-        is_inside &= start >= delays[band] and 0 <= source <= len(bands) - _PIECE
-    for row in range(_PIECE):
-        if is_inside:
-            later = flat[row * BANDS :]
-            for band in range(BANDS):
-                piece[row, band] = later[np.uint64(sources[band])]
-        else:
-            for band in range(BANDS):
-                at = sources[band] + row * BANDS
-                piece[row, band] = flat[at] if start + row >= delays[band] and 0 <= at < len(flat) else 0
+        source = sample + lags[band] - delays[band]
+        if sample >= delays[band] and 0 <= source < len(bands):
+            row[band] = bands[source, band]
+    return row
 
 
 @_kernel
@@ -209,23 +200,32 @@ def sense(
 
     `lags` has a row for the envelopes and, unless `motion` is empty, one for the motion.
     """
-    piece, moved = np.empty((_PIECE, BANDS), f32), np.empty((_PIECE, BANDS), f32)
-    rapid = slow = row_of(0)
-    for start in range(0, len(envelopes), _PIECE):
-        _shift(envelopes, start, lags[0], delays, piece)
+    offsets = np.empty((2, BANDS), np.int64)
+    first, stop = 0, len(envelopes)
+    for kind in range(len(lags)):
+        for band in range(BANDS):
+            shift = lags[kind, band] - delays[band]
+            offsets[kind, band] = shift * BANDS + band
+            first, stop = max(first, delays[band], -shift), min(stop, len(envelopes) - shift)
+    (envelope_offsets, motion_offsets), rapid, slow = (offsets[0], offsets[1]), row_of(0), row_of(0)
+    for sample in range(len(envelopes)):
+        if first <= sample < stop:
+            envelope = load_skewed(envelopes, sample, envelope_offsets) + _FAINT
+        else:
+            envelope = load(_shifted_at_an_end(envelopes, sample, lags[0], delays), 0) + _FAINT
+        level = max(_decibels(envelope) - load(loss_db, 0), 0)
+        rapid, slow = (
+            _SYNAPSE[0] * level + _SYNAPSE[1] * rapid + _SYNAPSE[2] * slow + _FAINT,
+            _SYNAPSE[3] * level + _SYNAPSE[4] * rapid + _SYNAPSE[5] * slow,
+        )
+        adapted = max(_OVERSHOOT * (level - rapid), 0)
+        store(levels_db, sample, adapted)
         if len(motion):
-            _shift(motion, start, lags[1], delays, moved)
-        for row in range(min(_PIECE, len(envelopes) - start)):
-            envelope = load(piece, row) + _FAINT
-            level = max(_decibels(envelope) - load(loss_db, 0), 0)
-            rapid, slow = (
-                _SYNAPSE[0] * level + _SYNAPSE[1] * rapid + _SYNAPSE[2] * slow + _FAINT,
-                _SYNAPSE[3] * level + _SYNAPSE[4] * rapid + _SYNAPSE[5] * slow,
-            )
-            adapted = max(_OVERSHOOT * (level - rapid), 0)
-            store(levels_db, start + row, adapted)
-            if len(motion):
-                store(scaled_motion, start + row, load(moved, row) * adapted / envelope)
+            if first <= sample < stop:
+                moved = load_skewed(motion, sample, motion_offsets)
+            else:
+                moved = load(_shifted_at_an_end(motion, sample, lags[1], delays), 0)
+            store(scaled_motion, sample, moved * adapted / envelope)
 
 
 @_kernel

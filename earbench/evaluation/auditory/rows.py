@@ -158,3 +158,18 @@ def store(_: Any, array: Any, index: Any, row: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
 
     return (numba.void(array, numba.intp, _ROW), lower) if _holds_rows(array) else None
+
+
+@intrinsic
+def load_skewed(_: Any, array: Any, index: Any, offsets: Any) -> Any:
+    """Each band's value from its own place: so many values after the start of the row."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = builder.bitcast(_address(context, builder, signature, values), ir.FloatType().as_pointer())
+        places, row = context.make_array(offsets)(context, builder, values[2]).data, _FLOATS(None)
+        for band in map(ir.IntType(32), range(BANDS)):
+            value = builder.load(builder.gep(start, [builder.load(builder.gep(places, [band]))]))
+            row = builder.insert_element(row, value, band)
+        return row
+
+    return (_ROW(array, numba.intp, offsets), lower) if _holds_rows(array) else None
