@@ -178,6 +178,7 @@ def vibrate(
 
 @_part
 def _shifted_at_an_end(bands: Floats, sample: int, lags: Counts, delays: Counts) -> Floats:
+    """A row for which some band has no sample to take, and is silent."""
     row = np.zeros(BANDS, f32)
     for band in range(BANDS):
         source = sample + lags[band] - delays[band]
@@ -198,16 +199,18 @@ def sense(
 ) -> None:
     """The inner hair cells' output in dB above threshold, and the motion with that as its envelope.
 
-    `lags` has a row for the envelopes and, unless `motion` is empty, one for the motion.
+    Each band is brought forward by its lag and then held back by its delay. `lags` has a row for the envelopes
+    and, unless `motion` is empty, one for the motion.
     """
-    offsets = np.empty((2, BANDS), np.int64)
+    offsets = np.zeros((2, BANDS), np.int64)
     first, stop = 0, len(envelopes)
     for kind in range(len(lags)):
         for band in range(BANDS):
             shift = lags[kind, band] - delays[band]
             offsets[kind, band] = shift * BANDS + band
             first, stop = max(first, delays[band], -shift), min(stop, len(envelopes) - shift)
-    (envelope_offsets, motion_offsets), rapid, slow = (offsets[0], offsets[1]), row_of(0), row_of(0)
+    envelope_offsets, motion_offsets = offsets[0], offsets[1]
+    rapid = slow = row_of(0)
     for sample in range(len(envelopes)):
         if first <= sample < stop:
             envelope = load_skewed(envelopes, sample, envelope_offsets) + _FAINT
