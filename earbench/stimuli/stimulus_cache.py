@@ -19,13 +19,13 @@ def folder_in(cache: Path) -> Path:
     return cache / "stimuli"
 
 
-def usable_in(cache: Path) -> list[tuple[str, int, int]]:
-    """The name, size and time of each output that was made with files that have not changed since."""
-    found = []
+def outputs_in(cache: Path) -> dict[str, bool]:
+    """Each output by its path, size and time, and whether the files that made it are still the same."""
+    found = {}
     for file in sorted(folder_in(cache).glob("*.npz")):
         with suppress(*_DAMAGE), file.open("rb") as stream, np.load(stream) as stored:
-            if not first_changed(json.loads(str(stored["facts"]))[-1]):
-                found.append((file.name, file.stat().st_size, file.stat().st_mtime_ns))
+            status, loaded = file.stat(), json.loads(str(stored["facts"]))[-1]
+            found[f"{file} {status.st_size} {status.st_mtime_ns}"] = not first_changed(loaded)
     return found
 
 

@@ -13,7 +13,7 @@ import pytest
 import soundfile
 
 import earbench
-from earbench.evaluation.metrics import METRICS
+from earbench.evaluation.metrics import METRICS, Needs
 from earbench.stimuli.material import BUILT_IN_SPEECH
 from earbench.stimuli.processors.base import Unprocessed
 from earbench.study.definition.study import Study
@@ -132,7 +132,17 @@ def test_a_new_revision_other_software_or_an_edited_table_is_noticed(study, batc
     assert len(batches) == 4
 
 
-def test_a_file_that_a_users_code_loads_for_only_some_scenes_is_noticed(study, batches):
+@pytest.mark.parametrize(
+    ("need", "suffix", "text"), [(Needs.TRANSCRIPT, ".txt", "a word"), (Needs.PHONEMES, ".phn", "0 22050 aa")]
+)
+def test_a_new_file_beside_the_speech_is_noticed(study, batches, monkeypatch, need, suffix, text):
+    monkeypatch.setitem(METRICS, "snr", replace(METRICS["snr"], needs=need))
+    before = sealed(study, batches)
+    Study(study).speech[0].path.with_suffix(suffix).write_text(text)
+    assert_renewed(study, before)
+
+
+def test_a_file_that_a_users_code_loads_for_only_some_scenes_is_noticed(study, batches, monkeypatch):
     (study / "mine.py").write_text(LOADS_LATE)
     (study / "gain.txt").write_text("0.5")
     edit(study, 'processor = "nal_r"', 'function = "mine.py:gain"')
@@ -141,9 +151,17 @@ def test_a_file_that_a_users_code_loads_for_only_some_scenes_is_noticed(study, b
     (study / "gain.txt").write_text("0.7")
     assert_renewed(study, before)
     shutil.rmtree(study / "cache" / "stimuli")  # A random algorithm would now give other audio.
-    count = len(batches)
+    count, scoring = len(batches), evaluation.run_batch
+
+    def edited_meanwhile(*given, **more):
+        table = scoring(*given, **more)
+        (study / "gain.txt").write_text("0.5")
+        return table
+
+    monkeypatch.setattr(evaluation, "run_batch", edited_meanwhile)
     earbench.evaluate(study)
     assert len(batches) == count + 1
+    assert earbench.evaluate(study).equals(before)
 
 
 def test_files_that_were_processed_elsewhere_are_noticed(study, batches):

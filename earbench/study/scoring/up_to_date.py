@@ -37,7 +37,7 @@ from earbench.files import digest_of, write_whole
 from earbench.stimuli.phonemes import phonemes_beside
 from earbench.stimuli.processors.base import Processor
 from earbench.stimuli.processors.user import ProcessedFolder
-from earbench.stimuli.stimulus_cache import usable_in
+from earbench.stimuli.stimulus_cache import outputs_in
 from earbench.stimuli.transcripts import transcript_beside
 from earbench.stimuli.users_code.host import Host
 from earbench.tables import numbers
@@ -46,7 +46,7 @@ _Items = Sequence[SceneItem | FinishedItem]
 # A metric with any other need may read what the seal does not know of.
 _ACCOUNTED_FOR = (
     (Needs.NO_REFERENCE | Needs.SPEECH_AND_NOISE | Needs.NOISE | Needs.WAVEFORM | Needs.WHOLE_SIGNALS)
-    | (Needs.LEVEL | Needs.LEVEL_IF_KNOWN | Needs.DIGITAL_LEVEL | Needs.TWO_EARS | Needs.STEREO)
+    | (Needs.LEVEL | Needs.LEVEL_IF_KNOWN | Needs.TWO_EARS | Needs.STEREO)
     | (Needs.AUDIOGRAM | Needs.FIBRES | Needs.PHONEMES | Needs.TRANSCRIPT | Needs.DIGITAL_LEVEL)
 )
 
@@ -60,6 +60,7 @@ class Seal:
         self._table, self._file = table, cache / f"{table.stem}.seal"
         self._items, self._metrics, self._inputs = items, metrics, ""
         self.extra_columns = [*items[0].labels, "stimulus_hash"]
+        self._outputs_before = self._outputs()
         with suppress(EarbenchError, OSError):
             self._inputs = _Digests().of(
                 [items, metrics, options, [_read_by_name(item, metrics) for item in items], _software()]
@@ -70,18 +71,22 @@ class Seal:
         if not (self._inputs and self._file.is_file()):
             return None
         with alone_with_table(self._table):
-            is_whole = not journal_file(self._table).exists() and self._file.read_bytes() == self._digest()
-            return self._read() if is_whole else None
+            is_same = self._file.read_bytes() == self._digest(self._outputs_before)
+            return self._read() if is_same and not journal_file(self._table).exists() else None
 
     def put_on(self, scores: pd.DataFrame) -> None:
         """A table with a row that is to be tried again gets no seal. An SNR in quiet will never have a value."""
         of_noise = [row for metric in self._metrics if Needs.NOISE in metric.needs for row in metric.rows]
         has_no_value = scores["metric"].isin(of_noise) & (scores.get("snr_db") == math.inf)
-        if self._inputs and ((scores["fingerprint"] != "") | has_no_value).all():
-            # Another command may have come between, and a read-only study caches nothing.
-            with suppress(EarbenchError, OSError), alone_with_table(self._table):
-                if scores.equals(self._read()):
-                    write_whole(self._file, self._digest())
+        if not (self._inputs and ((scores["fingerprint"] != "") | has_no_value).all()):
+            return
+        outputs = self._outputs()
+        if any(not holds and self._outputs_before.get(name, True) for name, holds in outputs.items()):
+            return  # A file of the user's was edited during the run.
+        # Another command may have come between, and a read-only study caches nothing.
+        with suppress(EarbenchError, OSError), alone_with_table(self._table):
+            if scores.equals(self._read()):
+                write_whole(self._file, self._digest(outputs))
 
     def _read(self) -> pd.DataFrame | None:
         columns, labels = all_columns(self.extra_columns), {item.name: item.labels for item in self._items}
@@ -92,10 +97,12 @@ class Seal:
             table[label] = [labels.get(name, {}).get(label) for name in table["item"]]
         return write_scores(table.reindex(columns=columns).itertuples(index=False), None, columns)
 
-    def _digest(self) -> bytes:
-        # A user's algorithm may be random, so its scores hold only while its output is kept.
+    def _outputs(self) -> dict[str, bool]:
+        """A user's algorithm may be random, so its scores hold only while its output is kept."""
         caches = {r.cache for item in self._items for r in item.renderings.values() if r.condition.foreign}
-        outputs = [usable_in(cache) for cache in sorted(filter(None, caches))]
+        return dict(each for cache in sorted(filter(None, caches)) for each in outputs_in(cache).items())
+
+    def _digest(self, outputs: Mapping[str, bool]) -> bytes:
         return _Digests().of([self._inputs, self._table, outputs]).encode()
 
 
