@@ -1,5 +1,6 @@
 """Errors that are the user's to mend, and the wording that they share."""
 
+import json
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -36,17 +37,32 @@ class MissingExtraError(EarbenchError):
 
 def how_to_install(extra: str) -> str:
     """The remedy for a missing extra, on this computer and with this Python."""
-    command = f'pip install ".[{extra}]"'
+    source = _installed_from()
+    run, target = (
+        ("run", f"earbench[{extra}] @ {source}") if source else ("in earbench's folder, run", f".[{extra}]")
+    )
+    command = f'{run}: pip install "{target}"'
     if extra == "lab" and (python := python_for_psychopy()):
         launcher = f"py -{python}" if sys.platform == "win32" else f"python{python}"
         return (
             f"Its PsychoPy cannot be installed here with Python {sys.version_info[0]}.{sys.version_info[1]}. "
             f"Install Python {python}, and activate a virtual environment made with `{launcher} -m venv lab-env`. "
-            f"Then, in earbench's folder, run: {command}"
+            f"Then {command}"
         )
     first = "Installing it takes a C compiler. " if extra in ("pesq", "pesqc2") else ""
     then = f"\nThen run: {_BUILD_PESQC2}" if extra == "pesqc2" else ""
-    return f"{first}In earbench's folder, run: {command}{then}"
+    return f"{first}{command[0].upper()}{command[1:]}{then}"
+
+
+def _installed_from() -> str:
+    """The address of the wheel or the commit, as the installer noted it (PEP 610). Empty for a folder."""
+    from importlib.metadata import distributions
+
+    noted = (each.read_text("direct_url.json") for each in distributions(name="earbench"))
+    origin = json.loads(next(noted, None) or "{}")
+    if vcs := origin.get("vcs_info"):
+        return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    return origin["url"] if "archive_info" in origin else ""
 
 
 def python_for_psychopy() -> str:

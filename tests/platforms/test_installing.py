@@ -1,6 +1,7 @@
 """What is asked of pip on each platform. tools/resolve_wheels.py checks that the wheels exist."""
 
 import importlib.util
+import json
 import tomllib
 from itertools import product
 from pathlib import Path
@@ -49,6 +50,26 @@ def test_where_lab_leaves_out_psychopy_the_message_names_a_python_that_has_it(co
     message, newest = str(MissingExtraError("A session", "lab")), max(filter(has_psychopy, range(11, 15)))
     assert (f"Install Python 3.{newest}," in message) != has_psychopy(minor)
     assert message.endswith('pip install ".[lab]"')
+
+
+@pytest.mark.parametrize(
+    ("origin", "source"),
+    [
+        (
+            {"url": "file:///lab/earbench-1-py3-none-any.whl", "archive_info": {}},
+            "file:///lab/earbench-1-py3-none-any.whl",
+        ),
+        (
+            {"url": "file:///lab/clone", "vcs_info": {"vcs": "git", "commit_id": "ab12"}},
+            "git+file:///lab/clone@ab12",
+        ),
+    ],
+)
+def test_an_extra_comes_from_the_same_wheel_or_commit(origin, source, tmp_path, monkeypatch):
+    (tmp_path / "earbench-1.dist-info").mkdir()
+    (tmp_path / "earbench-1.dist-info/direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert errors.how_to_install("web") == f'Run: pip install "earbench[web] @ {source}"'
 
 
 @pytest.fixture
