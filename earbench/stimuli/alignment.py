@@ -50,13 +50,33 @@ def measure_delay(*, reference: Signal, processed: Signal, expected: int | None 
     A vocoder or a frequency shift leaves no waveform in common; then the band envelopes give the delay, in
     whole milliseconds. Silence, and signals that share not even their envelopes, have a delay of 0.
     """
+    return _delay(reference, processed, _strength(reference, processed), expected)
+
+
+def measure_delays(
+    *, reference: Signal, processed: Signal, expected: int | None
+) -> tuple[Delay, list[Delay]]:
+    """The delay of all channels together, and of each. A single channel meets each channel of the other signal."""
+    total, own = np.zeros(1, "f4"), []
+    for index in range(max(len(reference.channels), len(processed.channels))):
+        ours, theirs = (signal.channel(index % len(signal.channels)) for signal in (reference, processed))
+        strength = _strength(ours, theirs)
+        own.append(_delay(ours, theirs, strength, expected))
+        total = np.add(strength, total, out=strength)
+    return _delay(reference, processed, total, expected) if len(own) > 1 else own[0], own
+
+
+def _strength(reference: Signal, processed: Signal) -> np.ndarray:
     if reference.rate_hz != processed.rate_hz:
         raise ValueError(f"The rates differ: {reference.rate_hz} and {processed.rate_hz} Hz.")
     if not (np.isfinite(reference.pascals).all() and np.isfinite(processed.pascals).all()):
         raise EarbenchError("No delay can be found in a signal that holds NaN or infinity.")
+    return strength_by_delay(reference.pascals, processed.pascals, reference.rate_hz)
+
+
+def _delay(reference: Signal, processed: Signal, strength: np.ndarray, expected: int | None) -> Delay:
     if not (reference.pascals.any() and processed.pascals.any()):
         return Delay(0, "nothing")
-    strength = strength_by_delay(reference.pascals, processed.pascals, reference.rate_hz)
     peak = int(np.argmax(strength))
     delay = peak if peak < processed.sample_count else peak - len(strength)
     away = np.arange(*(round(seconds * reference.rate_hz) for seconds in _SURROUNDINGS_S))
@@ -90,7 +110,7 @@ def strength_by_delay(reference: np.ndarray, processed: np.ndarray, rate_hz: int
     It is put together from the correlations of parts, whose transforms are quicker and need far less memory.
     """
     (our_channels, our_count), (their_channels, their_count) = reference.shape, processed.shape
-    longest = max(our_count, their_count)
+    longest = max(our_count, their_count, 1)
     part = scipy.fft.next_fast_len(-(-longest // (_PARTS if longest < _LONG else _PARTS_OF_LONG)), real=True)
     width = max(round(_SMOOTHING_HZ * 2 * part / rate_hz), 1)
     strength = np.zeros((-(-our_count // part) - (-their_count // part), part), "f4")
@@ -99,7 +119,7 @@ def strength_by_delay(reference: np.ndarray, processed: np.ndarray, rate_hz: int
         if our_channels == their_channels
         else product(reference, processed)
     )
-    for ours, theirs in pairs:
+    for ours, theirs in pairs if our_count and their_count else ():
         _add_strength(_whitened(ours, part, width), _whitened(theirs, part, width), strength)
     return strength.ravel()
 
@@ -155,7 +175,7 @@ def _envelope_delay(reference: Signal, processed: Signal) -> tuple[float, float]
 
 def band_envelopes(signal: Signal, hop: int) -> Samples:
     """Return compressed envelopes of length 1, shaped (bands, frames), without their slow trend."""
-    length = round(_ENVELOPE_FRAME_S * signal.rate_hz)
+    length = scipy.fft.next_fast_len(round(_ENVELOPE_FRAME_S * signal.rate_hz), real=True)
     padded = np.pad(signal.pascals / np.abs(signal.pascals).max(), ((0, 0), (0, length)))
     frames = sliding_window_view(padded, length, axis=1)[:, ::hop]
     band_of_bin = np.digitize(scipy.fft.rfftfreq(length, 1 / signal.rate_hz), _ENVELOPE_EDGES_HZ)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.stimuli.alignment import Delay, measure_delay
+from earbench.stimuli.alignment import Delay, measure_delay, measure_delays
 from earbench.stimuli.delay_course import Course, follow_delay
 from earbench.stimuli.signal import Signal
 
@@ -61,19 +61,18 @@ def time_output(
     count = max(len(fed.channels), len(output.channels))
     if len(fed.channels) not in (1, count) or len(output.channels) not in (1, count):
         raise EarbenchError(f"{len(fed.channels)} channels went in, and {len(output.channels)} came out.")
-    overall = measure_delay(reference=fed, processed=output, expected=declared)
     guide = speech if speech and len(fed.channels) > 1 else fed
     if stretch:
         guide = guide.excerpt(*stretch).excerpt(-stretch[0], stretch[1])
+    overall, each = measure_delays(reference=guide, processed=output, expected=declared)
+    if guide is not fed:
+        overall = measure_delay(reference=fed, processed=output, expected=declared)
     delays, courses = [], []
-    for index in range(count):
+    for index, own in enumerate(each):
         ours, theirs = (s.channel(index % len(s.channels)) for s in (guide, output))
-        delay = overall
-        if count > 1 or stretch:
-            own = measure_delay(reference=ours, processed=theirs, expected=declared)
-            is_exact = own.shown_by == "waveform" and count > 1
-            if is_exact or not _is_near(own, overall.samples, rate_hz) or overall.shown_by == "nothing":
-                delay = own
+        is_exact = own.shown_by == "waveform" and count > 1
+        is_own = is_exact or not _is_near(own, overall.samples, rate_hz) or overall.shown_by == "nothing"
+        delay = own if is_own else overall
         if declared is not None and delay.shown_by != "waveform" and _is_near(delay, declared, rate_hz):
             delay = delay._replace(samples=declared)
         course = follow_delay(ours, theirs, delay.samples)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
-from scipy.signal import resample_poly
+from scipy.signal import resample, resample_poly
 
 import earbench
 from earbench.errors import EarbenchError
@@ -147,3 +147,14 @@ def test_files_are_aligned_and_share_their_reference(speech, write, tmp_path, mo
     assert set(table["channel"]) == {"binaural"}
     assert "two channels" in table["problem"][2]
     assert len(prepared) == 1
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "count"), [(r, n) for r in (8000, 16000, 44100) for n in range(4000, 4005)]
+)
+def test_sentences_are_converted_as_scipy_does(rate_hz, count):
+    samples = np.random.default_rng(count).normal(size=(2, count))
+    converted = envelopes.at_model_rate(Signal(samples, rate_hz))
+    np.testing.assert_allclose(
+        converted.pascals, resample(samples, converted.sample_count, axis=1), atol=1e-12
+    )

@@ -18,10 +18,16 @@ def at_model_rate(sound: Signal) -> Signal:
     """
     if sound.rate_hz == RATE_HZ or sound.duration_s > _LONGEST_BY_FOURIER_S:
         return sound.resampled(RATE_HZ)
-    return Signal(
-        scipy.signal.resample(sound.pascals, int(sound.sample_count * (RATE_HZ / sound.rate_hz) + 1), axis=1),
-        RATE_HZ,
-    )
+    count = int(sound.sample_count * (RATE_HZ / sound.rate_hz) + 1)
+    # The two ears share one complex transform, which is slow for most lengths.
+    spectrum = scipy.fft.fft(sound.pascals[0] + 1j * sound.pascals[1], norm="forward")
+    shorter = min(count, sound.sample_count)
+    bins = np.arange(-(shorter // 2), shorter // 2 + 1)
+    shares = np.where((count > shorter) & (2 * np.abs(bins) == shorter), 0.5, 1)
+    kept = np.zeros(count, complex)
+    np.add.at(kept, bins, spectrum[bins] * shares)
+    ears = scipy.fft.ifft(kept, norm="forward")
+    return Signal([ears.real, ears.imag], RATE_HZ)
 
 
 def band_envelopes(sound: Signal, spoken: NDArray[np.intp]) -> Samples:

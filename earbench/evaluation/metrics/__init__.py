@@ -264,6 +264,7 @@ METRICS: dict[str, Metric] = {
             haspi_hasqi.haspi,
             {"haspi": RowDescription("HASPI", "")},
             source="version 2, Kates and Arehart 2021",
+            revision=2,
             needs=Needs.LEVEL | Needs.AUDIOGRAM,
         ),
         Metric(
@@ -271,6 +272,7 @@ METRICS: dict[str, Metric] = {
             haspi_hasqi.hasqi,
             {"hasqi": RowDescription("HASQI", "")},
             source="version 2, Kates and Arehart 2014",
+            revision=2,
             needs=Needs.LEVEL | Needs.AUDIOGRAM,
         ),
         Metric(
