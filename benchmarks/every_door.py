@@ -191,7 +191,10 @@ NOT_TIMED = {
     "serve": "needs browsers; benchmarks/remote.py times it",
     **dict.fromkeys(("sweep", "check_rig", "walk_rig"), "needs a rig"),
 }
-WARM_UP = ("evaluate", "process", "score haspi,hasqi")
+WARM_UP = (
+    *("evaluate", "process", "processor", "score haspi,hasqi"),
+    *("metrics.haaqi", "metrics.mbstoi", "metrics.nrmse"),
+)
 """They are run once beforehand, so that what numba compiles at first use is not timed."""
 
 
@@ -310,7 +313,7 @@ class Side:
         if process.returncode and not (
             text.startswith("doctor") and process.returncode == 1
         ):  # It found no rig.
-            print(f"  {self.folder.name} failed:", *log.read_text().splitlines()[-1:])
+            print(f"  This failed in {self.folder.name}: {text[:60]!r}.", *log.read_text().splitlines()[-1:])
             return {}
         peak_mb = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
         return {
@@ -367,7 +370,8 @@ def main() -> None:
             sides = Side(folder / "ours", ROOT, size, doors), Side(folder / "release", source, size, doors)
             if stage == "warm-up":
                 for name in WARM_UP:
-                    measured(name, *sides)
+                    for side in sides[: 2 if doors[name].beside == RELEASE else 1]:
+                        side.through(name)
             for name in (name for name in chosen if stage in doors[name].sizes):
                 rows.append(row := {"door": name, "size": stage, **measured(name, *sides)})
                 cells = (f"{row[c]:14.{0 if 'mb' in c else 2}f}" if c in row else f"{'':14}" for c in COLUMNS)

@@ -111,6 +111,8 @@ class _Criterion:
         self.fixed_whitener = whitener_of(fixed.T @ fixed)
         self.least_squares = self.fixed_whitener @ (self.fixed_whitener.T @ (fixed.T @ y))
         y = y - fixed @ self.least_squares
+        if all(np.ptp(term.columns) == 0 for term in terms):
+            self.start = _rough_sds(y, terms, self.df)
         self.random_design = z = layout.design(terms, self.whiteners)
         n_nested = layout.n_blocks * layout.block_size
         nested, crossed = z[:, :n_nested], z[:, n_nested:]
@@ -188,6 +190,21 @@ class _Criterion:
             residual_variance=variance,
             random_effects=np.r_[(absorbed @ effects).ravel(), -effects[: layout.n_crossed]],
         )
+
+
+def _rough_sds(errors: np.ndarray, terms: Sequence[RandomTerm], df: int) -> np.ndarray:
+    """A start for random intercepts, from the means of their levels, coarsest first. It halves the search."""
+    between = np.zeros(len(terms))
+    for place in np.argsort([term.n_levels for term in terms]):
+        codes = terms[place].codes
+        means = (np.bincount(codes, errors) / np.bincount(codes))[codes]
+        between[place], errors = means @ means, errors - means
+    levels = np.array([term.n_levels for term in terms])
+    if df < 2 * levels.sum() or errors @ errors < 1e-4 * between.sum():
+        return np.ones(len(terms))
+    residual = errors @ errors / (df - levels.sum())
+    # The criterion is level at zero, so a search from there would never leave it.
+    return np.sqrt(np.maximum((between / residual - levels) / len(errors), 0.01))
 
 
 def _times(factor: "scipy.sparse.sparray", matrix: np.ndarray) -> np.ndarray:

@@ -140,7 +140,7 @@ def t_columns(rows: pd.DataFrame, heading: str, decimals: int) -> dict[str, Any]
     return {
         heading: rows["estimate"].map(lambda estimate: number(estimate, decimals)),
         "Unadjusted 95% CI" if _is_adjusted(rows) else "95% CI": [
-            wording.interval(row.ci_low, row.ci_high, decimals) for row in rows.itertuples()
+            wording.interval(*ends, decimals) for ends in zip(rows["ci_low"], rows["ci_high"], strict=True)
         ],
         **({"Odds ratio": rows["log_odds"].map(odds_ratio)} if "log_odds" in rows else {}),
         **(
@@ -209,10 +209,8 @@ def contrast_tables(
 
     def table(name: str, data: pd.DataFrame, rows: pd.DataFrame, caption: str, *, simple: bool) -> Table:
         places = [
-            f"{factor_name(row.factor)} at {factor_name(row.by)} = {row.by_level}"
-            if simple
-            else factor_name(row.factor)
-            for row in rows.itertuples()
+            f"{factor_name(factor)} at {factor_name(by)} = {level}" if simple else factor_name(factor)
+            for factor, by, level in rows[["factor", "by", "by_level"]].to_numpy().tolist()
         ]
         shown = pd.DataFrame(
             {

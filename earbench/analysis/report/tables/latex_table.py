@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 from earbench.analysis.report.parts import Table
 from earbench.analysis.report.wording import statistic_parts
@@ -111,6 +111,7 @@ def latex_table(table: Table, label: str | None, key: str) -> str:
     return _OPENING + "\n\\clearpage\n".join(map("\n".join, parts)) + "\n"
 
 
+@lru_cache(maxsize=4096)
 def escaped(text: str) -> str:
     """Text as LaTeX that prints it, with places to break a long name."""
     pieces = []
