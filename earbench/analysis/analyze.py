@@ -21,6 +21,7 @@ from earbench.analysis.sections.table_sections import (
     score_sections,
     unscreened_sections,
 )
+from earbench.analysis.statistics.threads import on_one_thread
 from earbench.errors import EarbenchError, listing, suggest
 
 _Names = str | Sequence[str]
@@ -76,6 +77,7 @@ class Analysis:
         return self._page.notebook_html()
 
 
+@on_one_thread()
 def analyze(
     table: str | Path | pd.DataFrame,
     out: str | Path | None = None,

@@ -20,8 +20,10 @@ from earbench.analysis.sections.objective import objective_sections
 from earbench.analysis.sections.outcome import outcome_sections
 from earbench.analysis.sections.time_course import time_course_section
 from earbench.analysis.sections.venues import told_apart
+from earbench.analysis.statistics.threads import on_one_thread
 
 
+@on_one_thread()
 def write_study_report(results: StudyResults, out: Path) -> Path:
     """Write `out`/report.html and return its path.
 

@@ -2,10 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import linalg
+from threadpoolctl import threadpool_info, threadpool_limits
 
+import earbench
 from earbench.analysis.plan import Equivalence, Plan, PlannedContrast
 from earbench.analysis.results import Measure
 from earbench.analysis.sections.conditions import compare_conditions
+from earbench.analysis.statistics import incomplete
 from earbench.analysis.statistics.cells import Design, gather_cells
 from earbench.analysis.statistics.comparison import compare
 from earbench.analysis.statistics.contrasts import contrasts_table
@@ -94,3 +97,14 @@ def test_a_study_with_a_missing_cell_keeps_everyone_and_follows_its_plan(study):
     assert set(tables["contrasts"].data["adjustment"]) == {"bonferroni"}
     assert list(tables["equivalence"].data["verdict"][:3]) == ["not worse", "not worse", "equivalent"]
     assert "Left out here for lack of a value: L0" in tables["friedman"].note
+
+
+def test_a_table_is_analysed_on_one_thread_whatever_is_set(monkeypatch):
+    seen, real = [], incomplete.robust_errors
+    monkeypatch.setattr(
+        incomplete, "robust_errors", lambda *given: seen.extend(threadpool_info()) or real(*given)
+    )
+    table = pd.DataFrame({"listener": list("abcd" * 3), "condition": np.repeat(list("xyz"), 4)})
+    with threadpool_limits(2):
+        earbench.analyze(table.assign(score=np.random.default_rng(0).normal(size=12)).iloc[1:])
+    assert {pool["num_threads"] for pool in seen if pool["user_api"] == "blas"} == {1}

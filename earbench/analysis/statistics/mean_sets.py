@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 import scipy
 
 from earbench.analysis.statistics.linear_model import LinearModel, MarginalMean, marginal_means
@@ -73,7 +72,7 @@ def mixed_sets(model: MixedModel, inference: Inference, subject: str) -> Iterato
     """Means at the levels of another factor are given only where the model lets the two interact."""
     is_small = model.rows[subject].nunique() * len(model.kept) ** 2 <= _MOST_VALUES_KEPT
 
-    def mean_set(factor: str, by: str, by_level: str, counts: pd.Series) -> MeanSet:
+    def mean_set(factor: str, by: str, by_level: str, counts: dict[Any, int]) -> MeanSet:
         levels, at = model.levels[factor], {by: by_level} if by else {}
         rows = np.array([model.weights_at({factor: level, **at}) for level in levels])
         place = (factor, by, by_level, levels)
@@ -98,8 +97,8 @@ def mixed_sets(model: MixedModel, inference: Inference, subject: str) -> Iterato
             test=lambda: of_means().test(scipy.linalg.helmert(len(rows))),
         )
 
-    def counted(factors: list[str]) -> pd.Series:
-        return model.rows.groupby(factors, observed=True)[subject].nunique()
+    def counted(factors: list[str]) -> dict[Any, int]:
+        return model.rows.groupby(factors, observed=True)[subject].nunique().to_dict()
 
     for factor in model.factors:
         yield mean_set(factor, "", "", counted([factor]))

@@ -30,7 +30,7 @@ class CodedTerm:
         parts = (
             codes[at[name]] if name in at else codes.mean(axis=0) for name, codes in self.codings.items()
         )
-        return reduce(np.kron, parts, np.array([scale]))
+        return reduce(np.multiply.outer, parts, np.array([scale])).ravel()
 
 
 def code_terms(terms: Sequence[Term], levels: Mapping[str, list[str]], n_rows: int) -> list[CodedTerm]:
@@ -79,10 +79,9 @@ def model_matrix(
 
 def independent_columns(cross_products: np.ndarray) -> np.ndarray:
     """Mark each column that is not a combination of those before it."""
-    left, kept = cross_products.copy(), np.zeros(len(cross_products), dtype=bool)
-    for column in range(len(left)):
-        if left[column, column] > 1e-11 * cross_products[column, column]:
-            kept[column] = True
-            row = left[column, column:]
-            left[column:, column:] -= np.outer(row, row / row[0])
+    lower, kept = np.zeros_like(cross_products), np.zeros(len(cross_products), dtype=bool)
+    for column in range(len(lower)):
+        left = cross_products[column:, column] - lower[column:, :column] @ lower[column, :column]
+        if left[0] > 1e-11 * cross_products[column, column]:
+            kept[column], lower[column:, column] = True, left / left[0] ** 0.5
     return kept

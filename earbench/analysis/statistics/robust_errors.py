@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-_MOST_VALUES_AT_ONCE = 500_000
+_MOST_VALUES_AT_ONCE = 1_000_000
 _MOST_SUMS = 48
 
 

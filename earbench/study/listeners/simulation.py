@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from earbench import __version__
+from earbench.analysis.statistics.threads import on_one_thread
 from earbench.errors import EarbenchError, MissingExtraError
 from earbench.evaluation.batch.batch_run import say
 from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
@@ -84,6 +85,7 @@ def simulated_panel(study: Study, count: int) -> list[Listener]:
     return people
 
 
+@on_one_thread()
 def _sit(study: Study, tests: Sequence[WithInterludes], listener: str, seed: int) -> None:
     panel, sitting = Panel(study.data, "simulated"), Sitting({"earbench": __version__, "seed": seed})
     is_recorded = any(study.is_recorded(modality, test.core) for test in tests for modality in LABELS)

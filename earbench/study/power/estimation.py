@@ -12,6 +12,7 @@ import scipy
 from earbench.analysis.statistics.adjustment import ADJUSTMENTS
 from earbench.analysis.statistics.cells import is_crossed
 from earbench.analysis.statistics.contrasts import MOST_LEVELS_COMPARED
+from earbench.analysis.statistics.threads import on_one_thread
 from earbench.errors import EarbenchError, listing, suggest
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.listening.test_types.power_model import CROSSED, PowerModel
@@ -54,6 +55,7 @@ class Power(ShownInNotebook):
     examples: list[str]
 
 
+@on_one_thread()
 def power(
     study: str | Path,
     *,
