@@ -46,9 +46,7 @@ UsersFile = Annotated[Path, AfterValidator(_existing_file)]
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

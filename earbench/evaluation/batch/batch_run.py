@@ -21,6 +21,7 @@ from earbench.evaluation.metrics import METRICS, Metric, Needs
 from earbench.evaluation.scoring.file_items import FileItem
 from earbench.evaluation.scoring.items import Item
 from earbench.evaluation.scoring.output_scorer import Options, Row
+from earbench.progress import say
 
 MOST_SCORES = 2_000_000
 _SAVE_EVERY_S = 1.0
@@ -66,11 +67,6 @@ def run_batch(
                 say(f"Stopped: {out} is not complete. The same command goes on from here.")
             raise
         return ledger.save()
-
-
-def say(text: str) -> None:
-    """Tell the user something beside the progress bar."""
-    Console(stderr=True).print(text, markup=False, highlight=False, soft_wrap=True)
 
 
 def _is_one_safe_pair(items: Sequence[Item], metrics: Sequence[Metric]) -> bool:

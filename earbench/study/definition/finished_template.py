@@ -10,10 +10,10 @@ from string import Template
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.scoring.given_sounds import named_paths
 from earbench.evaluation.scoring.requirements import check_level
 from earbench.listening.test_types.mushra import MOST_SIGNALS, PASS_EDGES_HZ
+from earbench.progress import say
 from earbench.stimuli.anchors import lowest_rate_hz
 from earbench.stimuli.finished import REFERENCE
 from earbench.study.definition.finished_audio import FinishedAudio

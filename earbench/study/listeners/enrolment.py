@@ -10,11 +10,11 @@ from filelock import FileLock
 
 from earbench.analysis.plan import PURE_TONE_AVERAGES
 from earbench.errors import EarbenchError, listing, suggest
-from earbench.evaluation.batch.batch_run import say
 from earbench.listening.listener import Listener
 from earbench.listening.session.panel import Member, Panel, Unreadable, pool_for
 from earbench.listening.session.store import Enrolment, Store
 from earbench.listening.test_types.interludes import WithInterludes
+from earbench.progress import say
 from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.audiogram_input import GivenHearing, read_hearing
 from earbench.stimuli.fibres import NORMAL_FIBRES, GivenFibres

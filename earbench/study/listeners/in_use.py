@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.batch.batch_run import say
+from earbench.progress import say
 from earbench.study.definition.study import Study
 
 LONGEST_WAIT_S = 30.0

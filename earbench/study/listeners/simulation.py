@@ -7,7 +7,6 @@ from pathlib import Path
 from earbench import __version__
 from earbench.analysis.statistics.threads import on_one_thread
 from earbench.errors import EarbenchError, MissingExtraError
-from earbench.evaluation.batch.batch_run import say
 from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
 from earbench.listening.front_ends.simulated.timed_listener import TimedListener
 from earbench.listening.listener import Listener
@@ -15,6 +14,7 @@ from earbench.listening.session.panel import Panel
 from earbench.listening.session.session import Session, Sitting
 from earbench.listening.session.store import Enrolment, Store
 from earbench.listening.test_types.interludes import WithInterludes
+from earbench.progress import say
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study

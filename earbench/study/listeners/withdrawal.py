@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from earbench.errors import EarbenchError, listing
-from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.batch.scores_file import erase_listener
 from earbench.files import PARTIAL_FILES
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.session.store import Store
+from earbench.progress import say
 from earbench.study.definition.study import Study
 from earbench.study.listeners.in_use import alone_with_study
 from earbench.study.listeners.recruiting import Recruiting

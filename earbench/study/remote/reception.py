@@ -10,7 +10,6 @@ from filelock import Timeout
 from pydantic import Field
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.batch.batch_run import say
 from earbench.listening.front_ends.browser.attention import HEARD_AFTER_S
 from earbench.listening.front_ends.browser.browser_sitting import BrowserSitting, Shared
 from earbench.listening.front_ends.browser.views import (
@@ -28,6 +27,7 @@ from earbench.listening.session.panel import Panel
 from earbench.listening.session.render_ahead import Renderer
 from earbench.listening.session.session import Sitting
 from earbench.listening.session.store import Store, now
+from earbench.progress import say
 from earbench.study.definition.study import Study
 from earbench.study.listeners.protocol import Protocol
 from earbench.study.listeners.recruiting import PARTICIPANT, Recruiting

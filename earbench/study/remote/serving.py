@@ -15,9 +15,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from earbench.errors import EarbenchError, MissingExtraError
-from earbench.evaluation.batch.batch_run import say
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.session.render_ahead import Renderer
+from earbench.progress import say
 from earbench.study.definition.listening_tests import listening_tests
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import refuse_unrecorded_changes, refuse_what_cannot_go_on

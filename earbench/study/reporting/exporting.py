@@ -5,13 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.scoring.output_scorer import problem_of
 from earbench.files import is_device_name
 from earbench.listening.session.panel import Member, Panel, Unreadable, pool_for
 from earbench.listening.test_types.base import Tables, TestType
 from earbench.listening.test_types.headphones import HEADPHONE_CHECK
 from earbench.listening.test_types.registry import TEST_TYPES
+from earbench.progress import say
 from earbench.study.definition.study import Study
 from earbench.study.listeners.amendments import amendments_of
 from earbench.study.listeners.in_use import using_listeners

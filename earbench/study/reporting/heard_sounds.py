@@ -7,7 +7,6 @@ from dataclasses import fields
 from typing import Any, TypeVar
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.batch.batch_run import say
 from earbench.listening.front_ends.simulated.simulated_listener import SimulatedListener
 from earbench.listening.listener import Listener
 from earbench.listening.own_conditions import having_learned
@@ -16,7 +15,7 @@ from earbench.listening.session.panel import Member
 from earbench.listening.session.store import as_known_from
 from earbench.listening.test_types.interludes import WithInterludes
 from earbench.listening.trials import History, Kind, Prepared, Record, Trial
-from earbench.progress import with_progress
+from earbench.progress import say, with_progress
 from earbench.stimuli.signal import Signal
 from earbench.study.definition.study import Study
 from earbench.study.listeners.simulation import stand_in_panel

@@ -14,10 +14,10 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter
 
 from earbench.errors import EarbenchError, listing
-from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.batch.scores_file import listeners_in
 from earbench.files import refuse_if_in_use, write_whole
 from earbench.listening.session.panel import code_for
+from earbench.progress import say
 from earbench.study.definition.study import Study
 from earbench.study.listeners.in_use import taking_turns, unless_read_only, using_listeners
 

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from earbench.errors import EarbenchError
-from earbench.evaluation.batch.batch_run import say
 from earbench.evaluation.scoring.requirements import check_level
 from earbench.files import digest_of, is_device_name
 from earbench.listening.session.panel import Panel, pool_for
 from earbench.listening.test_types.interludes import WithInterludes
+from earbench.progress import say
 from earbench.stimuli.audio_files import UNIT_FULL_SCALE_DB_SPL, read_audio, write_audio
 from earbench.stimuli.processors.user import EXCHANGE_FULL_SCALE_DB_SPL
 from earbench.stimuli.signal import db_spl_of

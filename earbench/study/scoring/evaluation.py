@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from earbench.errors import EarbenchError, listing
-from earbench.evaluation.batch.batch_run import run_batch, say
+from earbench.evaluation.batch.batch_run import run_batch
 from earbench.evaluation.batch.scores_file import earlier_file, is_intact
 from earbench.evaluation.metrics import Metric, Needs
 from earbench.evaluation.scoring.finished_items import FinishedItem
@@ -15,6 +15,7 @@ from earbench.evaluation.scoring.named_audiograms import Audiograms, each_of
 from earbench.evaluation.scoring.output_scorer import Options
 from earbench.evaluation.scoring.scene_items import SceneItem, renderings_for
 from earbench.listening.session.panel import Pool
+from earbench.progress import say
 from earbench.stimuli.audiogram_input import read_hearing
 from earbench.stimuli.pipeline import Condition
 from earbench.study.definition.study import Study
