@@ -35,7 +35,7 @@ def test_errors_are_counted_against_the_transcript_or_else_the_reference(write, 
     assert row["value"] == 0 and "hears in the reference" in row["note"]
     assert f"{TINY} {find_whisper(TINY, 'en', tmp_path).revision[:12]}" in row["version"]
     # One word is changed, one is left out and one is added.
-    clean.with_suffix(".txt").write_text("BRING THE RED FOLDER, TO THE MEETING\nON THURSDAY NEXT")
+    clean.with_suffix(".txt").write_text("BRING THE (RED FOLDER), TO THE MEETING\nON THURSDAY NEXT")
     row = scored()
     assert row["value"] == pytest.approx(30) and "the transcript. Errors: 3 in 10 words" in row["note"]
 
@@ -135,9 +135,18 @@ def test_a_transcript_loses_timits_numbers_and_may_not_hold_times(tmp_path):
     (tmp_path / "SA1.TXT").write_text("0 46797 She had 2\r\nsuits.\r\n", encoding="utf-16")
     assert transcript_beside(tmp_path / "SA1.WAV.wav") == "She had 2 suits."
     assert transcript_beside(tmp_path / "SA2.wav") is None
+    (tmp_path / "b.txt").write_text("1089-134686-0004 NUMBER TEN\n")
+    assert transcript_beside(tmp_path / "b.flac") == "NUMBER TEN"
     (tmp_path / "a.txt").write_text("0.500000\t1.200000\tword\n")
     with pytest.raises(EarbenchError, match="holds times"):
         transcript_beside(tmp_path / "a.wav")
+
+
+def test_a_recording_may_not_lack_the_transcript_that_its_neighbours_have(tmp_path):
+    for name in ("a.wav", "a.txt", "b.wav"):
+        (tmp_path / name).write_text("Yes")
+    with pytest.raises(EarbenchError, match=r"no transcript, though a\.txt.*Write b\.txt"):
+        transcript_beside(tmp_path / "b.wav")
 
 
 def test_a_study_scores_both_networks_and_takes_its_listeners_hearing(write, tmp_path):

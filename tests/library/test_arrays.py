@@ -38,6 +38,8 @@ def test_every_metric_gives_the_number_of_score_on_files(name, x, y, no_workers)
     stored = stored.loc[stored["metric"] == name, "value"].iloc[-1]
     function = vars(metrics)[name]
     assert function(reference=x, processed=y, rate_hz=16000, **given) == stored
+    if name == "dnsmos":  # It hears a digital level, which a Signal lacks.
+        function = earbench.metric(name, level_dbfs=20 * np.log10(np.sqrt(np.mean(y**2))))
     signal = Signal(PASCALS_AT_100_DB * y.T, 16000)
     assert function(reference="x.wav", processed=signal, **given) == pytest.approx(stored, abs=1e-5)
     hearing = earbench.read_hearing(given["audiogram"])

@@ -84,9 +84,9 @@ def _overall(outcome: Benefits) -> str:
     kind = "difference" if outcome.standings.measure.higher_is_better is None else "benefit"
     if UNCLEAR in by_verdict:
         names = _where(factor, *by_verdict[UNCLEAR].index, last="or")
-        clauses.append(
-            f"was not clearly different {names}" if clear else f"did not differ clearly: {sizes(UNCLEAR)}"
-        )
+        # Where less is better, a bare sign would read as the opposite change.
+        told = "a benefit of " * (outcome.standings.measure.higher_is_better is False) + sizes(UNCLEAR)
+        clauses.append(f"was not clearly different {names}" if clear else f"did not differ clearly: {told}")
     if "same" in by_verdict:
         clauses.append(f"was the same {_where(factor, *by_verdict['same'].index)}")
     if UNTESTED in by_verdict:

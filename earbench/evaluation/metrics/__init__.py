@@ -251,7 +251,8 @@ METRICS: dict[str, Metric] = {
             "wer",
             wer.wer,
             {"wer": RowDescription("Word error rate", "%", higher_is_better=False)},
-            source="of the recogniser Whisper, Radford et al. 2023, at most 100 % for each item",
+            source="of the recogniser Whisper, Radford et al. 2023, at most 100 % for each item, against the "
+            "transcripts or, where there are none, what it hears in the reference",
             needs=Needs.WHOLE_SIGNALS | Needs.TRANSCRIPT,
             ignores_gain=True,
             package="transformers",

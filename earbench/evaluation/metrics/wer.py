@@ -92,7 +92,8 @@ def _spoken_words(reference: Signal, whisper: Whisper, transcript: str | None) -
         raise EarbenchError(
             "The transcript holds digits, which are understood only in English. Spell them out."
         )
-    if words := whisper.words_of(transcript):
+    # Whisper's rules drop what stands in parentheses, which in its own texts are remarks on the sound.
+    if words := whisper.words_of(transcript.replace("(", " ").replace(")", " ")):
         return words
     raise EarbenchError("The transcript holds no words. Write what the reference says, or remove it.")
 
