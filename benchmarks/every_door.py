@@ -5,7 +5,7 @@ Usage: python benchmarks/every_door.py [DOOR ...] [--sizes small large] [--seed 
 A DOOR is a name from the first column, or a pattern such as 'metrics.*'. A command stands for the function of its
 name, as it only calls that. The seed draws the speech, the noise and the tables. Memory is that of the largest
 process. A ratio above 1 means that earbench is the faster. It fails if a door has no entry or does not run.
-Run it on idle cores, under Linux or macOS. The peers of HASPI, HASQI and MBSTOI need
+Run it on idle cores, under Linux or macOS. The peers of HASPI, HASQI, HAAQI and MBSTOI need
 `pip install --no-deps pyclarity pyyaml`, and that of DNSMOS needs `pip install librosa requests`.
 """
 
@@ -108,6 +108,7 @@ PEERS = {
     "pesq_nb": "import pesq; pesq.pesq(rate_hz, x, y, 'nb')",
     "haspi": N3 + "from clarity.evaluator import haspi; haspi.haspi_v2(x, rate_hz, y, rate_hz, n3, 100)",
     "hasqi": N3 + "from clarity.evaluator import hasqi; hasqi.hasqi_v2(x, rate_hz, y, rate_hz, n3, 1, 100)",
+    "haaqi": N3 + "from clarity.evaluator import haaqi; haaqi.haaqi_v1(x, rate_hz, y, rate_hz, n3, 1, 100)",
     "mbstoi": "from clarity.evaluator.mbstoi import mbstoi; mbstoi(x, x, y, (x + y) / 2, rate_hz)",
 }
 HEARING = "--audiogram N3 --full-scale-db-spl 100"

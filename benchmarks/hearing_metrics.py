@@ -1,7 +1,7 @@
 """`earbench score` beside a plain loop over pyclarity, each as a whole process on one core, on real speech and music.
 
 Usage: python benchmarks/hearing_metrics.py [--pairs 96] [--metrics haspi,hasqi,haaqi,mbstoi] [--peer-every 7]
-       python benchmarks/hearing_metrics.py --minutes 15 [--rate-hz 48000]
+       python benchmarks/hearing_metrics.py --minutes 15 --metrics haspi,hasqi,haaqi [--rate-hz 48000]
 
 Each pair has its own reference. It needs `pip install --no-deps pyclarity pyyaml`, and fails if a difference or a
 ratio of CPU times misses its target. pyclarity takes five minutes for each metric; with `--peer-every N` it scores

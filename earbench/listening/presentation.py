@@ -12,10 +12,10 @@ from earbench.stimuli.alignment import find_delay
 from earbench.stimuli.delay_course import Course
 from earbench.stimuli.finished import REFERENCE, FinishedScene, own_file
 from earbench.stimuli.levels import loudness_db
-from earbench.stimuli.output_timing import describe_change, has_exact_delay, time_output
+from earbench.stimuli.output_timing import TAIL_S, describe_change, has_exact_delay, time_output
 from earbench.stimuli.pipeline import Condition, Stimulus, render, run_chain
 from earbench.stimuli.processors.base import Context, Processor
-from earbench.stimuli.scene import TAIL_S, Scene
+from earbench.stimuli.scene import Scene
 from earbench.stimuli.signal import Signal
 
 LoudnessPolicy = Literal["matched", "as_processed"]

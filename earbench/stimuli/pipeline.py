@@ -14,10 +14,11 @@ from earbench import __version__
 from earbench.errors import EarbenchError
 from earbench.stimuli.audiogram import Hearing
 from earbench.stimuli.finished import FinishedFiles, own_file
+from earbench.stimuli.output_timing import TAIL_S
 from earbench.stimuli.processors.base import BandProcessor, Context, Processor, Unprocessed, run_in_one_bank
 from earbench.stimuli.processors.device import RealDevice
 from earbench.stimuli.processors.user import UsersCode
-from earbench.stimuli.scene import TAIL_S, Scene
+from earbench.stimuli.scene import Scene
 from earbench.stimuli.signal import Signal
 from earbench.stimuli.spatial.receivers import MICROPHONES, Pickup, as_heard, at_receivers, picked
 from earbench.stimuli.stimulus_cache import folder_in, keep, kept

@@ -34,9 +34,9 @@ def test_every_metric_gives_the_number_of_score_on_files(name, x, y, no_workers)
     soundfile.write("x.wav", x, 16000, "DOUBLE")
     soundfile.write("y.wav", y, 16000, "DOUBLE")
     given = {"audiogram": "left=N2; right=N4", "full_scale_db_spl": 100}
-    stored = earbench.score(reference="x.wav", processed="y.wav", metrics=name, **given)
+    function = earbench.metric(name, model="openai/whisper-tiny") if name == "wer" else vars(metrics)[name]
+    stored = earbench.score(reference="x.wav", processed="y.wav", metrics=function, **given)
     stored = stored.loc[stored["metric"] == name, "value"].iloc[-1]
-    function = vars(metrics)[name]
     assert function(reference=x, processed=y, rate_hz=16000, **given) == stored
     if name == "dnsmos":  # It hears a digital level, which a Signal lacks.
         function = earbench.metric(name, level_dbfs=20 * np.log10(np.sqrt(np.mean(y**2))))
