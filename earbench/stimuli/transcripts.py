@@ -15,7 +15,7 @@ _TIMED_LINE = re.compile(r"(?m)^\d+[.,]\d+\t\d+[.,]\d+\t|\d -->")
 
 def transcript_beside(recording: Path) -> str | None:
     """The words in the file that has the recording's name and the extension .txt, if there is one."""
-    if not (file := file_beside(recording, (".txt", ".TXT"), "words")):
+    if not (file := _file_of(recording)):
         if other := _a_transcript_in(recording.parent, recording.parent.stat().st_mtime_ns):
             raise EarbenchError(
                 f"{recording} has no transcript, though {other.name} lies beside it. Rates with and without one "
@@ -36,6 +36,9 @@ def transcript_beside(recording: Path) -> str | None:
 
 @lru_cache(64)
 def _a_transcript_in(folder: Path, _changed_ns: int) -> Path | None:
-    files = sorted(folder.iterdir())
-    recorded = {file.stem for file in files if file.suffix.lower() in AUDIO_SUFFIXES}
-    return next((file for file in files if file.suffix.lower() == ".txt" and file.stem in recorded), None)
+    recordings = (file for file in sorted(folder.iterdir()) if file.suffix.lower() in AUDIO_SUFFIXES)
+    return next(filter(None, map(_file_of, recordings)), None)
+
+
+def _file_of(recording: Path) -> Path | None:
+    return file_beside(recording, (".txt", ".TXT"), "words")

@@ -142,8 +142,9 @@ def test_a_transcript_loses_timits_numbers_and_may_not_hold_times(tmp_path):
         transcript_beside(tmp_path / "a.wav")
 
 
-def test_a_recording_may_not_lack_the_transcript_that_its_neighbours_have(tmp_path):
-    for name in ("a.wav", "a.txt", "b.wav"):
+@pytest.mark.parametrize("neighbour", ["a.wav", "a.WAV.wav"])
+def test_a_recording_may_not_lack_the_transcript_that_its_neighbours_have(neighbour, tmp_path):
+    for name in (neighbour, "a.txt", "b.wav"):
         (tmp_path / name).write_text("Yes")
     with pytest.raises(EarbenchError, match=r"no transcript, though a\.txt.*Write b\.txt"):
         transcript_beside(tmp_path / "b.wav")
