@@ -56,14 +56,22 @@ def measure_delay(*, reference: Signal, processed: Signal, expected: int | None 
 def measure_delays(
     *, reference: Signal, processed: Signal, expected: int | None
 ) -> tuple[Delay, list[Delay]]:
-    """The delay of all channels together, and of each. A single channel meets each channel of the other signal."""
+    """The delay of all channels together, and of each, from one correlation of each of `channel_pairs`."""
     total, own = np.zeros(1, "f4"), []
-    for index in range(max(len(reference.channels), len(processed.channels))):
-        ours, theirs = (signal.channel(index % len(signal.channels)) for signal in (reference, processed))
+    for ours, theirs in channel_pairs(reference, processed):
         strength = _strength(ours, theirs)
         own.append(_delay(ours, theirs, strength, expected))
         total = np.add(strength, total, out=strength)
     return _delay(reference, processed, total, expected) if len(own) > 1 else own[0], own
+
+
+def channel_pairs(reference: Signal, processed: Signal) -> list[tuple[Signal, Signal]]:
+    """Channel by channel. A single channel meets each channel of the other signal."""
+    our_count, their_count = len(reference.channels), len(processed.channels)
+    return [
+        (reference.channel(index % our_count), processed.channel(index % their_count))
+        for index in range(max(our_count, their_count))
+    ]
 
 
 def _strength(reference: Signal, processed: Signal) -> np.ndarray:
@@ -114,12 +122,14 @@ def strength_by_delay(reference: np.ndarray, processed: np.ndarray, rate_hz: int
     part = scipy.fft.next_fast_len(-(-longest // (_PARTS if longest < _LONG else _PARTS_OF_LONG)), real=True)
     width = max(round(_SMOOTHING_HZ * 2 * part / rate_hz), 1)
     strength = np.zeros((-(-our_count // part) - (-their_count // part), part), "f4")
+    if not (our_count and their_count):
+        return strength.ravel()
     pairs = (
         zip(reference, processed, strict=True)
         if our_channels == their_channels
         else product(reference, processed)
     )
-    for ours, theirs in pairs if our_count and their_count else ():
+    for ours, theirs in pairs:
         _add_strength(_whitened(ours, part, width), _whitened(theirs, part, width), strength)
     return strength.ravel()
 
@@ -147,9 +157,8 @@ def _support(reference: Signal, processed: Signal, delay: int) -> float:
     A vocoder's peak comes from one burst or one vowel, and a true one from all along the signal.
     """
     supports = [0.0]
-    for index in range(max(len(reference.channels), len(processed.channels))):
-        ours, theirs = (signal.pascals[index % len(signal.channels)] for signal in (reference, processed))
-        blocks = compare_blocks(ours, theirs, reference.rate_hz, delay)
+    for ours, theirs in channel_pairs(reference, processed):
+        blocks = compare_blocks(ours.pascals[0], theirs.pascals[0], reference.rate_hz, delay)
         scores = blocks.agreement()[blocks.is_loud]
         if len(scores):
             kept = np.sort(scores * np.sign(scores.sum()))[: len(scores) - len(scores) // 5]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.stimuli.alignment import Delay, measure_delay, measure_delays
+from earbench.stimuli.alignment import Delay, channel_pairs, measure_delay, measure_delays
 from earbench.stimuli.delay_course import Course, follow_delay
 from earbench.stimuli.signal import Signal
 
@@ -64,12 +64,14 @@ def time_output(
     guide = speech if speech and len(fed.channels) > 1 else fed
     if stretch:
         guide = guide.excerpt(*stretch).excerpt(-stretch[0], stretch[1])
-    overall, each = measure_delays(reference=guide, processed=output, expected=declared)
-    if guide is not fed:
+    pairs = channel_pairs(guide, output)
+    if guide is fed:
+        overall, each = measure_delays(reference=fed, processed=output, expected=declared)
+    else:
         overall = measure_delay(reference=fed, processed=output, expected=declared)
+        each = [measure_delay(reference=ours, processed=theirs, expected=declared) for ours, theirs in pairs]
     delays, courses = [], []
-    for index, own in enumerate(each):
-        ours, theirs = (s.channel(index % len(s.channels)) for s in (guide, output))
+    for (ours, theirs), own in zip(pairs, each, strict=True):
         is_exact = own.shown_by == "waveform" and count > 1
         is_own = is_exact or not _is_near(own, overall.samples, rate_hz) or overall.shown_by == "nothing"
         delay = own if is_own else overall

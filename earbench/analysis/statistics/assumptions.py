@@ -58,8 +58,7 @@ def _normality(values: np.ndarray, name: str) -> _Rows:
         row = {"check": NORMALITY, "of": name, "among": "", "n": len(values)}
         if len(values) <= MOST_RESIDUALS_TESTED:
             row["statistic"], row["p"] = scipy.stats.shapiro(values / values.std())
-        standard = (values - values.mean()) / values.std()
-        yield row | {"skewness": np.mean(standard**3), "excess_kurtosis": np.mean(standard**4) - 3}
+        yield row | {"skewness": scipy.stats.skew(values), "excess_kurtosis": scipy.stats.kurtosis(values)}
 
 
 def _equal_variances(values: np.ndarray, groups: np.ndarray, name: str, among: str) -> _Rows:

@@ -1,4 +1,7 @@
-"""The word error rate of a speech recogniser that stands in for a listener."""
+"""The word error rate of a speech recogniser that stands in for a listener.
+
+The processors are imported on use, since every metric and every worker loads this module.
+"""
 
 import textwrap
 from dataclasses import replace
@@ -12,9 +15,6 @@ from earbench.evaluation.metrics.segments import cuts_in_pauses, spoken_segments
 from earbench.evaluation.metrics.whisper import LONGEST_S, RATE_HZ, Whisper, find_whisper
 from earbench.evaluation.pairs import Pair, Reading, is_silent, once_per_signal
 from earbench.stimuli.audiogram import Audiogram, Hearing
-from earbench.stimuli.pipeline import run_chain
-from earbench.stimuli.processors.base import Context
-from earbench.stimuli.processors.hearing_loss import HearingLoss, threshold_noise
 from earbench.stimuli.signal import Signal
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def prepared(
 ) -> "Metric":
     """The metric with its model, which is fetched here, before any worker needs it."""
     from earbench.evaluation.metrics import Needs  # That module imports this one.
+    from earbench.stimuli.processors.hearing_loss import HearingLoss
 
     if not isinstance(hearing_loss, bool):
         raise EarbenchError(f"`hearing_loss` of wer is {hearing_loss!r}. Give true or false.")
@@ -115,5 +116,9 @@ def _text_of(sound: Signal, ranges: list[tuple[int, int]], whisper: Whisper) -> 
 
 def _through_loss(sound: Signal, audiogram: Audiogram) -> Signal:
     """The simulation is made for a normal ear. A recogniser has no threshold, so noise must give it one."""
+    from earbench.stimuli.pipeline import run_chain
+    from earbench.stimuli.processors.base import Context
+    from earbench.stimuli.processors.hearing_loss import HearingLoss, threshold_noise
+
     impaired, _ = run_chain([HearingLoss().fitted_to(Hearing(audiogram, audiogram))], sound, Context())
     return impaired.with_pascals(impaired.pascals + threshold_noise(impaired.sample_count, RATE_HZ))

@@ -1,10 +1,9 @@
 """A simulated listener's hidden likings for level and tone colour. They predict nothing about people."""
 
-from functools import lru_cache
-
 import numpy as np
 import scipy
 
+from earbench.evaluation.pairs import once_per_signal
 from earbench.listening.listener import Listener
 from earbench.stimuli.processors.adro import CENTRES_HZ, EDGES_HZ
 from earbench.stimuli.seeds import generator_for
@@ -34,7 +33,7 @@ class SimulatedComfort:
         return float(np.std(_band_levels_db(signal) - _band_levels_db(clean) - self._wanted_gains_db))
 
 
-@lru_cache(maxsize=64)  # A sound comes again in each of its pairs.
+@once_per_signal  # A sound comes again in each of its pairs.
 def _band_levels_db(signal: Signal) -> Samples:
     length = scipy.fft.next_fast_len(signal.sample_count, real=True)
     power = np.sum(np.abs(scipy.fft.rfft(signal.pascals, length)) ** 2, axis=0)
