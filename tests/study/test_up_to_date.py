@@ -189,3 +189,7 @@ def test_a_packages_processor_is_known_only_by_its_output():
 
     with pytest.raises(earbench.EarbenchError):
         up_to_date._Digests().of([Theirs()])
+
+
+def test_no_built_in_metric_keeps_a_table_from_being_sealed():
+    assert [name for name, metric in METRICS.items() if metric.needs not in up_to_date._ACCOUNTED_FOR] == []

@@ -47,7 +47,7 @@ _Items = Sequence[SceneItem | FinishedItem]
 _ACCOUNTED_FOR = (
     (Needs.NO_REFERENCE | Needs.SPEECH_AND_NOISE | Needs.NOISE | Needs.WAVEFORM | Needs.WHOLE_SIGNALS)
     | (Needs.LEVEL | Needs.LEVEL_IF_KNOWN | Needs.TWO_EARS | Needs.STEREO)
-    | (Needs.AUDIOGRAM | Needs.FIBRES | Needs.PHONEMES | Needs.TRANSCRIPT)
+    | (Needs.AUDIOGRAM | Needs.FIBRES | Needs.PHONEMES | Needs.TRANSCRIPT | Needs.DIGITAL_LEVEL)
 )
 
 
